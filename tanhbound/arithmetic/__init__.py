@@ -1,0 +1,1 @@
+"""Exact rationals and outward-rounded enclosures, and their directed printing."""

@@ -1,0 +1,272 @@
+"""`Real`: a real number that can be enclosed to any precision, and is exact when that matters.
+
+A `Real` remembers how it was made. Comparisons and printing ask for a short enclosure first, then
+for the exact fraction or a longer enclosure. There is no global precision, and no `<`: an undecided
+comparison must not pass for an answer.
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterable, Iterator
+from fractions import Fraction
+from functools import reduce
+
+from tanhbound.arithmetic import enclosures
+from tanhbound.arithmetic.enclosures import Ends, IndeterminateError, compare
+
+START_BITS = 64
+_MOST_BITS = 4096
+# A fraction this many times longer than an enclosure costs about as much to compute.
+_EXACT_BITS_PER_BIT = 64
+_SMALL_FACTORIAL = 256
+_IRRATIONAL = math.inf
+
+
+def _precisions(first: int, second: int = 0) -> Iterator[int]:
+    yield first
+    bits = max(second, 4 * first if first < _MOST_BITS else first + START_BITS)
+    yield bits
+    while bits < _MOST_BITS:
+        bits *= 4
+        yield bits
+
+
+class Real:
+    """An immutable real number. Make one with `real`, and combine them with + − × ÷ and powers."""
+
+    __slots__ = ("_bits", "_enclose", "_ends", "_height", "_operands", "_solve")
+    _ends: Ends
+
+    def __init__(
+        self,
+        enclose: Callable[..., Ends],
+        operands: tuple[Real, ...] = (),
+        solve: Callable[..., int | Fraction] | None = None,
+        height: float = _IRRATIONAL,
+    ) -> None:
+        """`enclose` maps the operands' ends and a precision to ends; `solve` maps their exact values
+        to this one, whose numerator and denominator have about `height` bits."""
+        self._enclose, self._operands, self._solve, self._height = enclose, operands, solve, height
+        self._bits = 0
+
+    def _ends_at(self, bits: int) -> Ends:
+        if self._bits < bits:
+            operands = []
+            for operand in self._operands:  # A comprehension would double the depth of the stack.
+                operands.append(operand._ends_at(bits))
+            self._ends, self._bits = self._enclose(*operands, bits), bits
+        return self._ends
+
+    def ends(self, bits: int = START_BITS) -> Ends:
+        """Binary floats on either side of the value, computed with at least `bits` bits."""
+        try:
+            return self._ends_at(bits)
+        except IndeterminateError:
+            if bits >= _MOST_BITS:
+                raise
+            return self.ends(4 * bits)
+
+    def _fraction(self) -> Fraction:
+        assert self._solve is not None
+        return Fraction(self._solve(*map(Real._fraction, self._operands)))
+
+    def exact(self, bits: int = _MOST_BITS) -> Fraction | None:
+        """The value as a fraction, if it is rational by construction and of a size to compute."""
+        return self._fraction() if self._height <= _EXACT_BITS_PER_BIT * bits else None
+
+    def compare(self, other: RealLike, bits: int = 0) -> int | None:
+        """The sign of `self - other`, or None where the longest enclosures still overlap.
+
+        `bits` is the precision to try second, for a caller who knows that the two may be very close.
+        """
+        other = real(other)
+        for precision in _precisions(START_BITS, bits):
+            (low, high), (other_low, other_high) = self.ends(precision), other.ends(precision)
+            if compare(high, other_low) < 0:
+                return -1
+            if compare(low, other_high) > 0:
+                return 1
+            if self is other or low == high == other_low == other_high:
+                return 0
+            if max(self._height, other._height) <= _EXACT_BITS_PER_BIT * precision:
+                mine, theirs = self._fraction(), other._fraction()
+                return (mine > theirs) - (mine < theirs)
+        return None
+
+    def certainly_below(self, other: RealLike, bits: int = 0) -> bool:
+        return self.compare(other, bits) == -1
+
+    def certainly_at_most(self, other: RealLike, bits: int = 0) -> bool:
+        return self.compare(other, bits) in (-1, 0)
+
+    def certainly_above(self, other: RealLike) -> bool:
+        return self.compare(other) == 1
+
+    def magnitude(self) -> int:
+        """An n with |value| < 2^n, close to the least."""
+        return max((enclosures.magnitude(end) for end in self.ends() if end[1]), default=0)
+
+    def ceiling(self) -> int:
+        """An integer at least as large: the least one, unless a tie cannot be decided."""
+        for precision in _precisions(START_BITS + max(0, self.magnitude())):
+            low, high = map(enclosures.ceiling, self.ends(precision))
+            if low == high:
+                break
+            if (exact := self.exact(precision)) is not None:
+                return math.ceil(exact)
+        return high
+
+    def floor(self) -> int:
+        """An integer at most as large: the greatest one, unless a tie cannot be decided."""
+        return -(-self).ceiling()
+
+    def upper_dyadic(self, bits: int = START_BITS) -> tuple[int, int]:
+        """(m, e) with value ≤ m·2^e."""
+        return enclosures.mantissa_and_exponent(self.ends(bits)[1])
+
+    def log_estimate(self) -> float:
+        """Roughly ln(value). It steers searches, and no guarantee may rest on it."""
+        mantissa, exponent = self.upper_dyadic()
+        return math.log(mantissa) + exponent * math.log(2) if mantissa > 0 else -math.inf
+
+    def __float__(self) -> float:
+        """A double at least as large, so that an upper bound stays one and never underflows to 0."""
+        if self.magnitude() > 1024:
+            return math.inf if self.upper_dyadic()[0] > 0 else math.nextafter(-math.inf, 0)
+        mantissa, exponent = self.upper_dyadic()
+        dropped = max(0, mantissa.bit_length() - 53, -1074 - exponent)
+        try:
+            return math.ldexp(-(-mantissa >> dropped), exponent + dropped)
+        except OverflowError:
+            return math.inf if mantissa > 0 else math.nextafter(-math.inf, 0)
+
+    def __repr__(self) -> str:
+        return f"Real(at most {float(self)!r})"
+
+    def _combine(self, other: RealLike, enclose: Callable[..., Ends], solve: Callable[..., Fraction]) -> Real:
+        other = real(other)
+        return Real(enclose, (self, other), solve, self._height + other._height + 1)
+
+    def __add__(self, other: RealLike) -> Real:
+        return self._combine(other, enclosures.add, operator.add)
+
+    def __sub__(self, other: RealLike) -> Real:
+        return self._combine(other, enclosures.subtract, operator.sub)
+
+    def __mul__(self, other: RealLike) -> Real:
+        return self._combine(other, enclosures.multiply, operator.mul)
+
+    def __truediv__(self, other: RealLike) -> Real:
+        return self._combine(other, enclosures.divide, operator.truediv)
+
+    __radd__, __rmul__ = __add__, __mul__
+
+    def __rsub__(self, other: RealLike) -> Real:
+        return real(other) - self
+
+    def __rtruediv__(self, other: RealLike) -> Real:
+        return real(other) / self
+
+    def __neg__(self) -> Real:
+        return ZERO - self
+
+    def __pow__(self, exponent: RealLike) -> Real:
+        """Any base to a whole power, with 0⁰ = 1, or a positive base to any power."""
+        if isinstance(exponent, Fraction) and exponent.denominator <= 2:
+            return (self if exponent.denominator == 1 else self.sqrt()) ** exponent.numerator
+        if not isinstance(exponent, int):
+            return (self.ln() * exponent).exp()
+        if exponent < 0:
+            return ONE / self**-exponent
+        if exponent <= 1:
+            return self if exponent else ONE
+        return Real(
+            lambda base, bits: enclosures.power(base, exponent, bits),
+            (self,),
+            lambda base: base**exponent,
+            self._height * min(exponent, 2**64),
+        )
+
+    def sqrt(self) -> Real:
+        return Real(enclosures.sqrt, (self,))
+
+    def exp(self) -> Real:
+        return Real(enclosures.exp, (self,))
+
+    def ln(self) -> Real:
+        return Real(enclosures.ln, (self,))
+
+
+RealLike = Real | int | Fraction
+
+
+def real(value: RealLike) -> Real:
+    if isinstance(value, Real):
+        return value
+    height = max(value.numerator.bit_length(), value.denominator.bit_length())
+    return Real(lambda bits: enclosures.rational(value, bits), (), lambda: value, height)
+
+
+def dyadic(mantissa: int, exponent: int) -> Real:
+    """mantissa·2^exponent, exactly, however large the exponent."""
+    end = enclosures.dyadic(mantissa, exponent)
+    height = mantissa.bit_length() + min(abs(exponent), 2**64) + 1
+    return Real(lambda bits: (end, end), (), lambda: mantissa * Fraction(2) ** exponent, height)
+
+
+def factorial(count: int) -> Real:
+    if count <= _SMALL_FACTORIAL:
+        return real(math.factorial(count))
+    height = min(count, 2**64) * count.bit_length()
+
+    def enclose(bits: int) -> Ends:
+        # Stirling's series is slow at a precision near the length of the integer itself.
+        if height <= _EXACT_BITS_PER_BIT * bits:
+            return enclosures.rational(math.factorial(count), bits)
+        return enclosures.factorial(count, bits)
+
+    return Real(enclose, (), lambda: math.factorial(count), height)
+
+
+def falling_factorial(top: int, length: int) -> Real:
+    """top (top−1) … (top−length+1)."""
+    if length * top.bit_length() <= 4 * _MOST_BITS:
+        return real(math.perm(top, length))
+    if length <= _SMALL_FACTORIAL:
+        return math.prod((real(top - step) for step in range(length)), start=ONE)
+    return factorial(top) / factorial(top - length)
+
+
+def total(terms: Iterable[Real]) -> Real:
+    """The sum of at least one term, as one step, so that a long sum is not a deep one."""
+    operands = tuple(terms)
+
+    def enclose(*arguments: Ends | int) -> Ends:
+        *ends, bits = arguments
+        return reduce(lambda first, second: enclosures.add(first, second, bits), ends)  # type: ignore[arg-type, return-value]
+
+    return Real(enclose, operands, lambda *values: sum(values), sum(term._height + 1 for term in operands))
+
+
+def _larger(first: Real, second: Real) -> Real:
+    (low, high), (other_low, other_high) = first.ends(), second.ends()
+    if compare(low, other_high) >= 0:
+        return first
+    if compare(other_low, high) >= 0:
+        return second
+    return Real(enclosures.larger, (first, second), max, max(first._height, second._height))
+
+
+def largest(values: Iterable[RealLike]) -> Real:
+    return reduce(_larger, map(real, values))
+
+
+def smallest(values: Iterable[RealLike]) -> Real:
+    return -largest(-real(value) for value in values)
+
+
+ZERO, ONE = real(0), real(1)
+PI = Real(enclosures.pi)
+E = ONE.exp()

@@ -1,0 +1,1 @@
+"""The formula language: reading it, its one expression tree, and its evaluation."""

@@ -1,0 +1,109 @@
+"""Reads the numbers that options take: exactly, and as constant expressions."""
+
+from __future__ import annotations
+
+import operator
+from decimal import Decimal
+from fractions import Fraction
+from typing import NamedTuple
+
+from tanhbound import limits
+from tanhbound.arithmetic.enclosures import IndeterminateError
+from tanhbound.arithmetic.printing import count_text, exact_text, power_of_ten
+from tanhbound.arithmetic.real import PI, Real, real
+from tanhbound.errors import InputError, quoted
+from tanhbound.formulas import tree
+from tanhbound.formulas.evaluation import Algebra
+from tanhbound.formulas.reader import NONNEGATIVE, NONZERO, OUT_OF_RANGE, POSITIVE, read_formula
+from tanhbound.formulas.tokens import Source
+
+_LARGEST_EXPONENT_BITS = 17
+_SIGNS = {NONZERO: (-1, 1), NONNEGATIVE: (0, 1), POSITIVE: (1,)}
+
+
+class Number(NamedTuple):
+    """A constant, with the text that it was read as."""
+
+    text: str
+    value: Real
+    node: tree.Node
+
+
+NumberLike = Number | str | int | float | Fraction | Decimal
+
+
+def _apply(node: tree.Node, operand: Real) -> Real:
+    if operand.magnitude() > 2**_LARGEST_EXPONENT_BITS:
+        raise OverflowError
+    match node.operation:
+        case "power":
+            return operand ** node.numbers[0]
+        case "log":
+            return operand.ln()
+        case "exp" if operand.magnitude() > _LARGEST_EXPONENT_BITS:
+            raise OverflowError
+        case "exp":
+            return operand.exp()
+    from tanhbound.formulas.balls import constant_as_real  # Loads Arb, which most numbers never need.
+
+    return constant_as_real(node)
+
+
+_REALS = Algebra(real, lambda: PI, _apply)
+
+
+def rational_number(value: Fraction) -> Number:
+    return Number(exact_text(value), real(value), tree.number(value))
+
+
+def _as_text(given: object, option: str) -> str:
+    if isinstance(given, bool) or given is None or isinstance(given, list | tuple | dict | set):
+        raise InputError(f"{option}: {quoted(given)} is not one number; give a value such as 2 or 1e-6")
+    # A float stands for the decimal that Python shows, so 1e-6 is exactly a millionth.
+    return exact_text(Fraction(given)) if isinstance(given, int | Fraction) else str(given)
+
+
+def read_number(given: NumberLike, option: str) -> Number:
+    if isinstance(given, Number):
+        return given
+    formula = read_formula(Source(option, _as_text(given, option)))
+    try:
+        for node, requirement, place in formula.conditions:
+            if _REALS.evaluate(node, ()).compare(0) not in _SIGNS[requirement]:
+                raise formula.source.error(place, f"this needs a value that is provably {requirement}")
+        value = _REALS.evaluate(formula.root, ())
+        sign = value.compare(0)
+    except (OverflowError, IndeterminateError):
+        raise InputError(f"{option}: {quoted(formula.text)} is out of range; {OUT_OF_RANGE}") from None
+    if sign is None:
+        raise InputError(f"{option}: {quoted(formula.text)} cannot be told from 0; simplify it")
+    if sign and abs(value.magnitude()) > 3 * limits.DECIMAL_EXPONENT:
+        size, edge = value * sign, power_of_ten(limits.DECIMAL_EXPONENT)
+        if size.certainly_above(edge) or size.certainly_below(1 / edge):
+            raise InputError(f"{option}: {quoted(formula.text)} is out of range; {OUT_OF_RANGE}")
+    return Number(formula.text, value, formula.root)
+
+
+def read_positive(given: NumberLike, option: str, example: str, *, or_zero: bool = False) -> Number:
+    number = read_number(given, option)
+    if number.value.compare(0) not in _SIGNS[NONNEGATIVE if or_zero else POSITIVE]:
+        need = NONNEGATIVE if or_zero else POSITIVE
+        raise InputError(f"{option}: {quoted(number.text)} is not {need}; give a value such as {example}")
+    return number
+
+
+def read_integer(given: NumberLike, option: str, least: int, most: int | None = None) -> int:
+    if isinstance(given, bool) or not hasattr(given, "__index__"):
+        exact = read_number(given, option).value.exact()
+        value = int(exact) if exact is not None and exact.denominator == 1 else None
+    else:
+        value = operator.index(given)  # type: ignore[arg-type]
+    if value is None or value < least or (most is not None and value > most):
+        span = f"of at least {least}" if most is None else f"from {least} to {most:,}"
+        shown = quoted(given) if value is None else "-" * (value < 0) + count_text(abs(value))
+        raise InputError(f"{option}: {shown} is not allowed; give a whole number {span}")
+    return value
+
+
+def read_tolerance(given: NumberLike) -> Number:
+    return read_positive(given, "--eps", "1e-6")

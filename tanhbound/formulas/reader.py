@@ -1,0 +1,215 @@
+"""Reads tokens into the expression tree. Python's parser finds the structure; nothing is executed."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Mapping
+from decimal import Decimal
+from fractions import Fraction
+from typing import NamedTuple
+
+from tanhbound import limits
+from tanhbound.formulas import tree
+from tanhbound.formulas.tokens import IMPLIED_PRODUCT, Source, Token, tokenize
+from tanhbound.formulas.tree import Node
+
+CONSTANTS = {"pi": tree.PI, "e": tree.function("exp", tree.ONE)}
+OUT_OF_RANGE = f"keep numbers between 1e-{limits.DECIMAL_EXPONENT} and 1e{limits.DECIMAL_EXPONENT} in size"
+NONZERO, NONNEGATIVE, POSITIVE = "nonzero", "at least 0", "positive"
+_HALF = Fraction(1, 2)
+_TWO_ARGUMENTS = ("min", "max", "pow")
+# Each token takes this many columns of the text that Python parses, so a column names its token.
+_COLUMNS = 3
+# Inside one pair of brackets stand a call and a sum or product; this also stops 2^2^2^… and −−−−x.
+_LEVELS_PER_BRACKET = 3
+
+
+class Condition(NamedTuple):
+    """What must hold on the whole box for the formula to be defined there."""
+
+    node: Node
+    requirement: str
+    place: int
+
+
+class Formula(NamedTuple):
+    source: Source
+    text: str
+    root: Node
+    conditions: tuple[Condition, ...]
+
+
+def exact_decimal(text: str) -> Fraction:
+    """The number that a decimal spells. Raises OverflowError before expanding a huge exponent."""
+    try:
+        value = Decimal(text)
+    except ArithmeticError:
+        raise OverflowError from None
+    if abs(value.adjusted()) > 3 * limits.DECIMAL_EXPONENT:
+        raise OverflowError
+    return Fraction(value)
+
+
+def _spelling(token: Token, before: Token | None, names: Mapping[str, str]) -> str:
+    if token.text in "+-" and before and (before.kind != "symbol" or before.text == ")"):
+        return f" {token.text} "
+    return {IMPLIED_PRODUCT: "*", ",": ", "}.get(token.text) or names.get(token.text, token.text)
+
+
+def spell(tokens: list[Token], names: Mapping[str, str] | None = None) -> str:
+    """The tokens as they were read, with every product written out and `names` replaced."""
+    pairs = zip(tokens, [None, *tokens], strict=False)
+    return "".join(_spelling(token, before, names or {}) for token, before in pairs)
+
+
+class _Reader:
+    def __init__(self, source: Source, tokens: list[Token], names: Mapping[str, Node]) -> None:
+        self.source, self.tokens, self.names = source, tokens, {**CONSTANTS, **names}
+        self.conditions: list[Condition] = []
+
+    def read(self) -> Node:
+        words = ("n" if token.kind != "symbol" else token.text.replace("^", "**") for token in self.tokens)
+        try:
+            parsed = ast.parse("".join(word.ljust(_COLUMNS) for word in words), mode="eval")
+        except SyntaxError as error:
+            index = min(((error.offset or 0) - 1) // _COLUMNS, len(self.tokens) - 1)
+            raise self.source.error(self.tokens[index].start, "a number or a name is missing here") from None
+        return self.node(parsed.body, 0)
+
+    def span(self, part: ast.expr) -> slice:
+        return slice(part.col_offset // _COLUMNS, ((part.end_col_offset or 0) - 1) // _COLUMNS + 1)
+
+    def first(self, part: ast.expr) -> Token:
+        return self.tokens[self.span(part).start]
+
+    def node(self, part: ast.expr, depth: int) -> Node:
+        place = self.first(part).start
+        if depth > _LEVELS_PER_BRACKET * limits.FORMULA_NESTING:
+            raise self.source.error(place, f"nesting is past the limit of {limits.FORMULA_NESTING}")
+        try:
+            match part:
+                case ast.Name():
+                    return self.leaf(self.first(part))
+                case ast.UnaryOp(sign, operand):
+                    return tree.scaled(-1 if isinstance(sign, ast.USub) else 1, self.node(operand, depth + 1))
+                case ast.BinOp(base, ast.Pow(), exponent):
+                    return self.power(self.node(base, depth + 1), self.node(exponent, depth + 1), place)
+                case ast.BinOp():
+                    return self.chain(part, depth + 1)
+                case ast.Call(ast.Name(), arguments):
+                    return self.call(self.first(part), [self.node(each, depth + 1) for each in arguments])
+        except OverflowError:
+            message = f"this is too large or too small: {OUT_OF_RANGE}, and powers below {limits.FORMULA_POWER:,}"
+            raise self.source.error(place, message) from None
+        raise self.source.error(place, "give one expression here, with a point for decimals, as in 0.5")
+
+    def leaf(self, token: Token) -> Node:
+        if token.kind == "number":
+            return tree.number(exact_decimal(token.text))
+        if token.text not in self.names:
+            message = f"{token.text!r} is not a number; type a finite value such as 1e-6, 1/3 or 2*pi"
+            raise self.source.error(token.start, message)
+        return self.names[token.text]
+
+    def chain(self, part: ast.BinOp, depth: int) -> Node:
+        """A run of + and −, or of × and ÷, read in a loop because it may be 500 long."""
+        adding = isinstance(part.op, ast.Add | ast.Sub)
+        family = (ast.Add, ast.Sub) if adding else (ast.Mult, ast.MatMult, ast.Div)
+        steps: list[tuple[ast.operator | None, ast.expr]] = []
+        rest: ast.expr = part
+        while isinstance(rest, ast.BinOp) and isinstance(rest.op, family):
+            if isinstance(rest.op, ast.MatMult):
+                self.refuse_ambiguity(rest)
+            steps.append((rest.op, rest.right))
+            rest = rest.left
+        nodes = []
+        for operator, operand in [(None, rest), *reversed(steps)]:
+            node = self.node(operand, depth)
+            if isinstance(operator, ast.Div):
+                node = self.power(node, tree.number(-1), self.first(operand).start)
+            nodes.append(tree.scaled(-1, node) if isinstance(operator, ast.Sub) else node)
+        return tree.combination((1, node) for node in nodes) if adding else tree.product(nodes)
+
+    def refuse_ambiguity(self, product: ast.BinOp) -> None:
+        """1/2x and e^2x each have two readings in common use."""
+        end = self.span(product.left).stop
+        last = product.left
+        if self.tokens[end].text != IMPLIED_PRODUCT:
+            return
+        while isinstance(last, ast.UnaryOp) or (isinstance(last, ast.BinOp) and _is_product(last)):
+            last = last.operand if isinstance(last, ast.UnaryOp) else last.right
+        if not isinstance(last, ast.BinOp) or self.span(last).stop != end:
+            return
+        if isinstance(last.op, ast.Pow):
+            base, following = self.first(last), self.tokens[end + 1]
+            constant_base = base.kind == "number" or base.text == "e"
+            if not constant_base or self.tokens[end - 1].text == ")" or following.kind != "name":
+                return
+        elif not isinstance(last.op, ast.Div):
+            return
+        start, middle = self.span(last).start, self.span(last.right).start
+        while self.tokens[middle - 1].text == "(":
+            middle -= 1
+        stop = self.span(product).stop
+        head, tail = spell(self.tokens[start:middle]), spell(self.tokens[middle:stop])
+        whole, factor = spell(self.tokens[start:end]), spell(self.tokens[end + 1 : stop])
+        message = f"this is ambiguous: type {head}({tail}) or ({whole})*{factor}"
+        raise self.source.error(self.tokens[end].start, message)
+
+    def require(self, node: Node, requirement: str, place: int) -> None:
+        value = node.value
+        if value is None:
+            self.conditions.append(Condition(node, requirement, place))
+        elif not {NONZERO: value != 0, NONNEGATIVE: value >= 0, POSITIVE: value > 0}[requirement]:
+            raise self.source.error(place, f"this is undefined: it needs a value that is {requirement}")
+
+    def power(self, base: Node, exponent: Node, place: int) -> Node:
+        if base is CONSTANTS["e"]:
+            return tree.function("exp", exponent)
+        if exponent.value is None:
+            self.require(base, POSITIVE, place)
+            return tree.function("exp", tree.product([exponent, tree.function("log", base)]))
+        if exponent.value.denominator > 1:
+            self.require(base, NONNEGATIVE if exponent.value > 0 else POSITIVE, place)
+        elif exponent.value < 0:
+            self.require(base, NONZERO, place)
+        return tree.power(base, exponent.value)
+
+    def call(self, token: Token, arguments: list[Node]) -> Node:
+        name, place = token.text, token.start
+        if len(arguments) != 1 + (name in _TWO_ARGUMENTS):
+            raise self.source.error(place, f"{name} takes {'two values' if name in _TWO_ARGUMENTS else 'one value'}")
+        inner = arguments[0]
+        match name:
+            case "sqrt" | "pow":
+                return self.power(inner, (*arguments, tree.number(_HALF))[1], place)
+            case "log":
+                self.require(inner, POSITIVE, place)
+            case "tan":
+                secant = self.power(tree.function("cos", inner), tree.number(-1), place)
+                return tree.product([tree.function("sin", inner), secant])
+            case "sinh" | "cosh":
+                falling = _HALF if name == "cosh" else -_HALF, tree.function("exp", tree.scaled(-1, inner))
+                return tree.combination([(_HALF, tree.function("exp", inner)), falling])
+            case "sigmoid":
+                odd_part = tree.function("tanh", tree.scaled(_HALF, inner))
+                return tree.combination([(_HALF, tree.ONE), (_HALF, odd_part)])
+            case "abs" | "relu":
+                return tree.kink(inner, 1, int(name == "abs"))
+            case "max" | "min":
+                sign = 1 if name == "max" else -1
+                kept, other = sorted(arguments, key=lambda node: len(node.axes))
+                excess = tree.kink(tree.combination([(sign, other), (-sign, kept)]), 1, 0)
+                return tree.combination([(1, kept), (sign, excess)])
+        return tree.function(name, inner)
+
+
+def _is_product(part: ast.BinOp) -> bool:
+    return isinstance(part.op, ast.Mult | ast.MatMult)
+
+
+def read_formula(source: Source, tokens: list[Token] | None = None, names: Mapping[str, Node] | None = None) -> Formula:
+    tokens = tokens or tokenize(source)
+    reader = _Reader(source, tokens, names or {})
+    root = reader.read()
+    return Formula(source, spell(tokens), root, tuple(reader.conditions))

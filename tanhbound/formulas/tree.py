@@ -1,0 +1,208 @@
+"""The expression tree that every kind of evaluation walks.
+
+Equal expressions are one object, and sums are kept as linear combinations. So shared parts are
+evaluated once, and `u - u` is exactly zero, which interval arithmetic could never show.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Iterable
+from fractions import Fraction
+from weakref import WeakValueDictionary
+
+from tanhbound import limits
+
+SMOOTH_FUNCTIONS = ("exp", "log", "sin", "cos", "tanh", "sech", "atan", "erf")
+_OPERATIONS = ("number", "pi", "input", "sum", "product", "power", "kink", "jump", *SMOOTH_FUNCTIONS)
+_MOST_BITS = 4 * math.ceil(limits.DECIMAL_EXPONENT * math.log2(10))
+_AT_ZERO = {"exp": 1, "sin": 0, "cos": 1, "tanh": 0, "sech": 1, "atan": 0, "erf": 0}
+
+Rational = int | Fraction
+
+
+class Node:
+    """One operation. What `numbers` holds depends on it:
+
+    number: (value,). input: (axis,). sum: (constant, a coefficient for each operand).
+    power: (p,). kink: (p, left), which is u^p for u > 0 and left·|u|^p for u < 0.
+    A jump is the derivative of a step: zero, except where its operand is.
+    """
+
+    __slots__ = ("__weakref__", "axes", "numbers", "operands", "operation", "rank")
+
+    def __init__(self, operation: str, operands: tuple[Node, ...], numbers: tuple[Fraction, ...]) -> None:
+        self.operation, self.operands, self.numbers = operation, operands, numbers
+        own = [int(numbers[0])] if operation == "input" else []
+        self.axes: frozenset[int] = frozenset(own).union(*(operand.axes for operand in operands))
+        # Orders operands by structure alone, so that float sums round alike in every run.
+        self.rank: int = hash((_OPERATIONS.index(operation), numbers, *(part.rank for part in operands)))
+
+    @property
+    def value(self) -> Fraction | None:
+        return self.numbers[0] if self.operation == "number" else None
+
+
+_interned: WeakValueDictionary[tuple[object, ...], Node] = WeakValueDictionary()
+
+
+def _node(operation: str, operands: Iterable[Node] = (), numbers: Iterable[Rational] = ()) -> Node:
+    key = operation, tuple(operands), tuple(map(Fraction, numbers))
+    if any(_height(value) > _MOST_BITS for value in key[2]):
+        raise OverflowError
+    return _interned.setdefault(key, Node(*key))
+
+
+def _height(value: Fraction) -> int:
+    return max(value.numerator.bit_length(), value.denominator.bit_length())
+
+
+def number(value: Rational) -> Node:
+    return _node("number", (), [value])
+
+
+def variable(axis: int) -> Node:
+    return _node("input", (), [axis])
+
+
+ZERO, ONE, PI = number(0), number(1), _node("pi")
+
+
+def _terms(node: Node) -> Iterable[tuple[Fraction, Node]]:
+    if node.operation == "sum":
+        return zip(node.numbers, (ONE, *node.operands), strict=True)
+    return [(Fraction(1), node) if node.value is None else (node.value, ONE)]
+
+
+def combination(terms: Iterable[tuple[Rational, Node]]) -> Node:
+    """Σ coefficient·node."""
+    weights: dict[Node, Fraction] = {}
+    for outer, node in terms:
+        for inner, part in _terms(node):
+            weights[part] = weights.get(part, 0) + outer * inner
+    constant = weights.pop(ONE, Fraction(0))
+    parts = sorted((part for part in weights if weights[part]), key=lambda part: part.rank)
+    if not parts:
+        return number(constant)
+    if not constant and len(parts) == 1 and weights[parts[0]] == 1:
+        return parts[0]
+    return _node("sum", parts, [constant, *(weights[part] for part in parts)])
+
+
+def scaled(factor: Rational, node: Node) -> Node:
+    return combination([(factor, node)])
+
+
+def _without_coefficient(node: Node) -> tuple[Fraction, Node]:
+    if node.value is not None:
+        return node.value, ONE
+    if node.operation == "sum" and len(node.operands) == 1 and not node.numbers[0]:
+        return node.numbers[1], node.operands[0]
+    return Fraction(1), node
+
+
+def product(factors: Iterable[Node]) -> Node:
+    coefficient = Fraction(1)
+    counts: dict[Node, Fraction] = {}
+    for factor in factors:
+        own, rest = _without_coefficient(factor)
+        coefficient = number(coefficient * own).numbers[0]  # Refuses a product that grows too long.
+        for part in rest.operands if rest.operation == "product" else (rest,):
+            raised = part.operation == "power" and part.numbers[0] > 0
+            base, exponent = (part.operands[0], part.numbers[0]) if raised else (part, Fraction(1))
+            counts[base] = counts.get(base, 0) + exponent
+    counts.pop(ONE, None)
+    parts = sorted((power(base, count) for base, count in counts.items()), key=lambda part: part.rank)
+    return scaled(coefficient, _node("product", parts) if len(parts) > 1 else (*parts, ONE)[0])
+
+
+def _as_ramp(node: Node) -> Node:
+    """c(|u| ± u) as 2c·max(±u, 0), whose powers are smoother than their parts."""
+    if node.operation == "sum":
+        for weight, part in _terms(node):
+            if part.operation == "kink" and part.numbers == (1, 1):
+                for side in (part.operands[0], scaled(-1, part.operands[0])):
+                    if combination([(weight, part), (weight, side)]) is node:
+                        return scaled(2 * weight, kink(side, 1, 0))
+    return node
+
+
+def power(base: Node, exponent: Rational) -> Node:
+    """base^exponent, where that is defined: the reader records what must be checked."""
+    if exponent in (0, 1):
+        return base if exponent else ONE
+    whole = exponent.denominator == 1
+    coefficient, rest = _without_coefficient(_as_ramp(base))
+    if whole and coefficient != 1:
+        if (_height(coefficient) - 1) * abs(exponent) > _MOST_BITS:
+            raise OverflowError
+        return scaled(coefficient ** int(exponent), power(rest, exponent))
+    if base is ONE or (base is ZERO and exponent > 0):
+        return base
+    if abs(exponent) > limits.FORMULA_POWER:
+        raise OverflowError
+    if rest.operation == "kink" and exponent > 0 and coefficient > 0 and rest.numbers[1] >= 0:
+        raised = kink(rest.operands[0], rest.numbers[0] * exponent, rest.numbers[1])
+        return raised if coefficient == 1 else product([power(number(coefficient), exponent), raised])
+    if base.operation == "power":
+        inner, merged = base.operands[0], base.numbers[0] * exponent
+        if whole or base.numbers[0] % 2:
+            return power(inner, merged)
+        if merged > 0:
+            return kink(inner, merged, 1)
+    return _node("power", [base], [exponent])
+
+
+def kink(operand: Node, exponent: Rational, left: Rational) -> Node:
+    """u^p for u > 0 and left·|u|^p for u < 0: |u| is (1, 1), max(u, 0) is (1, 0), sign u is (0, −1)."""
+    if exponent > limits.FORMULA_POWER:
+        raise OverflowError
+    if exponent.denominator == 1 and left == (-1 if exponent % 2 else 1):
+        return power(operand, exponent)
+    if operand.value is not None and exponent > 0:
+        return scaled(1 if operand.value > 0 else left, power(number(abs(operand.value)), exponent))
+    return _node("kink", [operand], [exponent, left])
+
+
+def jump(operand: Node) -> Node:
+    return _node("jump", [operand])
+
+
+def function(name: str, operand: Node) -> Node:
+    if operand is ZERO and name in _AT_ZERO:
+        return number(_AT_ZERO[name])
+    return ZERO if (name, operand) == ("log", ONE) else _node(name, [operand])
+
+
+def in_order(*roots: Node) -> list[Node]:
+    """Every node under the roots, each after its operands."""
+    done: dict[Node, None] = {}
+    stack = list(roots)
+    while stack:
+        waiting = [operand for operand in stack[-1].operands if operand not in done]
+        if waiting:
+            stack.extend(waiting)
+        else:
+            done[stack.pop()] = None
+    return list(done)
+
+
+def _with_operands(node: Node, operands: list[Node]) -> Node:
+    match node.operation:
+        case "sum":
+            return combination(zip(node.numbers, [ONE, *operands], strict=True))
+        case "product":
+            return product(operands)
+        case "power":
+            return power(operands[0], *node.numbers)
+        case "kink":
+            return kink(operands[0], *node.numbers)
+    return function(node.operation, operands[0]) if operands else node
+
+
+def rewritten(root: Node, rule: Callable[[Node], Node]) -> Node:
+    """The tree with `rule` applied to every node, from the leaves up."""
+    new: dict[Node, Node] = {}
+    for node in in_order(root):
+        new[node] = rule(_with_operands(node, [new[operand] for operand in node.operands]))
+    return new[root]

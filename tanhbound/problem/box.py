@@ -1,0 +1,157 @@
+"""The box of inputs, and the ways in which people write one."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from fractions import Fraction
+from functools import cached_property
+from typing import NamedTuple
+
+from tanhbound import limits
+from tanhbound.arithmetic.printing import power_of_ten
+from tanhbound.arithmetic.real import Real, largest, smallest, total
+from tanhbound.errors import InputError, quoted
+from tanhbound.formulas.numbers import Number, NumberLike, read_number
+from tanhbound.formulas.reader import CONSTANTS
+from tanhbound.formulas.tokens import FUNCTIONS, canonical_name
+from tanhbound.theory.localised import Span
+
+RangeLike = str | Sequence[NumberLike]
+RangesLike = RangeLike | Sequence[RangeLike] | Mapping[str, RangeLike | NumberLike]
+_OUTWARD_BITS = 128
+
+
+class Axis(NamedTuple):
+    """One input's range. A fixed input has the same number at both ends."""
+
+    name: str
+    low: Number
+    high: Number
+
+    @property
+    def fixed(self) -> bool:
+        return self.low.node is self.high.node
+
+    @property
+    def side(self) -> Real:
+        return self.high.value - self.low.value
+
+    def outer_span(self) -> Span:
+        """Rational ends that hold the axis: its own, where they are rational."""
+        return -fraction_above(-self.low.value), fraction_above(self.high.value)
+
+
+def fraction_above(value: Real) -> Fraction:
+    if (exact := value.exact()) is not None:
+        return exact
+    mantissa, exponent = value.upper_dyadic(_OUTWARD_BITS)
+    return mantissa * Fraction(2) ** exponent
+
+
+class Box:
+    """Every input in order. Sides and the dimension count only those that are free."""
+
+    def __init__(self, inputs: Iterable[Axis]) -> None:
+        self.inputs = tuple(inputs)
+        self.axes = tuple(axis for axis in self.inputs if not axis.fixed)
+        self.dimension = len(self.axes)
+
+    @cached_property
+    def sides(self) -> list[Real]:
+        # Equal axes share one side, so that an irrational side is still known to equal itself.
+        shared = {(axis.low.node, axis.high.node): axis.side for axis in self.axes}
+        return [shared[axis.low.node, axis.high.node] for axis in self.axes]
+
+    @cached_property
+    def longest(self) -> Real:
+        return largest(dict.fromkeys(self.sides))
+
+    @cached_property
+    def shortest(self) -> Real:
+        return smallest(dict.fromkeys(self.sides))
+
+    @cached_property
+    def radius(self) -> Real:
+        """The ℓ¹ distance from the centre to a corner."""
+        return total(self.sides) / 2
+
+    def shares(self) -> list[Fraction]:
+        """Upper bounds on each side's share of the longest."""
+        return [min(Fraction(1), fraction_above(side / self.longest)) for side in self.sides]
+
+    def pulled_back(self, spans: Sequence[Span]) -> tuple[Span, ...]:
+        """The spans as parts of the unit cube, rounded outward and clipped to it."""
+        pulled = []
+        for axis, (low, high) in zip(self.axes, spans, strict=True):
+            start = -fraction_above((axis.low.value - low) / axis.side)
+            stop = fraction_above((high - axis.low.value) / axis.side)
+            pulled.append((min(max(start, Fraction(0)), Fraction(1)), min(max(stop, Fraction(0)), Fraction(1))))
+        return tuple(pulled)
+
+
+def read_name(text: str, option: str) -> str:
+    name = canonical_name(text.strip())
+    if not re.fullmatch(r"[A-Za-z_]\w*|[Α-Ωα-ω]", name, re.ASCII) or name in FUNCTIONS or name in CONSTANTS:
+        raise InputError(f"{option}: {quoted(text)} cannot be a name; choose one such as x, t or nu")
+    return name
+
+
+def _ends(text: str) -> list[str]:
+    separator = ":" if ":" in text else ","
+    if re.fullmatch(rf"\[.*\]|\(.*{separator}.*\)", text, re.DOTALL):
+        ends = text[1:-1].split(separator)
+        if all(end.count("(") == end.count(")") and end.find("(") <= end.find(")") for end in ends):
+            return ends
+    return text.split(separator)
+
+
+def _read_axis(name: str, given: RangeLike | NumberLike, option: str) -> Axis:
+    ends: Sequence[NumberLike]
+    if isinstance(given, str):
+        if "=" in given:
+            name, given = given.split("=", 1)
+            name = read_name(name, option)
+        ends = [] if ".." in given else _ends(given.strip())
+    else:
+        ends = given if isinstance(given, Sequence) and not isinstance(given, Number) else [given]
+    if len(ends) != 2 and not (name and len(ends) == 1):
+        raise InputError(f"{option}: {quoted(given)} is not a range; type LO:HI, as in -1:1, or NAME=LO:HI")
+    axis = Axis(name, read_number(ends[0], option), read_number(ends[-1], option))
+    edge = power_of_ten(limits.BOX_EXPONENT)
+    if not (name and axis.fixed) and not axis.low.value.certainly_below(axis.high.value):
+        shown = quoted(f"{axis.low.text}:{axis.high.text}")
+        raise InputError(f"{option}: {shown} is empty; put the lower end first, or fix an input as in t=0")
+    too_small = not axis.fixed and axis.side.certainly_below(1 / edge)
+    if too_small or axis.high.value.certainly_above(edge) or axis.low.value.certainly_below(-edge):
+        raise InputError(
+            f"{option}: keep ends within 1e{limits.BOX_EXPONENT} of zero, "
+            f"and sides at least 1e-{limits.BOX_EXPONENT}; rescale the input"
+        )
+    return axis
+
+
+def _is_one_pair(given: Sequence[object]) -> bool:
+    """(0, 1) and ("0", "2*pi") are one range, while ("0:1", "0:2") are two."""
+    return len(given) == 2 and not any(
+        re.search("[:,=]", part) if isinstance(part, str) else isinstance(part, list | tuple) for part in given
+    )
+
+
+def read_axes(given: RangesLike | None, option: str) -> list[Axis]:
+    """The ranges as given. One that was given no name has the name ''."""
+    if given is None:
+        return []
+    if isinstance(given, Mapping):
+        named = [(read_name(str(name), option), each) for name, each in given.items()]
+    elif isinstance(given, str) or not isinstance(given, Sequence) or _is_one_pair(given):
+        named = [("", given)]  # type: ignore[list-item]
+    else:
+        named = [("", each) for each in given]
+    if len(named) > limits.DIMENSION:
+        raise InputError(f"{option}: {len(named):,} axes is past the limit of {limits.DIMENSION}")
+    axes = [_read_axis(name, each, option) for name, each in named]
+    names = [axis.name for axis in axes if axis.name]
+    if len(set(names)) < len(names):
+        raise InputError(f"{option}: {max(names, key=names.count)} is given twice; give each input once")
+    return axes

@@ -1,0 +1,109 @@
+"""Classes of targets, each known by the bounds B_s on its derivatives."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Mapping, Sequence
+from fractions import Fraction
+
+from tanhbound import limits
+from tanhbound.arithmetic.real import ZERO, Real
+from tanhbound.formulas.numbers import Number
+from tanhbound.theory.analytic import analytic_seminorm
+
+Stretch = tuple[int, int]
+
+
+class Target(ABC):
+    """`fields` says what the target is for JSON, and `text` says it for people."""
+
+    fields: Mapping[str, object]
+    text: str
+    finite_smoothness = False
+    # Whether B_s/s! is known to fall faster than any geometric sequence.
+    entire = False
+
+    @abstractmethod
+    def seminorm(self, order: int) -> Real | None:
+        """An upper bound on every partial derivative of this order, if one is known."""
+
+    @abstractmethod
+    def stretches(self, order: int, radius: Real) -> Iterator[Stretch]:
+        """Rising ranges that hold every known s > k. On each, B_s times a Taylor term of this radius
+        rises and then falls, so that a search need only look at the ends."""
+
+    def vanishing_order(self, order: int) -> int | None:
+        """The least s > k whose seminorm is zero."""
+        return None
+
+    def ellipses(self) -> Sequence[tuple[Fraction, Real]]:
+        """Pairs (ρ, M) with |f| ≤ M on the box's Bernstein ellipses of parameter ρ."""
+        return ()
+
+
+class SmoothClass(Target):
+    """A class with a bound at every order, and B_{s+1}/B_s = growth[0] + growth[1]·s."""
+
+    growth: tuple[Real, Real]
+
+    def stretches(self, order: int, radius: Real) -> Iterator[Stretch]:
+        yield order + 1, limits.SEARCHED_ORDER
+
+
+class Frequency(SmoothClass):
+    entire = True
+
+    def __init__(self, frequency: Number, assumed: bool = False) -> None:
+        self.frequency, self.growth = frequency.value, (frequency.value, ZERO)
+        self.fields = {"class": "frequency", "a": frequency.text, "assumed": assumed}
+        self.text = f"derivatives of order s at most a^s, as for sin(ax), a = {frequency.text}"
+        self.text += " (assumed, as no target was given)" if assumed else ""
+
+    def seminorm(self, order: int) -> Real:
+        return self.frequency**order
+
+
+class Analytic(SmoothClass):
+    def __init__(self, scale: Number, radius: Number) -> None:
+        self.scale, self.radius, self.growth = scale.value, radius.value, (1 / radius.value,) * 2
+        self.fields = {"class": "analytic", "Q": scale.text, "R": radius.text}
+        self.text = f"(Q, R)-analytic, Q = {scale.text}, R = {radius.text}"
+
+    def seminorm(self, order: int) -> Real:
+        return analytic_seminorm(self.scale, self.radius, order)
+
+    def stretches(self, order: int, radius: Real) -> Iterator[Stretch]:
+        # While the radius lies between s−k and s, B_s times the largest Taylor term is log-convex.
+        start, bend = order + 1, min(radius.floor(), limits.SEARCHED_ORDER)
+        for stop in range(max(start, bend), bend + order + 2) if order else ():
+            yield start, stop
+            start = stop + 1
+        yield start, max(start, limits.SEARCHED_ORDER)
+
+
+class ListedTarget(Target):
+    """A target with bounds at the listed orders only, in no known pattern."""
+
+    orders: Sequence[int]
+
+    def stretches(self, order: int, radius: Real) -> Iterator[Stretch]:
+        return ((each, each) for each in self.orders if each > order)
+
+
+class Seminorms(ListedTarget):
+    finite_smoothness = True
+
+    def __init__(self, bounds: Mapping[int, Number]) -> None:
+        self.bounds, self.orders = bounds, sorted(bounds)
+        if self.orders == [1]:
+            self.fields = {"class": "lipschitz", "lipschitz": bounds[1].text}
+            self.text = f"Lipschitz with constant {bounds[1].text}"
+        else:
+            self.fields = {"class": "seminorms", "seminorms": {str(s): bounds[s].text for s in self.orders}}
+            self.text = "seminorms " + ", ".join(f"B_{s} = {bounds[s].text}" for s in self.orders)
+
+    def seminorm(self, order: int) -> Real | None:
+        return self.bounds[order].value if order in self.bounds else None
+
+    def vanishing_order(self, order: int) -> int | None:
+        return next((s for s in self.orders if s > order and self.bounds[s].node.value == 0), None)

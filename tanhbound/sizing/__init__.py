@@ -1,0 +1,1 @@
+"""The sizing methods, the searches over them, sweeps and monotonicity checks."""

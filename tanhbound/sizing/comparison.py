@@ -1,0 +1,87 @@
+"""Puts one question to several methods, side by side."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from tanhbound.arithmetic.real import Real
+from tanhbound.errors import InputError, NotApplicableError, quoted
+from tanhbound.formulas.numbers import Number, NumberLike, read_number
+from tanhbound.problem.problem import Problem
+from tanhbound.sizing.method import Guarantee, Method
+from tanhbound.sizing.methods import METHODS
+from tanhbound.theory.theorem import DELTA_LIMIT
+
+NamesLike = str | Sequence[str] | None
+
+
+class Skipped(NamedTuple):
+    method: str
+    reason: str
+
+
+class Comparison(NamedTuple):
+    """Each method's guarantee, or its reason for giving none. `eps` is the tolerance, if one was asked for."""
+
+    problem: Problem
+    results: tuple[Guarantee, ...]
+    skipped: tuple[Skipped, ...]
+    eps: Number | None = None
+    widths: tuple[int, ...] | None = None
+    max_width: int | None = None
+
+    @property
+    def best(self) -> Guarantee:
+        """The narrowest that meets `eps`; with no `eps`, the one of least error."""
+        if not self.results:
+            raise NotApplicableError("; ".join(f"{method}: {reason}" for method, reason in self.skipped))
+        best, *others = sorted(self.results, key=lambda row: (row.width, row.parameters, row.s))
+        for row in () if self.eps else others:
+            best = row if row.error_bound.certainly_below(best.error_bound) else best
+        return best
+
+    @property
+    def ok(self) -> bool:
+        """Whether some method applies, within `max_width` if that was given."""
+        return bool(self.results) and (self.max_width is None or self.best.width <= self.max_width)
+
+
+def read_names(given: NamesLike, option: str, known: Sequence[str]) -> list[str]:
+    """The names chosen from a list, given one by one or with commas."""
+    items = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    spellings = {name.lower(): name for name in known}
+    names = [name.strip() for item in items for name in str(item).split(",")]
+    for name in names:
+        if name.lower() not in spellings:
+            raise InputError(f"{option}: {quoted(name)} is not known; choose from {', '.join(known)}")
+    return list(dict.fromkeys(spellings[name.lower()] for name in names))
+
+
+def read_delta(given: NumberLike | None) -> Real | None:
+    if given is None:
+        return None
+    delta = read_number(given, "--delta")
+    if not (delta.value.certainly_above(0) and delta.value.certainly_below(DELTA_LIMIT)):
+        raise InputError(f"--delta: {quoted(delta.text)} is not between 0 and 5/6; give a value such as 0.1")
+    return delta.value
+
+
+def choose_methods(problem: Problem, names: NamesLike, delta: NumberLike | None) -> list[Method]:
+    chosen = [METHODS[name] for name in read_names(names, "--method", list(METHODS))]
+    slack = read_delta(delta)
+    return [kind(problem, slack) for kind in chosen or METHODS.values() if chosen or kind.shown_by_default(problem)]
+
+
+def compare(methods: Sequence[Method], ask: Callable[[Method], Guarantee]) -> Comparison:
+    results, skipped = [], []
+    for method in methods:
+        try:
+            results.append(ask(method))
+        except NotApplicableError as reason:
+            skipped.append(Skipped(method.name, str(reason)))
+    return Comparison(methods[0].problem, tuple(results), tuple(skipped))
+
+
+def compare_widths(methods: Sequence[Method], eps: Number, max_width: int | None = None) -> Comparison:
+    return compare(methods, lambda method: method.narrowest(eps.value))._replace(eps=eps, max_width=max_width)

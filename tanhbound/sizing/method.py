@@ -1,0 +1,200 @@
+"""`Method`, the interface of a sizing theorem, and `Guarantee`, what it proves."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import lru_cache
+from typing import ClassVar, NamedTuple, Self
+
+from tanhbound.arithmetic.printing import count_text, power_of_ten, round_down
+from tanhbound.arithmetic.real import START_BITS, Real, real
+from tanhbound.errors import NotApplicableError
+from tanhbound.problem.problem import Problem
+from tanhbound.sizing.search import first_true
+from tanhbound.theory.counts import parameter_count
+
+CACHE_SIZE = 2048
+_HAIR_MORE = real(1 + Fraction(1, 2**50))
+_ROOMY_DELTA = real(Fraction(1, 2))
+# With no tolerance to meet, any positive δ will do, and so will any positive stand-in for a zero seminorm.
+_SMALL_DELTA = power_of_ten(-6)
+_SMALL_SEMINORM = power_of_ten(-30)
+
+
+class Guarantee(NamedTuple):
+    """A network with these hidden widths exists whose error is at most `error_bound`."""
+
+    method: str
+    source: str
+    N: int | None
+    s: int
+    delta: Real
+    widths: tuple[int, ...]
+    parameters: int
+    error_bound: Real
+    evidence: str = "theorem"
+
+    @property
+    def width(self) -> int:
+        return max(self.widths)
+
+
+class Estimate(NamedTuple):
+    """An error bound. While `delta` is None it lacks its factor 1+δ, and δ is still free."""
+
+    bound: Real
+    delta: Real | None
+
+    def meets(self, tolerance: Real, size: int = 0) -> bool:
+        """`size` is the integer being searched for: neighbours' bounds differ by one part in that many."""
+        bits = size.bit_length() + START_BITS
+        if self.delta is None:
+            return self.bound.certainly_below(tolerance, bits)
+        return self.bound.certainly_at_most(tolerance, bits)
+
+
+def _short_delta(bare: Real, tolerance: Real, bits: int) -> Real:
+    """A δ of one digit with (1+δ)·bare ≤ tolerance, given that bare < tolerance."""
+    slack = tolerance / bare - 1
+    if _ROOMY_DELTA.certainly_at_most(slack):
+        return _ROOMY_DELTA
+    while True:
+        slack.ends(bits)
+        if (delta := round_down(slack, 1)).mantissa > 0:
+            return real(delta.fraction())
+        bits *= 2
+
+
+class Method(ABC):
+    """One theorem, applied to one problem. It remembers bounds, so a sweep reuses them."""
+
+    name: ClassVar[str]
+    source: ClassVar[str]
+    has_cells: ClassVar[bool]
+    least_cells = 1
+
+    def __init__(self, problem: Problem, delta: Real | None = None, stand_in: Real = _SMALL_SEMINORM) -> None:
+        self.problem, self.delta, self._stand_in = problem, delta, stand_in
+        self.estimate = lru_cache(CACHE_SIZE)(self._estimate)
+
+    @classmethod
+    def shown_by_default(cls, problem: Problem) -> bool:
+        return True
+
+    @abstractmethod
+    def widths(self, cells: int, smoothness: int) -> tuple[int, ...]:
+        """The hidden widths. A method without cells ignores N."""
+
+    @abstractmethod
+    def _estimate(self, cells: int, smoothness: int) -> Estimate:
+        """The error bound at an admissible (N, s)."""
+
+    @abstractmethod
+    def _narrowest(self, tolerance: Real) -> tuple[int, int]:
+        """The (N, s) of least width, then fewest parameters, then least s, that meets the tolerance."""
+
+    @abstractmethod
+    def _best_within(self, widths: Sequence[int]) -> tuple[int, int] | None:
+        """The (N, s) of least error whose network fits in these hidden widths."""
+
+    def lowest_order(self) -> int:
+        """The least admissible s. Raises where the theorem does not apply at all."""
+        problem = self.problem
+        for low, _ in problem.target.stretches(problem.k, problem.box.radius):
+            return low
+        raise NotApplicableError(
+            f"every theorem needs a bounded derivative of order above k = {problem.k}, "
+            f"and none is known for this target ({problem.target.text})"
+        )
+
+    def check_order(self, smoothness: int) -> None:
+        if smoothness <= self.problem.k:
+            raise NotApplicableError(f"it needs s > k = {self.problem.k}")
+
+    def seminorm(self, smoothness: int) -> Real:
+        """B_s. The theorems need it positive, as no network is exactly a polynomial."""
+        seminorm = self.problem.target.seminorm(smoothness)
+        if seminorm is None:
+            raise NotApplicableError(f"the target has no known bound at order s = {count_text(smoothness)}")
+        return seminorm if seminorm.upper_dyadic()[0] else self._stand_in
+
+    def with_slack(self, bare: Real) -> Estimate:
+        return Estimate(bare if self.delta is None else (1 + self.delta) * bare, self.delta)
+
+    def _guarantee(self, cells: int, smoothness: int, tolerance: Real | None = None) -> Guarantee:
+        bound, delta = self.estimate(cells, smoothness)
+        if delta is None:
+            bits = max(cells, smoothness).bit_length() + START_BITS
+            delta = _SMALL_DELTA if tolerance is None else _short_delta(bound, tolerance, bits)
+            bound = (1 + delta) * bound
+        if tolerance is not None and not (bound * _HAIR_MORE).certainly_below(tolerance):
+            bound = tolerance  # Rounding so close a bound upward would print it above the tolerance it meets.
+        widths = self.widths(cells, smoothness)
+        parameters = parameter_count(self.problem.d, widths)
+        shown_cells = cells if self.has_cells else None
+        return Guarantee(self.name, self.source, shown_cells, smoothness, delta, widths, parameters, bound)
+
+    def for_tolerance(self, tolerance: Real) -> Self:
+        """This method, with a stand-in for zero seminorms that is just small enough for the tolerance."""
+        order = self.problem.target.vanishing_order(self.problem.k)
+        if order is None:
+            return self
+
+        def trial(places: int) -> Self:
+            return type(self)(self.problem, self.delta, power_of_ten(-places))
+
+        def small_enough(places: int) -> bool:
+            return trial(places).estimate(self.least_cells, order).meets(tolerance / 2)
+
+        return trial(first_true(small_enough, 0, None, int(-tolerance.log_estimate() / 2.3)))
+
+    def narrowest(self, tolerance: Real) -> Guarantee:
+        self.lowest_order()
+        method = self.for_tolerance(tolerance)
+        cells, smoothness = method._narrowest(tolerance)
+        if not method.estimate(cells, smoothness).meets(tolerance, max(cells, smoothness)):
+            raise NotApplicableError("its bound cannot be told from the tolerance")
+        return method._guarantee(cells, smoothness, tolerance)
+
+    def at(self, cells: int | None, smoothness: int | None) -> Guarantee:
+        self.lowest_order()
+        if smoothness is None:
+            raise NotApplicableError("it needs --s")
+        self.check_order(smoothness)
+        if self.has_cells and (cells is None or cells < self.least_cells):
+            raise NotApplicableError(f"it needs --N of at least {self.least_cells}")
+        return self._guarantee(cells if cells and self.has_cells else 1, smoothness)
+
+    def within(self, widths: Sequence[int]) -> Guarantee:
+        least = self.widths(self.least_cells, self.lowest_order())
+        if (best := self._best_within(widths)) is None:
+            reason = f"it needs hidden widths of at least {', '.join(map(count_text, least))}"
+            if len(widths) > len(least):
+                reason += f", and {self.problem.d} in each layer before them"
+                reason += f", and {count_text(min(least))} in each between them" if least[1:] else ""
+            raise NotApplicableError(reason)
+        return self._guarantee(*best)
+
+
+def rooms(widths: Sequence[int], dimension: int, layers: int) -> list[tuple[int, ...]]:
+    """The most neurons that each of a theorem's one or two layers may have, to fit in a deeper network.
+
+    A layer before them must pass the d inputs on, and one between them the narrower of the two.
+    """
+    found: set[tuple[int, ...]] = set()
+    for place, first in enumerate(widths):
+        if layers == 1:
+            found.add((first,))
+        between = None
+        for second in widths[place + 1 :] if layers == 2 else ():
+            found |= {(min(first, between or first), second), (first, min(second, between or second))}
+            between = min(between or second, second)
+        if first < dimension:
+            break
+    kept: list[tuple[int, ...]] = []
+    for room in sorted(found, reverse=True):
+        if not kept or room[-1] > kept[-1][-1]:
+            kept.append(room)
+    return kept
