@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from tanhbound import limits
 from tanhbound.arithmetic.enclosures import IndeterminateError
-from tanhbound.arithmetic.printing import count_text, exact_text, power_of_ten
+from tanhbound.arithmetic.printing import as_decimal, count_text, exact_text, power_of_ten
 from tanhbound.arithmetic.real import PI, Real, real
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas import tree
@@ -27,6 +27,11 @@ class Number(NamedTuple):
     text: str
     value: Real
     node: tree.Node
+
+    def json(self) -> int | float | str:
+        """A JSON number where one reads back as exactly this number, else the text."""
+        decimal = None if self.node.value is None else as_decimal(self.node.value)
+        return self.text if decimal is None else decimal.json()
 
 
 NumberLike = Number | str | int | float | Fraction | Decimal

@@ -15,13 +15,17 @@ Stretch = tuple[int, int]
 
 
 class Target(ABC):
-    """`fields` says what the target is for JSON, and `text` says it for people."""
+    """`fields` says what the target is for JSON, `text` says it for people, and `label` in a few words."""
 
     fields: Mapping[str, object]
     text: str
     finite_smoothness = False
     # Whether B_s/s! is known to fall faster than any geometric sequence.
     entire = False
+
+    @property
+    def label(self) -> str:
+        return self.text
 
     @abstractmethod
     def seminorm(self, order: int) -> Real | None:
@@ -59,6 +63,10 @@ class Frequency(SmoothClass):
         self.text = f"derivatives of order s at most a^s, as for sin(ax), a = {frequency.text}"
         self.text += " (assumed, as no target was given)" if assumed else ""
 
+    @property
+    def label(self) -> str:
+        return f"a = {self.fields['a']}"
+
     def seminorm(self, order: int) -> Real:
         return self.frequency**order
 
@@ -67,7 +75,7 @@ class Analytic(SmoothClass):
     def __init__(self, scale: Number, radius: Number) -> None:
         self.scale, self.radius, self.growth = scale.value, radius.value, (1 / radius.value,) * 2
         self.fields = {"class": "analytic", "Q": scale.text, "R": radius.text}
-        self.text = f"(Q, R)-analytic, Q = {scale.text}, R = {radius.text}"
+        self.text = f"analytic with Q = {scale.text}, R = {radius.text}"
 
     def seminorm(self, order: int) -> Real:
         return analytic_seminorm(self.scale, self.radius, order)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from tanhbound.arithmetic.real import Real
 from tanhbound.errors import InputError, NotApplicableError, quoted
-from tanhbound.formulas.numbers import Number, NumberLike, read_number
+from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_number
 from tanhbound.problem.problem import Problem
 from tanhbound.sizing.method import Guarantee, Method
 from tanhbound.sizing.methods import METHODS
@@ -65,6 +65,10 @@ def read_delta(given: NumberLike | None) -> Real | None:
     if not (delta.value.certainly_above(0) and delta.value.certainly_below(DELTA_LIMIT)):
         raise InputError(f"--delta: {quoted(delta.text)} is not between 0 and 5/6; give a value such as 0.1")
     return delta.value
+
+
+def read_max_width(given: NumberLike | None) -> int | None:
+    return None if given is None else read_integer(given, "--max-width", 0)
 
 
 def choose_methods(problem: Problem, names: NamesLike, delta: NumberLike | None) -> list[Method]:

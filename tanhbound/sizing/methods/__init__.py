@@ -8,6 +8,8 @@ from tanhbound.sizing.methods.shallow import Shallow
 from tanhbound.sizing.methods.sobolev import Sobolev
 from tanhbound.sizing.methods.spline import Spline
 
+__all__ = ["METHODS", "Deep", "Lipschitz", "Narrow", "Shallow", "Sobolev", "Spline"]
+
 METHODS: dict[str, type[Method]] = {
     method.name: method for method in (Deep, Sobolev, Lipschitz, Shallow, Narrow, Spline)
 }

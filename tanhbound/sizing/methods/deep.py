@@ -67,6 +67,13 @@ class Deep(CellMethod):
                 low = corner
             yield low, high
 
+    def leak(self, cells: int, smoothness: int, delta: Real) -> Real:
+        """The ε that the proof asks of the partition of unity."""
+        d, k = self.problem.d, self.problem.k
+        if k == 0:
+            return theorem.value_leak(d, cells, smoothness, delta)
+        return theorem.derivative_leak(d, k, cells, smoothness, self.constant(smoothness), self.norm, delta)
+
     def _estimate(self, cells: int, smoothness: int) -> Estimate:
         d, k, constant = self.problem.d, self.problem.k, self.constant(smoothness)
         if k == 0:

@@ -31,8 +31,7 @@ class Narrow(OneLayerMethod):
         elif box.dimension == 1 and isinstance(target, ListedTarget):
             orders = target.orders if target.finite_smoothness else target.orders[: _JACKSON_ORDERS + 1]
             routes += [falling_route(partial(self._jackson_bound, r), r, r - k) for r in orders[::-1] if r > k]
-        # At k = 0, Chebyshev's bound is below Taylor's at every s.
-        return [*routes, self.taylor_route()] if k else routes
+        return [*routes, self.taylor_route()]
 
     def _jackson_bound(self, known_order: int, smoothness: int) -> Real:
         factor = polynomials.jackson_factor(self.problem.box.longest, self.problem.k, known_order, smoothness)

@@ -1,0 +1,3 @@
+from tanhbound.cli.main import main
+
+main(prog_name="tanhbound")

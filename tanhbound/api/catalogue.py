@@ -1,0 +1,48 @@
+"""`constants`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import NamedTuple, Unpack
+
+from tanhbound.catalogue import blocks, theorems
+from tanhbound.catalogue.entries import Arguments, Constant, ConstantOptions, Group
+from tanhbound.errors import InputError, NotApplicableError
+from tanhbound.formulas.numbers import Number
+from tanhbound.problem.problem import Problem
+from tanhbound.sizing.comparison import read_names
+
+GROUPS: dict[str, Callable[[Arguments], Group]] = {
+    "theorem": theorems.theorem_constants,
+    "counts": blocks.count_constants,
+    "dyson": blocks.dyson_constants,
+    "partition": blocks.partition_constants,
+    "monomials": blocks.monomial_constants,
+    "product": blocks.product_constants,
+    "analytic": theorems.analytic_constants,
+    "localised": theorems.localised_constants,
+    "appendix": blocks.appendix_constants,
+}
+
+
+class Constants(NamedTuple):
+    """A group of constants, with the arguments, given or default, at which they hold."""
+
+    group: str
+    arguments: Mapping[str, int | Number]
+    problem: Problem | None
+    constants: Mapping[str, Constant]
+
+
+def constants(group: str = "theorem", **options: Unpack[ConstantOptions]) -> Constants:
+    """One group of the papers' constants. The default is the whole chain behind Theorem 5.1."""
+    name = read_names([group.replace(",", " ")], "GROUP", list(GROUPS))[0]
+    given = Arguments(**options)
+    try:
+        listed = GROUPS[name](given)
+    except NotApplicableError as reason:
+        raise InputError(f"constants {name}: {reason}") from None
+    if given.unread:
+        takes = ", ".join(f"--{each}" for each in given.used) + (" and a target" if given.problem_used else "")
+        raise InputError(f"--{min(given.unread)}: constants {name} does not use it; it takes {takes}")
+    return Constants(name, given.used, given.problem_used, listed)

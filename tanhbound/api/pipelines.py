@@ -1,0 +1,62 @@
+"""`sweep` and `check`."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from typing import Any, Unpack
+
+from tanhbound import limits
+from tanhbound.errors import InputError
+from tanhbound.formulas.numbers import NumberLike
+from tanhbound.problem.problem import TARGET_OPTIONS, ProblemOptions, is_given
+from tanhbound.sizing import grids
+from tanhbound.sizing.batches import BadLine, answer_lines
+from tanhbound.sizing.comparison import Comparison, NamesLike, read_names
+from tanhbound.sizing.grids import ValuesLike
+from tanhbound.sizing.monotonicity import PROPERTIES, Checker, CheckReport
+from tanhbound.sizing.sweeps import Grid, GridOptions, Sweep
+
+
+def sweep(eps: ValuesLike, *, max_width: NumberLike | None = None, **options: Unpack[GridOptions]) -> Sweep:
+    """`size` over lists and ranges of `eps`, `d`, `k` and `a`. Rows are found as they are asked for."""
+    return Sweep(Grid(eps, options), max_width)
+
+
+def sweep_from(
+    lines: Iterable[str],
+    *,
+    eps: NumberLike | None = None,
+    method: NamesLike = None,
+    delta: NumberLike | None = None,
+    max_width: NumberLike | None = None,
+    **target: Unpack[ProblemOptions],
+) -> Iterator[Comparison | BadLine]:
+    """`size` for each JSON Lines request. The keyword arguments are defaults that a request may replace."""
+    return answer_lines(lines, {"eps": eps, "method": method, "delta": delta, "max_width": max_width, **target})
+
+
+def check(
+    *,
+    property: NamesLike = None,
+    eps: ValuesLike | None = None,
+    N: ValuesLike | None = None,
+    s: ValuesLike | None = None,
+    **options: Unpack[GridOptions],
+) -> CheckReport:
+    """Whether widths and bounds are monotone on a grid. An axis that is not given takes its default."""
+    names = read_names(property, "--property", PROPERTIES) or PROPERTIES
+    given = {name: value for name, value in {**options, "eps": eps, "N": N, "s": s}.items() if is_given(value)}
+    defaults = {"eps": "1e-1..1e-12", "k": "0..2"}
+    if not given.keys() & {"f", "domain", "support"}:
+        defaults["d"] = "1..3"
+    if not given.keys() & TARGET_OPTIONS:
+        defaults["a"] = "pi,2*pi,4*pi"
+    spanned: dict[str, Any] = defaults | given
+    grid = Grid(spanned["eps"], {name: spanned[name] for name in spanned.keys() - {"eps", "N", "s"}})  # type: ignore[arg-type]
+    cells = None if N is None else sorted(set(grids.integers(N, "--N", 1, None)))
+    orders = None if s is None else sorted(set(grids.integers(s, "--s", 1, limits.SEARCHED_ORDER)))
+    checker = Checker(grid, cells, orders)
+    properties = tuple(map(checker.check, names))
+    if not any(each.cases for each in properties):
+        raise InputError(f"{', '.join(names)}: the grid has no two points to compare; give a list or range to vary")
+    return CheckReport(spanned, properties)

@@ -1,0 +1,1 @@
+"""The papers' constants by group, each with its equation and its kind."""

@@ -1,0 +1,1 @@
+"""Each file defines the click command of its own name."""

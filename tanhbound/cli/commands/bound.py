@@ -1,0 +1,26 @@
+from typing import Any
+
+import click
+
+import tanhbound
+from tanhbound.cli import options as shared
+from tanhbound.cli.comparisons import report
+
+
+@click.command()
+@shared.option("--N", "N", "Cells along each side of the box.")
+@shared.option("--s", "S", "The smoothness used: polynomials have degree below S.")
+@shared.option("--widths", "W1,W2,...", "The hidden widths of your network, in place of --N and --s.")
+@shared.target_options
+@shared.method_options
+@shared.format_options
+def bound(**options: Any) -> int:
+    """Give the error guaranteed for N and s, or for your widths.
+
+    \b
+    Examples:
+      tanhbound bound --N 4 --s 15
+      tanhbound bound --widths 64,64 --f "exp(x)*sin(5x)"
+    """
+    form = shared.take_format(options)
+    return report(tanhbound.bound(**options), form)

@@ -1,0 +1,26 @@
+from typing import Any
+
+import click
+
+import tanhbound
+from tanhbound.cli import options as shared
+from tanhbound.cli.comparisons import report
+
+
+@click.command()
+@shared.eps_option
+@shared.target_options
+@shared.method_options
+@shared.max_width_option
+@shared.format_options
+def size(**options: Any) -> int:
+    """Find the narrowest network that provably meets a tolerance.
+
+    \b
+    Examples:
+      tanhbound size --d 1 --eps 1e-6
+      tanhbound size --f "1/(1+25x^2)" --domain -1:1 --eps 1e-6
+      tanhbound size --lipschitz 1 --eps 0.01 --max-width 64 --json
+    """
+    form = shared.take_format(options)
+    return report(tanhbound.size(**options), form)

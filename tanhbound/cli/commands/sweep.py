@@ -1,0 +1,77 @@
+from collections.abc import Iterable
+from contextlib import ExitStack
+from typing import Any
+
+import click
+
+import tanhbound
+from tanhbound.cli import options as shared
+from tanhbound.cli import rows as writers
+from tanhbound.cli.output import ANSWERED, BAD_INPUT, REFUTED, drop_output, progress_bar
+from tanhbound.errors import InputError, quoted
+from tanhbound.figures.widths import WidthCurves
+from tanhbound.sizing.batches import BadLine
+from tanhbound.sizing.comparison import Comparison
+
+
+def _write_all(rows: Iterable[Comparison | BadLine], write: writers.Writer, total: int | None, curves: WidthCurves | None) -> int:
+    status = ANSWERED
+    with progress_bar("Sweeping") as progress:
+        for done, row in enumerate(rows, 1):
+            status = max(status, BAD_INPUT if isinstance(row, BadLine) else ANSWERED if row.ok else REFUTED)
+            if curves and isinstance(row, Comparison):
+                curves.add(row)
+            try:
+                write(row)
+            except BrokenPipeError:
+                drop_output()
+                if not curves:  # The reader has what it wanted, unless a picture is still to be drawn.
+                    break
+            if progress:
+                progress(total and done / total, f"{done:,} rows")
+    if curves:
+        curves.draw()
+    return status
+
+
+@click.command()
+@shared.grid_options
+@click.option("--from", "source", metavar="FILE|-", type=click.Path(), help="Read JSON Lines requests instead.")
+@shared.max_width_option
+@click.option("--csv", is_flag=True, help="Write CSV, one line for each method.")
+@shared.plot_option
+@shared.format_options
+def sweep(source: str | None, csv: bool, plot: str | None, **options: Any) -> int:
+    """Run size over lists and ranges, or over a file of requests.
+
+    --eps, --d, --k and --a take lists and ranges. With --from, the options are defaults for each request.
+
+    \b
+    Examples:
+      tanhbound sweep --eps 1e-1..1e-12 --d 1,2 --a 2*pi,4*pi
+      tanhbound sweep --eps 1e-1..1e-6 --k 0..2 --csv
+      echo '{"eps": "1e-6", "d": 2}' | tanhbound sweep --from - --json
+    """
+    form = shared.take_format(options, machine=csv)
+    if csv and form.json:
+        raise InputError("--csv and --json each choose the output; keep one")
+    curves = None if plot is None else WidthCurves(plot)
+    with ExitStack() as stack:
+        rows: Iterable[Comparison | BadLine]
+        if source is not None:
+            if options.pop("points") is not None:
+                raise InputError("--points: it divides a range, and --from takes none; drop it")
+            try:
+                lines = stack.enter_context(click.open_file(source, encoding="utf-8-sig", errors="replace"))
+            except OSError as error:
+                raise InputError(f"--from: cannot read {quoted(source)}: {error.strerror}") from None
+            rows, total = tanhbound.sweep_from(lines, **options), None
+        elif options["eps"] is None:
+            raise InputError("--eps: it is missing; give a range such as 1e-1..1e-12, or use --from")
+        else:
+            rows = grid = tanhbound.sweep(**options)
+            total = len(grid)
+            if curves:
+                curves.check_room(total, total // max(len(grid.grid.eps), len(grid.grid.d), len(grid.grid.k), len(grid.grid.a)))
+        writer = writers.json_writer if form.json else writers.csv_writer if csv else writers.table_writer
+        return _write_all(rows, writer(form.digits), total, curves)

@@ -1,0 +1,82 @@
+"""The JSON of problems and guarantees. `tanhbound/schema.json` describes it."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from tanhbound.arithmetic.printing import Rounded, as_decimal, count_json, round_down, round_up
+from tanhbound.arithmetic.real import Real
+from tanhbound.formulas.numbers import Number
+from tanhbound.problem.box import Axis
+from tanhbound.problem.problem import Problem
+from tanhbound.sizing.comparison import Comparison
+from tanhbound.sizing.method import Guarantee
+
+Document = dict[str, object]
+Figure = int | float | str
+
+
+def up(value: Real, digits: int) -> Figure:
+    return round_up(value, digits).json()
+
+
+def down(value: Real, digits: int) -> Figure:
+    return round_down(value, digits).json()
+
+
+def unrounded(value: Real, digits: int) -> Rounded:
+    """A chosen value, such as δ or the tolerance: whole if it is a decimal, else rounded up."""
+    exact = value.exact()
+    return (None if exact is None else as_decimal(exact)) or round_up(value, digits)
+
+
+def _range(axis: Axis) -> list[Figure]:
+    return [end.json() for end in (axis.low, axis.high)]
+
+
+@lru_cache(maxsize=1)
+def _problem(problem: Problem) -> Document:
+    document: Document = {
+        "target": dict(problem.target.fields),
+        "d": problem.d,
+        "k": problem.k,
+        "variables": [axis.name for axis in problem.box.inputs],
+        "domain": list(map(_range, problem.box.inputs)),
+    }
+    return document | ({"support": list(map(_range, problem.support))} if problem.support else {})
+
+
+def problem_document(problem: Problem, digits: int, eps: Number | None = None) -> Document:
+    return _problem(problem) | ({"eps": unrounded(eps.value, digits).json()} if eps else {})
+
+
+def row_document(row: Guarantee, digits: int) -> Document:
+    return {
+        "method": row.method,
+        "source": row.source,
+        **({} if row.N is None else {"N": count_json(row.N, digits)}),
+        "s": count_json(row.s, digits),
+        "delta": unrounded(row.delta, digits).json(),
+        "widths": [count_json(width, digits) for width in row.widths],
+        "width": count_json(row.width, digits),
+        "parameters": count_json(row.parameters, digits),
+        "error_bound": up(row.error_bound, digits),
+        "evidence": row.evidence,
+    }
+
+
+def comparison_document(comparison: Comparison, digits: int) -> Document:
+    problem = problem_document(comparison.problem, digits, comparison.eps)
+    if comparison.widths:
+        problem["widths"] = [count_json(width, digits) for width in comparison.widths]
+    rows = {row.method: row_document(row, digits) for row in comparison.results}
+    document: Document = {
+        "problem": problem,
+        # Not null, and not absent: jq would hold `.best.error_bound < 1e-6` to be true of either.
+        "best": bool(rows) and rows[comparison.best.method],
+        "results": list(rows.values()),
+        "skipped": [skipped._asdict() for skipped in comparison.skipped],
+    }
+    if comparison.max_width is not None:
+        document |= {"max_width": count_json(comparison.max_width, digits), "ok": comparison.ok}
+    return document

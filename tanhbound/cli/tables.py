@@ -1,0 +1,105 @@
+"""Tables for people. Everything is printed as plain text, never as markup."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from tanhbound.arithmetic.printing import count_text, round_up
+from tanhbound.cli.documents import unrounded
+from tanhbound.formulas.numbers import Number
+from tanhbound.problem.box import Axis
+from tanhbound.problem.problem import Problem
+from tanhbound.sizing.comparison import Comparison
+from tanhbound.sizing.method import Guarantee
+
+EXISTENCE = (
+    "Evidence: theorem. These are existence results: the weights can be huge, and training need not find them. "
+    "`tanhbound fit` looks for a network that works in float64."
+)
+
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        raise BrokenPipeError  # rich would exit 1, which here means "refuted".
+
+
+def say(*lines: str | Table, style: str | None = None) -> None:
+    console = _Console(markup=False, highlight=False, emoji=False)
+    for line in lines:
+        console.print(line, style=style)
+
+
+def table(headings: Sequence[str], rows: Iterable[Sequence[str]], bold: int | None = None) -> Table:
+    """A heading that starts with > marks a column of figures, which is set to the right."""
+    drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False, collapse_padding=True)
+    for heading in headings:
+        drawn.add_column(heading.lstrip(">"), justify="right" if heading[0] == ">" else "left", overflow="fold")
+    for place, row in enumerate(rows):
+        drawn.add_row(*row, style="bold" if place == bold else None)
+    return drawn
+
+
+def facts(rows: Iterable[tuple[str, str]]) -> Table:
+    drawn = Table.grid(padding=(0, 2))
+    drawn.add_column(style="bold", no_wrap=True)
+    drawn.add_column(overflow="fold")
+    for row in rows:
+        drawn.add_row(*row)
+    return drawn
+
+
+def _ranges(axes: Sequence[Axis]) -> str:
+    spans = [f"= {axis.low.text}" if axis.fixed else f"in [{axis.low.text}, {axis.high.text}]" for axis in axes]
+    if len(axes) > 4 and len(set(spans)) == 1:
+        return f"{axes[0].name} to {axes[-1].name} {spans[0]}"
+    return ", ".join(f"{axis.name} {span}" for axis, span in zip(axes, spans, strict=True))
+
+
+def problem_facts(problem: Problem, eps: Number | None = None) -> list[tuple[str, str]]:
+    norm = f"largest error in values and in derivatives up to order {problem.k}" if problem.k else "largest error"
+    return [
+        ("Target", problem.target.text),
+        ("Domain", f"{_ranges(problem.box.inputs)} (d = {problem.d})"),
+        *([("Support", _ranges(problem.support))] if problem.support else []),
+        ("Norm", f"{norm} (k = {problem.k})" + (f", tolerance {eps.text}" if eps else "")),
+    ]
+
+
+def widths_text(widths: Iterable[int], digits: int = 6) -> str:
+    return ", ".join(count_text(width, digits) for width in widths)
+
+
+def _row(row: Guarantee, digits: int) -> list[str]:
+    cells = "-" if row.N is None else count_text(row.N, digits)
+    sizes = [cells, count_text(row.s, digits), str(unrounded(row.delta, digits)), widths_text(row.widths, digits)]
+    return [row.method, row.source, *sizes, str(round_up(row.error_bound, digits))]
+
+
+def show_comparison(comparison: Comparison, digits: int) -> None:
+    given = [("Widths", widths_text(comparison.widths))] if comparison.widths else []
+    say(facts(problem_facts(comparison.problem, comparison.eps) + given), "")
+    if rows := comparison.results:
+        best = comparison.best
+        headings = ["method", "theorem", ">N", ">s", ">delta", ">widths", ">error <="]
+        cells = [_row(row, digits) for row in rows]
+        if sum(max(map(len, column)) + 2 for column in zip(headings, *cells, strict=True)) <= 82:
+            say(table(headings, cells, rows.index(best)), "")
+        else:  # Figures that long would be broken across lines, so each method gets lines of its own.
+            labelled = [", ".join(f"{name.strip('>')} {cell}" for name, cell in zip(headings[2:], row[2:], strict=True) if cell != "-") for row in cells]
+            say(facts((row[0], f"{row[1]}: {rest}") for row, rest in zip(cells, labelled, strict=True)), "")
+    for method, reason in comparison.skipped:
+        say(f"Skipped {method}: {reason}.")
+    if not rows:
+        say("No method applies.", style="bold")
+        return
+    if any(0 in row.widths for row in rows):
+        say("A width of 0 means that no cell is active: the zero network meets that bound.")
+    size = f"width {count_text(best.width, digits)}, {count_text(best.parameters, digits)} parameters"
+    say(f"{'Narrowest' if comparison.eps else 'Least error'}: {best.method}, {size}.", style="bold")
+    if comparison.max_width is not None:
+        say(f"That is {'within' if comparison.ok else 'over'} --max-width {count_text(comparison.max_width)}.")
+    say(EXISTENCE)

@@ -1,0 +1,1 @@
+"""Pictures, and the figures and tables of De Ryck, Lanthaler and Mishra."""

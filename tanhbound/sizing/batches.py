@@ -1,0 +1,67 @@
+"""`size` over JSON Lines requests."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Iterator, Mapping
+from typing import Any, NamedTuple
+
+from tanhbound.errors import InputError, quoted
+from tanhbound.formulas.numbers import read_tolerance
+from tanhbound.problem.problem import TARGET_OPTIONS, ProblemOptions, is_given, read_problem
+from tanhbound.sizing.comparison import Comparison, choose_methods, compare_widths, read_max_width
+from tanhbound.sizing.method import Method
+
+_KEYS = ("eps", *ProblemOptions.__annotations__, "method", "delta", "max_width")
+
+
+class BadLine(NamedTuple):
+    line: int
+    error: str
+
+
+def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(dict(pairs)) < len(pairs):
+        raise InputError("a key is given twice; give each once")
+    return dict(pairs)
+
+
+def _read_request(text: str) -> dict[str, Any]:
+    if "\0" in text or "\ufffd" in text:
+        raise InputError("this line is not UTF-8 text; if the file is UTF-16, save it as UTF-8")
+    try:
+        # Numbers stay as they are spelled, so that 1e-700 is not read as 0.
+        request = json.loads(text, parse_float=str, parse_int=str, parse_constant=str, object_pairs_hook=_once_each)
+    except (json.JSONDecodeError, RecursionError) as error:
+        cause = f"{error.msg} at column {error.colno}" if isinstance(error, json.JSONDecodeError) else "too deep"
+        raise InputError(f'this line is not JSON ({cause}); write one request a line, as in {{"eps": 1e-6}}') from None
+    if not isinstance(request, dict):
+        raise InputError('a request is one JSON object, as in {"eps": 1e-6}')
+    request = _once_each([(key.strip().lower().lstrip("-").replace("-", "_"), value) for key, value in request.items()])
+    for key in request:
+        if key not in _KEYS:
+            raise InputError(f"{quoted(key)} is not an option; the keys are {', '.join(_KEYS)}")
+    return {key: value for key, value in request.items() if is_given(value)}
+
+
+def answer_lines(lines: Iterable[str], defaults: Mapping[str, object]) -> Iterator[Comparison | BadLine]:
+    """One answer for each line that is not blank. A request's own target replaces the default one."""
+    methods: list[Method] = []
+    last_options = None
+    for number, text in enumerate(lines, 1):
+        if not (text := text.lstrip("\ufeff").strip()):
+            continue
+        try:
+            request = _read_request(text)
+            replaced = {*TARGET_OPTIONS, *(() if "f" in request else ["let"])} if request.keys() & TARGET_OPTIONS else ()
+            options = {name: value for name, value in defaults.items() if name not in replaced} | request
+            eps, max_width = options.pop("eps", None), read_max_width(options.pop("max_width", None))
+            if not is_given(eps):
+                raise InputError('"eps" is missing; add it to the request, or give --eps')
+            tolerance = read_tolerance(eps)
+            if repr(options) != last_options:  # Neighbouring lines often differ only in tolerance.
+                spelled, names, delta = repr(options), options.pop("method", None), options.pop("delta", None)
+                methods, last_options = choose_methods(read_problem(**options), names, delta), spelled
+            yield compare_widths(methods, tolerance, max_width)
+        except InputError as error:
+            yield BadLine(number, str(error))

@@ -1,0 +1,170 @@
+"""The six monotonicity properties, tested on a grid by enclosures."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cmp_to_key, partial
+from itertools import islice, pairwise, product
+from typing import NamedTuple
+
+from tanhbound import limits
+from tanhbound.errors import InputError, NotApplicableError
+from tanhbound.formulas.numbers import Number
+from tanhbound.problem.problem import Problem
+from tanhbound.problem.targets import SmoothClass
+from tanhbound.sizing.comparison import choose_methods
+from tanhbound.sizing.method import Guarantee, Method
+from tanhbound.sizing.search import first_true
+from tanhbound.sizing.sweeps import Grid
+
+PROPERTIES = ("width-vs-eps", "width-vs-d", "width-vs-k", "width-vs-a", "bound-vs-N", "bound-vs-s")
+_DEFAULT_RUN = 12
+_DEFAULT_OTHERS = 3
+_FARTHEST_CELLS = 10**300
+_FARTHEST_LISTED_ORDER = 255
+
+
+class Case(NamedTuple):
+    """One point of the grid, and the guarantee there."""
+
+    problem: Problem
+    eps: Number | None
+    guarantee: Guarantee
+
+
+class Counterexample(NamedTuple):
+    """Two neighbouring cases in the wrong order. A bound that only rises over a hump `falls_from` there."""
+
+    before: Case
+    after: Case
+    falls_from: int | None = None
+
+
+class Property(NamedTuple):
+    name: str
+    cases: int
+    counterexample: Counterexample | None
+    undecided: int
+
+    @property
+    def ok(self) -> bool:
+        return self.counterexample is None and not self.undecided
+
+
+class CheckReport(NamedTuple):
+    """`grid` holds the options, given or default, that span what was checked."""
+
+    grid: Mapping[str, object]
+    properties: tuple[Property, ...]
+
+    @property
+    def ok(self) -> bool:
+        return all(each.ok for each in self.properties)
+
+
+class _Chain(NamedTuple):
+    """Cases in the order in which the property says that they go one way."""
+
+    cases: Iterable[Case | None]
+    hump_end: Callable[[Guarantee], int | None] = lambda after: None
+
+
+def _ascending(numbers: Iterable[Number]) -> list[Number]:
+    return sorted(numbers, key=cmp_to_key(lambda first, second: first.value.compare(second.value) or 0))
+
+
+def _case(method: Method, eps: Number | None, cells: int | None = None, order: int | None = None) -> Case | None:
+    try:
+        return Case(method.problem, eps, method.narrowest(eps.value) if eps else method.at(cells, order))
+    except NotApplicableError:
+        return None
+
+
+def _hump_end(at: Callable[[int], Case | None], start: int, farthest: int) -> int | None:
+    """The least value from `start` on at which the bound has stopped rising."""
+
+    def falls(place: int) -> bool:
+        here, after = at(place), at(place + 1)
+        bits = 2 * place.bit_length() + 128
+        return not (here and after and here.guarantee.error_bound.certainly_below(after.guarantee.error_bound, bits))
+
+    end = first_true(falls, start, farthest)
+    return end if end <= farthest and at(end + 1) else None
+
+
+class Checker:
+    def __init__(self, grid: Grid, cells: Sequence[int] | None, orders: Sequence[int] | None) -> None:
+        self.grid, self.cells, self.orders = grid, cells, orders
+        for_bounds = len(cells or range(_DEFAULT_RUN)) * len(orders or range(_DEFAULT_RUN))
+        if (size := grid.problem_count * max(len(grid.eps), for_bounds)) > limits.CHECK_CASES:
+            raise InputError(f"the grid has {size:,} points, past the limit of {limits.CHECK_CASES:,}; shorten a range")
+        frequencies = [a for a in grid.a if a]
+        self.axes = [sorted(set(grid.d), key=lambda d: d or 0), sorted(set(grid.k)), _ascending(frequencies) or [None]]
+        self.eps = _ascending(grid.eps)[::-1]
+        self._rows: dict[tuple[int, ...], dict[str, list[Case | None]]] = {}
+
+    def _places(self) -> Iterator[tuple[int, ...]]:
+        return product(*(range(len(axis)) for axis in self.axes))
+
+    def _methods(self, place: tuple[int, ...]) -> list[Method]:
+        problem = self.grid.problem(*(axis[index] for axis, index in zip(self.axes, place, strict=True)))  # type: ignore[arg-type, index]
+        return choose_methods(problem, self.grid.method, self.grid.delta)
+
+    def _sized(self, place: tuple[int, ...]) -> dict[str, list[Case | None]]:
+        if place not in self._rows:
+            self._rows[place] = {each.name: [_case(each, eps) for eps in self.eps] for each in self._methods(place)}
+        return self._rows[place]
+
+    def _width_chains(self, varied: str) -> Iterator[_Chain]:
+        for place in self._places():
+            if varied == "eps":
+                yield from map(_Chain, self._sized(place).values())
+            elif place[axis := "dka".index(varied)] == 0:
+                line = [self._sized((*place[:axis], step, *place[axis + 1 :])) for step in range(len(self.axes[axis]))]
+                for name in line[0]:
+                    yield from map(_Chain, zip(*(rows[name] for rows in line), strict=True))
+
+    def _bound_chains(self, method: Method, varied: str) -> Iterator[_Chain]:
+        try:
+            lowest = method.lowest_order()
+        except NotApplicableError:
+            return
+        target = method.problem.target
+        if varied == "N" and method.has_cells:
+            known = (order for low, high in target.stretches(method.problem.k, method.problem.box.radius) for order in range(low, high + 1))
+            for order in self.orders or islice(known, _DEFAULT_OTHERS):
+                at = partial(_case, method, None, order=order)
+                yield self._bound_chain(at, self.cells, method.least_cells, _FARTHEST_CELLS, lambda after: after.N or 0)
+        elif varied == "s":
+            farthest = limits.SEARCHED_ORDER if isinstance(target, SmoothClass) else _FARTHEST_LISTED_ORDER
+            usual = range(method.least_cells, method.least_cells + _DEFAULT_OTHERS)
+            for cells in (self.cells or usual) if method.has_cells else (None,):
+                yield self._bound_chain(partial(_case, method, None, cells), self.orders, lowest, farthest, lambda after: after.s)
+
+    @staticmethod
+    def _bound_chain(
+        at: Callable[[int], Case | None], given: Sequence[int] | None, least: int, farthest: int, place: Callable[[Guarantee], int]
+    ) -> _Chain:
+        if given is None:
+            start = _hump_end(at, least, farthest) or least
+            given = range(start, start + _DEFAULT_RUN)
+        return _Chain(map(at, given), lambda after: _hump_end(at, max(least, place(after) - 1), farthest))
+
+    def check(self, name: str) -> Property:
+        quantity, varied = name.split("-vs-")
+        chains = self._width_chains(varied)
+        if quantity == "bound":
+            chains = (chain for place in self._places() for each in self._methods(place) for chain in self._bound_chains(each, varied))
+        cases = undecided = 0
+        for chain in chains:
+            for before, after in pairwise(filter(None, chain.cases)):
+                cases += 1
+                first, second = before.guarantee, after.guarantee
+                if quantity == "width":
+                    rise: int | None = first.width - second.width
+                else:
+                    rise = second.error_bound.compare(first.error_bound, 2 * (second.N or 0).bit_length())
+                undecided += rise is None
+                if rise is not None and rise > 0:
+                    return Property(name, cases, Counterexample(before, after, chain.hump_end(second)), undecided)
+        return Property(name, cases, None, undecided)

@@ -1,0 +1,83 @@
+"""`size` over a grid, a row at a time."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from typing import TypedDict
+
+from tanhbound import limits
+from tanhbound.formulas.numbers import Number, NumberLike
+from tanhbound.problem.box import RangesLike
+from tanhbound.problem.inputs import PairsLike
+from tanhbound.problem.problem import ClassOptions, Problem, is_given, read_problem
+from tanhbound.sizing import grids
+from tanhbound.sizing.comparison import Comparison, NamesLike, choose_methods, compare_widths, read_max_width
+from tanhbound.sizing.grids import Values, ValuesLike
+
+
+class SharedOptions(ClassOptions, total=False):
+    """The options of a target that a grid does not vary."""
+
+    f: str | None
+    let: PairsLike | None
+    domain: RangesLike | None
+
+
+class GridAxes(TypedDict, total=False):
+    d: ValuesLike | None
+    k: ValuesLike | None
+    a: ValuesLike | None
+    points: NumberLike | None
+
+
+class GridOptions(SharedOptions, GridAxes, total=False):
+    method: NamesLike
+    delta: NumberLike | None
+
+
+class Grid:
+    """Tolerances, and the problems that d, k and a span."""
+
+    def __init__(self, eps: ValuesLike, options: GridOptions) -> None:
+        self._shared: GridOptions = {name: value for name, value in options.items() if is_given(value)}  # type: ignore[assignment]
+        take = self._shared.pop
+        points, dimensions, frequencies = take("points", None), take("d", None), take("a", None)
+        self.method, self.delta, orders = take("method", None), take("delta", None), take("k", None)
+        self.eps = grids.tolerances(eps, points)
+        self.d: list[int] | list[None] = [None]
+        if dimensions is not None:
+            self.d = list(grids.integers(dimensions, "--d", 1, limits.DIMENSION))
+        self.k = list(grids.integers(0 if orders is None else orders, "--k", 0, limits.DERIVATIVE_ORDER))
+        self.a: Values[Number] | list[None] = [None] if frequencies is None else grids.frequencies(frequencies, points)
+
+    @property
+    def problem_count(self) -> int:
+        return len(self.d) * len(self.k) * len(self.a)
+
+    def problem(self, dimension: int | None, order: int, frequency: Number | None) -> Problem:
+        return read_problem(**self._shared, d=dimension, k=order, a=frequency)  # type: ignore[misc]
+
+    def problems(self) -> Iterator[Problem]:
+        return (self.problem(d, k, a) for d in self.d for k in self.k for a in self.a)
+
+
+class Sweep:
+    """An iterable of one `Comparison` for each point of a grid, with the tolerance varying fastest."""
+
+    def __init__(self, grid: Grid, max_width: NumberLike | None) -> None:
+        self.grid, self._max_width = grid, read_max_width(max_width)
+        # Bad options must be refused before the first row.
+        self._first = choose_methods(next(grid.problems()), grid.method, grid.delta)
+        for dimension in grid.d[1:]:
+            grid.problem(dimension, grid.k[0], next(iter(grid.a)))
+
+    def __len__(self) -> int:
+        return self.grid.problem_count * len(self.grid.eps)
+
+    def __iter__(self) -> Iterator[Comparison]:
+        grid = self.grid
+        problems = [None] if grid.problem_count == 1 else grid.problems()
+        for problem in problems:
+            methods = choose_methods(problem, grid.method, grid.delta) if problem else self._first
+            for eps in grid.eps:
+                yield compare_widths(methods, eps, self._max_width)
