@@ -1,0 +1,70 @@
+"""Formulas on complex rectangles. A result also proves the formula analytic on the rectangle."""
+
+from __future__ import annotations
+
+from flint import acb, arb
+
+from tanhbound.analysis.intervals import UnboundedError
+from tanhbound.formulas.balls import BALLS, ball
+from tanhbound.formulas.evaluation import Algebra
+from tanhbound.formulas.tree import Node
+
+
+def _real_square(value: arb) -> arb:
+    return (value.abs_lower() ** 2).union(value.abs_upper() ** 2)
+
+
+def _whole_power(base: acb, exponent: int) -> acb:
+    """By squaring each part through its ends: Arb's own product of wide balls reaches far below zero."""
+    result = base
+    for bit in f"{abs(exponent):b}"[1:]:
+        real, imaginary = result.real, result.imag
+        result = acb(_real_square(real) - _real_square(imaginary), 2 * real * imaginary)
+        if bit == "1":
+            result *= base
+    return result if exponent > 0 else 1 / result
+
+
+def _hyperbolic(name: str, value: acb) -> acb:
+    """tanh or sech, falling back on |cosh z|² = sinh² x + cos² y where the rectangle is wide."""
+    direct: acb = getattr(value, name)()
+    floor = (value.real.abs_lower().sinh() ** 2 + value.imag.cos().abs_lower() ** 2).abs_lower()
+    if name == "sech":
+        middle, radius = 0, floor.rsqrt()
+    elif value.real.contains(0):
+        middle, radius = 0, (1 + 1 / floor).sqrt()
+    else:  # tanh z ∓ 1 = ∓exp(∓z) sech z
+        middle, radius = (1 if value.real > 0 else -1), (-value.real.abs_lower()).exp() * floor.rsqrt()
+    if direct.is_finite() and not direct.rad() > radius:
+        return direct
+    return acb(arb(middle, radius.upper()), arb(0, radius.upper())) if radius.is_finite() else direct
+
+
+def _continued(node: Node, value: acb) -> acb:
+    name, real, imaginary = node.operation, value.real, value.imag
+    if name == "kink":
+        if real.contains(0):
+            raise UnboundedError
+        exponent, left = node.numbers
+        return value ** ball(exponent) if real > 0 else (-value) ** ball(exponent) * int(left)
+    if name == "power" and node.numbers[0].denominator == 1:
+        return _whole_power(value, node.numbers[0].numerator)
+    if name in ("tanh", "sech"):
+        return _hyperbolic(name, value)
+    # Arb returns finite values across a branch cut, so the cuts are guarded here.
+    if name in ("power", "log") and imaginary.contains(0) and not real > 0:
+        raise UnboundedError
+    if name == "atan" and real.contains(0) and not imaginary.abs_upper() < 1:
+        raise UnboundedError
+    result: acb = (value.log() * ball(node.numbers[0])).exp() if name == "power" else getattr(value, name)()
+    return result
+
+
+def _apply(node: Node, value: acb) -> acb:
+    result = _continued(node, value) if node.axes else acb(BALLS.evaluate(node, ()))
+    if not (value.is_finite() and result.is_finite()):
+        raise UnboundedError
+    return result
+
+
+COMPLEX_BALLS = Algebra(lambda value: acb(ball(value)), lambda: acb(arb.pi()), _apply)

@@ -1,0 +1,118 @@
+"""Bounds |f| on complex neighbourhoods of a box, for Cauchy's estimates and Bernstein's."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from itertools import count
+from typing import NamedTuple
+
+from flint import acb, arb
+
+from tanhbound.analysis.complex_balls import COMPLEX_BALLS
+from tanhbound.analysis.intervals import UnboundedError
+from tanhbound.analysis.ranges import Cell
+from tanhbound.formulas import tree
+from tanhbound.formulas.balls import ball, magnitude
+from tanhbound.formulas.tree import Node
+
+_NODE_BUDGET, _MOST_CELLS = 16_000, 1_600
+_FINEST = 2.0**-40
+_REFINEMENTS = 20
+_SMALLEST_SIZE, _LARGEST_SIZE = Fraction(1, 2**34), 2**14
+_MOST_MODULUS_BITS = 10**5
+_BISECTIONS = 7
+
+
+class Region(NamedTuple):
+    """Around [−1, 1]: the segment [−flat, flat] plus an ellipse with these two half-axes."""
+
+    flat: int
+    across: Fraction
+    up: Fraction
+
+
+def ellipse(excess: Fraction) -> Region:
+    """Bernstein's ellipse with ρ = 1 + excess."""
+    rho = 1 + excess
+    return Region(0, (rho + 1 / rho) / 2, (rho - 1 / rho) / 2)
+
+
+def stadium(radius: Fraction) -> Region:
+    return Region(1, radius, radius)
+
+
+# Centres and half-widths of the real and imaginary part of each variable, as shares of the region's own.
+_Rectangle = tuple[tuple[float, float], ...]
+
+
+class _Cover:
+    def __init__(self, root: Node, cell: Cell, region: Region) -> None:
+        self.root, self.region, self.axes = root, region, sorted(root.axes)
+        self.frames = [(arb((low + high) / 2), arb((high - low) / 2)) for low, high in cell]
+        self.reach = region.flat + region.across, region.up
+        self.scales, self.lengths = [ball(each) for each in self.reach], [float(each) for each in self.reach]
+
+    def misses(self, rectangle: _Rectangle, variable: int) -> bool:
+        across, up = (max(0.0, abs(middle) - half) for middle, half in rectangle[2 * variable : 2 * variable + 2])
+        beyond = max(0.0, across * self.lengths[0] * (1 - 1e-14) - self.region.flat) / float(self.region.across)
+        return beyond**2 + up**2 > 1 + 1e-9  # The margins cover the rounding of this line and the last.
+
+    def modulus(self, rectangle: _Rectangle) -> arb | None:
+        inputs = [acb(0)] * len(self.frames)
+        for place, axis in enumerate(self.axes):
+            real, imaginary = (arb(*rectangle[2 * place + part]) * self.scales[part] for part in (0, 1))
+            inputs[axis] = self.frames[axis][0] + self.frames[axis][1] * acb(real, imaginary)
+        try:
+            return COMPLEX_BALLS.evaluate(self.root, inputs).abs_upper()
+        except UnboundedError:
+            return None
+
+    def bound(self, refinements: int) -> arb | None:
+        """The worst rectangle is split first, and among unbounded ones the newest, so a pole is met quickly."""
+        budget = min(_MOST_CELLS, _NODE_BUDGET // len(tree.in_order(self.root)))
+        # Real formulas are symmetric under conjugation.
+        fresh: list[_Rectangle] = [((0.0, 1.0), (0.5, 0.5), *[(0.0, 1.0)] * (2 * len(self.axes) - 2))]
+        unbounded: list[_Rectangle] = []
+        heap: list[tuple[arb, int, _Rectangle]] = []
+        serial = count()
+        while True:
+            for rectangle in fresh:
+                budget -= 1
+                if (modulus := self.modulus(rectangle)) is None:
+                    unbounded.append(rectangle)
+                else:
+                    heapq.heappush(heap, (modulus.neg(exact=True), next(serial), rectangle))
+            if not unbounded and (budget <= 0 or (refinements := refinements - 1) < 0):
+                return heap[0][0].abs_upper()
+            worst = unbounded.pop() if unbounded else heapq.heappop(heap)[2]
+            part = max(range(len(worst)), key=lambda each: worst[each][1] * self.lengths[each % 2])
+            middle, half = worst[part]
+            if budget <= 0 or half < _FINEST:
+                return None
+            parts = [(*worst[:part], (middle + side * half / 2, half / 2), *worst[part + 1 :]) for side in (-1, 1)]
+            fresh = [each for each in parts if not self.misses(each, part // 2)]
+
+
+def moduli(root: Node, cell: Cell, region: Callable[[Fraction], Region]) -> dict[Fraction, arb]:
+    """Bounds on |f| for a ladder of sizes of the region, crowding toward the first singularity."""
+
+    def bound(size: Fraction, refinements: int = 0) -> arb | None:
+        modulus = _Cover(root, cell, region(size)).bound(refinements * min(3, len(root.axes)))
+        return modulus if modulus is not None and magnitude(modulus) < _MOST_MODULUS_BITS else None
+
+    good, bad = Fraction(1), Fraction(2)
+    while bound(good) is None:
+        good, bad = good / 4, good
+        if good < _SMALLEST_SIZE:
+            return {}
+    while good >= 1 and bad <= _LARGEST_SIZE and bound(bad) is not None:
+        good, bad = bad, 2 * bad
+    for _ in range(_BISECTIONS * (bad <= _LARGEST_SIZE)):
+        middle = (good + bad) / 2
+        good, bad = (good, middle) if bound(middle) is None else (middle, bad)
+    sizes = [good, *(good - good / 2**step for step in range(2, 7) if bad <= _LARGEST_SIZE)]
+    sizes += [good / 2**step for step in range(1, 3 + max(0, math.ceil(math.log2(good))))]
+    return {size: modulus for size in sizes if (modulus := bound(size, _REFINEMENTS)) is not None}

@@ -1,0 +1,162 @@
+"""Proves signs on a box by subdivision: that a formula is defined, where it has kinks, where it vanishes."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from flint import fmpq
+
+from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError
+from tanhbound.formulas import tree
+from tanhbound.formulas.balls import rational
+from tanhbound.formulas.derivatives import partials
+from tanhbound.formulas.reader import NONNEGATIVE, NONZERO, POSITIVE
+from tanhbound.formulas.tree import Node
+from tanhbound.theory.counts import multi_indices_up_to
+
+Cell = tuple[tuple[fmpq, fmpq], ...]
+_FINEST = fmpq(1, 2**70)
+# Budgets count evaluations of one node, so that a long formula gets fewer pieces.
+DOMAIN_BUDGET, _KINK_BUDGET, _SUPPORT_PIECES = 30_000, 1_500, 400
+_FEW_AXES = 8
+
+
+class Doubt(NamedTuple):
+    """A place where a requirement was not proved: it fails there, or the cell is a point, or work ran out."""
+
+    cell: Cell
+    outcome: str
+
+
+FAILS, PINPOINTED, GAVE_UP = "fails", "pinpointed", "gave up"
+
+
+def intervals(cell: Cell) -> list[Interval]:
+    return [Interval(*ends) for ends in cell]
+
+
+def centre(cell: Cell) -> Cell:
+    return tuple(((low + high) / 2,) * 2 for low, high in cell)
+
+
+def _with(cell: Cell, axis: int, low: fmpq, high: fmpq) -> Cell:
+    return (*cell[:axis], (low, high), *cell[axis + 1 :])
+
+
+def cut(cell: Cell, axis: int, place: fmpq) -> tuple[Cell, Cell]:
+    return _with(cell, axis, cell[axis][0], place), _with(cell, axis, place, cell[axis][1])
+
+
+def _share(cell: Cell, whole: Cell, axis: int) -> fmpq:
+    return (cell[axis][1] - cell[axis][0]) / (whole[axis][1] - whole[axis][0])
+
+
+def halves(cell: Cell, whole: Cell, axes: Collection[int]) -> tuple[Cell, Cell]:
+    axis = max(sorted(axes), key=lambda each: _share(cell, whole, each))
+    return cut(cell, axis, (cell[axis][0] + cell[axis][1]) / 2)
+
+
+def _lowest_face(node: Node, cell: Cell) -> Cell:
+    """The part of the cell that holds the minimum, as far as the signs of the slopes show."""
+    if len(cell) <= _FEW_AXES:
+        for index, slope in partials(INTERVALS, node, intervals(cell), multi_indices_up_to(1, len(cell))).items():
+            if any(index) and (slope.low >= 0 or slope.high <= 0):
+                end = cell[index.index(1)][0 if slope.low >= 0 else 1]
+                cell = _with(cell, index.index(1), end, end)
+    return cell
+
+
+def _holds(value: Interval, requirement: str) -> bool:
+    if requirement == NONNEGATIVE:
+        return value.low >= 0
+    return value.low > 0 or (requirement == NONZERO and value.high < 0)
+
+
+def _proved(node: Node, requirement: str, cell: Cell) -> bool:
+    try:
+        if _holds(INTERVALS.evaluate(node, intervals(cell)), requirement):
+            return True
+        signed = [node, tree.scaled(-1, node)] if requirement == NONZERO else [node]
+        strictness = NONNEGATIVE if requirement == NONNEGATIVE else POSITIVE
+        return any(_holds(INTERVALS.evaluate(each, intervals(_lowest_face(each, cell))), strictness) for each in signed)
+    except UnboundedError:
+        return False
+
+
+def _fails(node: Node, requirement: str, place: Cell) -> bool:
+    try:
+        value = INTERVALS.evaluate(node, intervals(place))
+    except UnboundedError:
+        return False
+    if requirement == NONZERO:
+        return value.low >= 0 and value.high <= 0
+    return value.high < 0 if requirement == NONNEGATIVE else value.high <= 0
+
+
+def find_doubt(node: Node, requirement: str, whole: Cell, budget: int = _KINK_BUDGET) -> Doubt | None:
+    """None if the node is proved to meet the requirement on the whole cell."""
+    stack, cost = [whole], len(tree.in_order(node)) * (1 + len(node.axes)) // 2
+    while stack:
+        cell = stack.pop()
+        if _proved(node, requirement, cell):
+            continue
+        for place in (centre(cell), *(tuple((ends[side],) * 2 for ends in cell) for side in (0, 1))):
+            if _fails(node, requirement, place):
+                return Doubt(place, FAILS)
+        if all(_share(cell, whole, axis) < _FINEST for axis in node.axes):
+            return Doubt(cell, PINPOINTED)
+        if (budget := budget - cost) < 0:
+            return Doubt(cell, GAVE_UP)
+        stack += reversed(halves(cell, whole, node.axes))
+    return None
+
+
+def resolve_kinks(root: Node, cell: Cell, budget: int = _KINK_BUDGET) -> Node:
+    """The same function on the cell, in which every node but a kink is analytic there."""
+
+    def resolve(node: Node) -> Node:
+        if node.operation not in ("kink", "power") or not node.axes:
+            return node
+        inner, exponent = node.operands[0], node.numbers[0]
+        whole = exponent.denominator == 1
+        if node.operation == "power":
+            smooth = whole or exponent < 0 or not find_doubt(inner, POSITIVE, cell, budget and DOMAIN_BUDGET)
+            return node if smooth else tree.kink(inner, exponent, 0)
+        for sign, factor in ((1, 1), (-1, node.numbers[1])):
+            side = tree.scaled(sign, inner)
+            if not find_doubt(side, NONNEGATIVE if whole or not factor else POSITIVE, cell, budget):
+                return tree.scaled(factor, tree.power(side, exponent))
+        return node
+
+    return tree.rewritten(root, resolve)
+
+
+def kinks(root: Node) -> list[Node]:
+    return [node for node in tree.in_order(root) if node.operation == "kink" and node.axes]
+
+
+def _cut_at_kink(nodes: Sequence[Node], cell: Cell, whole: Cell) -> tuple[Cell, Cell]:
+    """Cuts exactly at a kink that is a plane across one axis, else in half."""
+    for inner in (node.operands[0] for node in nodes):
+        linear = inner.operation == "sum" and [part.operation for part in inner.operands] == ["input"]
+        if linear or inner.operation == "input":
+            (axis,), place = inner.axes, rational(-inner.numbers[0] / inner.numbers[1]) if linear else fmpq(0)
+            if cell[axis][0] < place < cell[axis][1]:
+                return cut(cell, axis, place)
+    return halves(cell, whole, {axis for node in nodes for axis in node.axes})
+
+
+def find_nonzero(root: Node, whole: Cell, support: Cell) -> Cell | None:
+    """None if the formula is proved to vanish outside the support, else a cell where that failed."""
+    stack = []
+    for axis, ((low, high), (first, last)) in enumerate(zip(whole, support, strict=True)):
+        stack += [(root, cut(whole, axis, first)[0])] * (low < first) + [(root, cut(whole, axis, last)[1])] * (last < high)
+    budget = _SUPPORT_PIECES + len(stack)
+    while stack:
+        node, cell = stack.pop()
+        if (node := resolve_kinks(node, cell, budget=0)) is not tree.ZERO:
+            if not kinks(node) or _proved(node, NONZERO, centre(cell)) or (budget := budget - 1) < 0:
+                return cell
+            stack += [(node, part) for part in _cut_at_kink(kinks(node), cell, whole)]
+    return None

@@ -1,0 +1,144 @@
+"""B_s of a formula on a box: the least of its majorant, its series over balls, and Cauchy's estimate."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from fractions import Fraction
+from functools import cached_property
+
+from flint import arb, ctx
+
+from tanhbound.analysis.intervals import INTERVALS, UnboundedError
+from tanhbound.analysis.majorants import majorant
+from tanhbound.analysis.moduli import ellipse, moduli, stadium
+from tanhbound.analysis.ranges import Cell, centre, halves, intervals, kinks
+from tanhbound.analysis.series import taylor_coefficients
+from tanhbound.formulas import tree
+from tanhbound.formulas.balls import ball, precision
+from tanhbound.formulas.derivatives import partials
+from tanhbound.formulas.tree import Node
+from tanhbound.theory.counts import multi_indices_up_to
+
+# Orders are bounded in tiers of 2, 8, 32, 64, 128, … terms, so B_s does not depend on what was asked before.
+_SHORT_TIERS = (2, 8, 32)
+_LONGEST_SERIES = 64
+# Budgets count nodes times terms.
+_REFINING_BUDGET, _FINITE_BUDGET = 12_000, 400_000
+_MOST_SPLITS = 200
+
+
+def polynomial_degree(root: Node) -> int | None:
+    degrees: dict[Node, int] = {}
+    for node in tree.in_order(root):
+        parts = [degrees[operand] for operand in node.operands]
+        if not node.axes or node.operation == "input":
+            degrees[node] = len(node.axes)
+        elif node.operation in ("sum", "product"):
+            degrees[node] = max(parts) if node.operation == "sum" else sum(parts)
+        elif _is_monomial(node):
+            degrees[node] = parts[0] * int(node.numbers[0])
+        else:
+            return None
+    return degrees[root]
+
+
+def _is_monomial(node: Node) -> bool:
+    return node.operation == "power" and node.numbers[0].denominator == 1 and node.numbers[0] > 0
+
+
+def _is_entire(node: Node) -> bool:
+    return not node.axes or node.operation in ("input", "sum", "product", "exp", "sin", "cos", "erf") or _is_monomial(node)
+
+
+class DerivativeBounds:
+    """The root's kinks must be resolved. `smoothness` is its last bounded order, or None if it is analytic."""
+
+    def __init__(self, root: Node, cell: Cell, bits: int) -> None:
+        self.root, self.cell, self.bits = root, cell, bits
+        self.smoothness = min((math.floor(node.numbers[0]) for node in kinks(root)), default=None)
+        self.degree = polynomial_degree(root)
+        self.entire = all(map(_is_entire, tree.in_order(root)))
+        self._tiers: dict[int, list[arb]] = {}
+
+    def seminorm(self, order: int) -> arb:
+        """An exact upper bound, which is infinite where none was found."""
+        if self.degree is not None and order > self.degree:
+            return arb(0)
+        terms = next((tier for tier in _SHORT_TIERS if order < tier), 1 << order.bit_length())
+        terms = min(terms, 1 + min(each for each in (terms, self.smoothness, self.degree) if each is not None))
+        with precision(self.bits, terms):
+            if terms not in self._tiers:
+                self._tiers[terms] = self._tier()
+            return (self._tiers[terms][order] * arb.fac_ui(order)).upper()
+
+    def ellipses(self) -> dict[Fraction, arb]:
+        if self.smoothness is not None or not self.root.axes:
+            return {}
+        with precision(self.bits):
+            return {1 + excess: modulus for excess, modulus in moduli(self.root, self.cell, ellipse).items()}
+
+    @property
+    def _analytic_in_one_variable(self) -> bool:
+        return len(self.root.axes) == 1 and self.smoothness is None
+
+    @cached_property
+    def _discs(self) -> list[tuple[arb, arb]]:
+        low, high = self.cell[min(self.root.axes)]
+        return [(ball(size) * (high - low) / 2, modulus) for size, modulus in moduli(self.root, self.cell, stadium).items()]
+
+    def _tier(self) -> list[arb]:
+        """Bounds on B_s/s! for the first `ctx.cap` orders."""
+        cauchy = self._analytic_in_one_variable and self.degree is None and ctx.cap > _SHORT_TIERS[0]
+        bounds = [arb.pos_inf()] * ctx.cap
+        if self.entire or not cauchy or ctx.cap <= _LONGEST_SERIES or not self._discs:
+            bounds = self._by_subdivision(self._slopes if ctx.cap <= 2 else self._on_piece)
+        for radius, modulus in self._discs if cauchy else ():
+            for order in range(ctx.cap):
+                bounds[order], modulus = min(bounds[order], modulus.upper()), modulus / radius
+        return bounds
+
+    def _slopes(self, piece: Cell) -> list[arb]:
+        """Orders 0 and 1 with their signs kept, which a majorant would lose."""
+        found = partials(INTERVALS, self.root, intervals(piece), multi_indices_up_to(ctx.cap - 1, len(piece)))
+        value, *slopes = (each.largest_size() for each in found.values())
+        return [value, max(slopes)] if slopes else [value]
+
+    def _on_piece(self, piece: Cell) -> list[arb]:
+        bounds = majorant(self.root, piece)
+        if self._analytic_in_one_variable and ctx.cap <= _LONGEST_SERIES:
+            low, high = piece[min(self.root.axes)]
+            with suppress(UnboundedError):
+                series = taylor_coefficients(self.root, arb(low).union(arb(high)))
+                bounds = [min(bound, term.abs_upper()) for bound, term in zip(bounds, series, strict=True)]
+        return bounds
+
+    def _by_subdivision(self, on_piece: Callable[[Cell], list[arb]]) -> list[arb]:
+        """Splits the piece with the largest bound, until that is near the bound at the piece's own centre."""
+        terms, axes = ctx.cap, self.root.axes
+        cost = len(tree.in_order(self.root)) * max(terms, 8, len(axes)) * max(1, terms // 64)
+        pieces: dict[Cell, list[arb]] = {}
+        waiting, budget = [self.cell], _FINITE_BUDGET // cost
+        while waiting:
+            piece = waiting.pop()
+            try:
+                pieces[piece] = on_piece(piece)
+            except UnboundedError:
+                if (budget := budget - 1) < 0 or not axes:
+                    return [arb.pos_inf()] * terms
+                waiting += halves(piece, self.cell, axes)
+        watched = [terms - 1, terms // 2 if terms > 2 else 0] if axes else []
+        for step in range(min(_MOST_SPLITS, _REFINING_BUDGET * min(4, len(axes)) // cost)):
+            order = watched[step % len(watched)]
+            worst = max(pieces, key=lambda each: pieces[each][order])
+            with suppress(UnboundedError):
+                if step % 5 < 2 and pieces[worst][order] <= on_piece(centre(worst))[order] * (1 + (order + 1) ** 2 / 1000):
+                    watched.remove(order)
+                    if not watched:
+                        break
+                    continue
+                parts = {part: list(map(min, on_piece(part), pieces[worst])) for part in halves(worst, self.cell, axes)}
+                del pieces[worst]
+                pieces |= parts
+        return [max(column) for column in zip(*pieces.values(), strict=True)]

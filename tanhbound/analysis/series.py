@@ -1,0 +1,63 @@
+"""Formulas of one variable as Taylor series with ball coefficients."""
+
+from __future__ import annotations
+
+import operator
+from fractions import Fraction
+
+from flint import arb, arb_series, ctx
+
+from tanhbound.analysis.intervals import UnboundedError
+from tanhbound.formulas.balls import BALLS, ball
+from tanhbound.formulas.evaluation import Algebra
+from tanhbound.formulas.tree import Node
+
+
+def coefficients(series: arb_series) -> list[arb]:
+    """All `ctx.cap` of them: Arb drops trailing zeros."""
+    found = series.coeffs()
+    return found + [arb(0)] * (ctx.cap - len(found))
+
+
+def tanh_coefficients(centre: arb, count: int) -> list[arb]:
+    """Taylor coefficients by y′ = 1 − y², which is far tighter on a ball than going through exp."""
+    terms = [centre.lower().tanh().union(centre.upper().tanh())]
+    terms.append((centre.abs_lower().sech() ** 2).union(centre.abs_upper().sech() ** 2))
+    for order in range(1, count - 1):
+        terms.append(-sum(map(operator.mul, terms, terms[::-1])) / (order + 1))
+    return terms[:count]
+
+
+def _apply(node: Node, series: arb_series) -> arb_series:
+    first, *rest = coefficients(series)
+    if not node.axes:
+        return arb_series([BALLS.evaluate(node, ())])
+    if node.operation in ("tanh", "sech"):
+        outer = arb_series(tanh_coefficients(first, ctx.cap))
+        if node.operation == "sech":
+            outer = (-outer.integral()).exp() * first.abs_lower().sech().union(first.abs_upper().sech())
+        return outer(arb_series([0, *rest]))
+    exponent = node.numbers[0] if node.operation == "power" else Fraction(1)
+    needs_positive = node.operation == "log" or exponent.denominator > 1
+    if not (first > 0 or (not needs_positive and (exponent > 0 or first < 0))):
+        raise UnboundedError
+    if node.operation != "power":
+        result: arb_series = getattr(series, node.operation)()
+        return result
+    if needs_positive:
+        return (series.log() * ball(exponent)).exp()
+    base, result = series if exponent > 0 else series.inv(), arb_series([1])
+    for bit in f"{abs(exponent.numerator):b}":
+        result = result * result * (base if bit == "1" else 1)
+    return result
+
+
+_SERIES = Algebra(lambda value: arb_series([ball(value)]), lambda: arb_series([arb.pi()]), _apply)
+
+
+def taylor_coefficients(root: Node, centre: arb) -> list[arb]:
+    """The first `ctx.cap` coefficients of a formula in one variable, with no kink, at every point of a ball."""
+    terms = coefficients(_SERIES.evaluate(root, [arb_series([centre, 1])] * (max(root.axes, default=0) + 1)))
+    if not all(term.is_finite() for term in terms):
+        raise UnboundedError
+    return terms

@@ -1,0 +1,126 @@
+"""A target given by a formula, whose derivative bounds the program proves itself."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import suppress
+from fractions import Fraction
+from functools import cached_property
+from itertools import takewhile
+
+from flint import arb
+
+from tanhbound import limits
+from tanhbound.analysis import ranges
+from tanhbound.analysis.intervals import INTERVALS, UnboundedError
+from tanhbound.analysis.ranges import Cell
+from tanhbound.analysis.seminorms import DerivativeBounds
+from tanhbound.arithmetic.printing import exact_text
+from tanhbound.arithmetic.real import Real
+from tanhbound.errors import InputError
+from tanhbound.formulas.balls import exact_real, fraction, magnitude, precision, rational
+from tanhbound.formulas.reader import NONZERO, OUT_OF_RANGE, Formula
+from tanhbound.problem.box import Axis, Box
+from tanhbound.problem.targets import ListedTarget, Stretch
+
+_WORKING_BITS = 128
+_RANGE_BITS = math.ceil(limits.DECIMAL_EXPONENT * math.log2(10))
+_PLACE_DIGITS = 6
+
+
+def _cell(axes: Sequence[Axis]) -> Cell:
+    return tuple((rational(low), rational(high)) for low, high in map(Axis.outer_span, axes))
+
+
+class FormulaTarget(ListedTarget):
+    """`root` equals the formula on the box, is proved to be defined there, and is analytic but for its kinks."""
+
+    def __init__(self, formula: Formula, box: Box, support: Sequence[Axis]) -> None:
+        self.formula, self.box, self.cell = formula, box, _cell(box.axes)
+        farthest = max(end.value.magnitude() for axis in box.axes for end in (axis.low, axis.high))
+        self.bits = _WORKING_BITS + max(0, farthest) + max(0, -box.shortest.magnitude())
+        with precision(self.bits):
+            self._check_defined()
+            try:
+                self.root = ranges.resolve_kinks(formula.root, self.cell)
+            except OverflowError:
+                raise InputError(f"--f: its numbers grow too large; {OUT_OF_RANGE}") from None
+            if support and (cell := ranges.find_nonzero(self.root, self.cell, _cell(support))):
+                raise InputError(
+                    f"--support: the formula is not proved to vanish at {self._place(cell, range(box.dimension))}, "
+                    "outside the support; widen the support, or drop it"
+                )
+        self._bounds = DerivativeBounds(self.root, self.cell, self.bits)
+        self.smoothness, self.entire = self._bounds.smoothness, self._bounds.entire
+        self.finite_smoothness = self.smoothness is not None
+        self.orders = range(min(limits.FORMULA_ORDER, limits.FORMULA_ORDER if self.smoothness is None else self.smoothness) + 1)
+        self.fields = {"class": "formula", "f": formula.text}
+        if self.smoothness is not None:
+            self.fields |= {"smoothness": self.smoothness}
+        self._seminorms: dict[int, Real | None] = {}
+
+    @property
+    def label(self) -> str:
+        return f"f = {self.formula.text}"
+
+    @cached_property
+    def text(self) -> str:  # type: ignore[override]
+        if self.smoothness is None:
+            return self.label
+        inner = min(ranges.kinks(self.root), key=lambda node: node.numbers[0]).operands[0]
+        with precision(self.bits):
+            doubt = ranges.find_doubt(inner, NONZERO, self.cell)
+        place = f" near {self._place(doubt.cell, inner.axes)}" if doubt else ""
+        if self.smoothness == 0:
+            return f"{self.label}, not Lipschitz as far as can be proved: a root's slope is unbounded{place}"
+        kind = "Lipschitz" if self.smoothness == 1 else f"with {self.smoothness} bounded derivatives"
+        return f"{self.label}, {kind}, and not smoother{place}"
+
+    def _place(self, cell: Cell, axes: Collection[int]) -> str:
+        def coordinate(axis: int) -> str:
+            low, high = self.cell[axis]
+            places = _PLACE_DIGITS - math.floor(math.log10(fraction(high - low)))
+            return exact_text(round(fraction(ranges.centre(cell)[axis][0]), places))
+
+        return ", ".join(f"{self.box.axes[axis].name} = {coordinate(axis)}" for axis in sorted(axes)) or "every point"
+
+    def _check_defined(self) -> None:
+        for node, requirement, place in dict.fromkeys(self.formula.conditions):
+            if doubt := ranges.find_doubt(node, requirement, self.cell, ranges.DOMAIN_BUDGET):
+                fault = "has a pole" if requirement == NONZERO else "is undefined"
+                where = self._place(doubt.cell, node.axes)
+                found = f"{fault} at {where}"
+                if doubt.outcome == ranges.GAVE_UP or (doubt.outcome != ranges.FAILS and requirement != NONZERO):
+                    found = f"cannot be proved to be defined near {where}"
+                message = f"the formula {found}: this needs a value that is {requirement}; change it or the domain"
+                raise self.formula.source.error(place, message)
+        with suppress(UnboundedError):
+            for value in INTERVALS.values(self.formula.root, ranges.intervals(self.cell)).values():
+                if not (arb(value.low).is_finite() and arb(value.high).is_finite()) or magnitude(value.largest_size()) > _RANGE_BITS:
+                    raise InputError(f"--f: part of the formula may exceed 1e{limits.DECIMAL_EXPONENT} on the domain; rescale it")
+
+    def seminorm(self, order: int) -> Real | None:
+        if order not in self._seminorms:
+            bound = self._bounds.seminorm(order) if order in self.orders else arb.pos_inf()
+            # Outside this range a search would need integers too long to hold. A larger bound is still one.
+            most = _RANGE_BITS * (order + 2)
+            usable = bound.is_finite() and magnitude(bound) <= most
+            self._seminorms[order] = exact_real(bound if not usable or magnitude(bound) > -most else arb((1, -most))) if usable else None
+        return self._seminorms[order]
+
+    def vanishing_order(self, order: int) -> int | None:
+        degree = self._bounds.degree
+        return max(degree, order) + 1 if degree is not None and degree < limits.FORMULA_ORDER else None
+
+    def stretches(self, order: int, radius: Real) -> Iterator[Stretch]:
+        last = self.vanishing_order(order) or limits.FORMULA_ORDER
+        return takewhile(lambda stretch: stretch[0] <= last, super().stretches(order, radius))
+
+    @cached_property
+    def _ellipses(self) -> list[tuple[Fraction, Real]]:
+        floor = arb((1, -2 * _RANGE_BITS))
+        return [(rho, exact_real(max(modulus, floor))) for rho, modulus in self._bounds.ellipses().items()]
+
+    def ellipses(self) -> Sequence[tuple[Fraction, Real]]:
+        return self._ellipses
