@@ -13,6 +13,10 @@ from tanhbound.formulas.evaluation import Algebra
 from tanhbound.formulas.tree import Node
 
 
+# The recurrence takes quadratic time, so a long series at what is nearly a point goes through exp.
+_LONG_SERIES, _NARROW = 64, arb((1, -160))
+
+
 def coefficients(series: arb_series) -> list[arb]:
     """All `ctx.cap` of them: Arb drops trailing zeros."""
     found = series.coeffs()
@@ -21,6 +25,8 @@ def coefficients(series: arb_series) -> list[arb]:
 
 def tanh_coefficients(centre: arb, count: int) -> list[arb]:
     """Taylor coefficients by y′ = 1 − y², which is far tighter on a ball than going through exp."""
+    if count > _LONG_SERIES and centre.rad() < _NARROW:
+        return coefficients(1 - 2 / (arb_series([2 * centre, 2]).exp() + 1))[:count]
     terms = [centre.lower().tanh().union(centre.upper().tanh())]
     terms.append((centre.abs_lower().sech() ** 2).union(centre.abs_upper().sech() ** 2))
     for order in range(1, count - 1):

@@ -112,3 +112,7 @@ def read_integer(given: NumberLike, option: str, least: int, most: int | None = 
 
 def read_tolerance(given: NumberLike) -> Number:
     return read_positive(given, "--eps", "1e-6")
+
+
+def read_seconds(given: NumberLike | None, default: int) -> float:
+    return default if given is None else float(read_positive(given, "--timeout", str(default)).value)

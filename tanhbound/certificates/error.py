@@ -1,0 +1,117 @@
+"""The error e = f − network, enclosed at points, on boxes and at the nodes of pieces."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+from flint import acb, arb
+
+from tanhbound.analysis.complex_balls import COMPLEX_BALLS
+from tanhbound.analysis.intervals import UnboundedError
+from tanhbound.certificates import chebyshev
+from tanhbound.certificates.cancellation import DiscModel
+from tanhbound.certificates.elementary import SAFETY, UNIT
+from tanhbound.certificates.float_intervals import FLOAT_INTERVALS, FloatInterval, around
+from tanhbound.certificates.models import Model
+from tanhbound.certificates.pieces import Frame, Pieces
+from tanhbound.formulas.balls import BALLS, magnitude, precision
+from tanhbound.formulas.derivatives import MultiIndex, partials
+from tanhbound.networks.network import Array, Floats, Network
+from tanhbound.problem.formula import FormulaTarget
+from tanhbound.theory.counts import multi_indices_up_to
+
+NO_BOUND = 2**30
+_BALL_CHUNK = 40_000
+
+
+class OutOfTimeError(Exception):
+    """The deadline passed in the middle of a piece."""
+
+
+class ErrorFunction:
+    """The network has one output and no sigmoid."""
+
+    def __init__(self, network: Network, target: FormulaTarget, order: int) -> None:
+        self.target, self.order, self.frame = target, order, Frame(target.box)
+        self.dimension = target.box.dimension
+        self.indices = multi_indices_up_to(order, self.dimension)
+        self.model = Model(network, self.frame.free)
+
+    @cached_property
+    def discs(self) -> DiscModel:
+        return DiscModel(self.model, self.frame)
+
+    def bits_for(self, accuracy_exponent: int) -> int:
+        """A precision at which values should be within 2^accuracy_exponent."""
+        return 64 * -(-(self.target.bits - 64 + self.model.amplification_bits + max(0, -accuracy_exponent)) // 64)
+
+    def formula_on_boxes(self, boxes: FloatInterval, indices: Sequence[MultiIndex]) -> dict[MultiIndex, FloatInterval]:
+        return partials(FLOAT_INTERVALS, self.target.root, self.frame.columns(boxes), indices)
+
+    def on_boxes(self, pieces: Pieces, indices: Sequence[MultiIndex]) -> dict[MultiIndex, FloatInterval]:
+        boxes, zeros = self.frame.boxes(pieces), np.zeros(len(pieces.half))
+        formula, network = self.formula_on_boxes(boxes, indices), self.model.interval_partials(boxes, indices)
+        errors = {index: value + -network[index] if index in network else value for index, value in formula.items()}
+        return {index: FloatInterval(value.low + zeros, value.high + zeros) for index, value in errors.items()}
+
+    def at_points(self, points: Array, indices: Sequence[MultiIndex] | None = None) -> Array:
+        """Balls for each index (rows) at each row of balls for the free inputs (columns)."""
+        indices = indices or self.indices
+        network = self.model.ball_partials(self.frame.with_fixed(points), indices)
+        formula = np.array([list(partials(BALLS, self.target.root, list(point), indices).values()) for point in points], object).T
+        return np.array([own - network.get(index, 0) for index, own in zip(indices, formula, strict=True)], object)
+
+    def at_unit_points(self, unit_points: Floats) -> Array:
+        rows = [[self.frame.coordinate(axis, arb(unit)) for axis, unit in enumerate(row)] for row in unit_points.tolist()]
+        return self.at_points(np.array(rows, object))
+
+    def formula_spread_exponents(self, pieces: Pieces) -> Array:
+        """For each piece an n such that f is analytic on its polydisc and within 2^n of a constant, or NO_BOUND."""
+        exponents = np.full(len(pieces.half), NO_BOUND)
+        with precision(self.target.bits):
+            frames = [(self.frame.coordinate(axis, arb(0)), arb(high - low)) for axis, (low, high) in enumerate(self.target.cell)]
+            square = acb(arb(0, chebyshev.REACH), arb(0, chebyshev.REACH - 1 / 3))
+            for place, (centres, halves) in enumerate(zip(pieces.centre.tolist(), pieces.half.tolist(), strict=True)):
+                inputs = [start + side * (centre + half * square) for (start, side), centre, half in zip(frames, centres, halves, strict=True)]
+                try:
+                    spread = COMPLEX_BALLS.evaluate(self.target.root, inputs).rad()
+                except UnboundedError:
+                    continue
+                if spread.is_finite():
+                    exponents[place] = -NO_BOUND if spread.is_zero() else max(-NO_BOUND, min(NO_BOUND, magnitude(spread)))
+        return exponents
+
+    def at_nodes(self, pieces: Pieces, count: int) -> tuple[Floats, Floats]:
+        """Float values on each piece's tensor grid, and the most by which the formula's part of them errs."""
+        frame, dimension = self.frame, self.dimension
+        shape = (len(pieces.half), *(count,) * dimension)
+        units = pieces.centre[:, :, None] + pieces.half[:, :, None] * chebyshev.nodes(count)
+        points, slip, columns = np.empty((*shape, len(frame.start))), frame.slip(pieces), []
+        points[...] = frame.start
+        for axis, place in enumerate(frame.free):
+            line = (frame.start[place] + units[:, axis] * frame.sides[axis]).reshape(-1, *(count if each == axis else 1 for each in range(dimension)))
+            points[..., place] = line
+            columns.append(around(line, slip[:, place].reshape(-1, *(1,) * dimension)))
+        middle, radius = FLOAT_INTERVALS.evaluate(self.target.root, columns).middle_and_radius()
+        values = middle - self.model.values(points.reshape(-1, len(frame.start))).reshape(shape)
+        noise = (radius + np.abs(values) * (2 * UNIT)).reshape(len(values), -1).max(axis=1)
+        return values, noise * SAFETY
+
+    def at_ball_nodes(self, centre: Floats, half: Floats, count: int, deadline: float, with_formula: bool = True) -> Array:
+        """Balls on one piece's tensor grid, at Arb's current precision."""
+        nodes = chebyshev.ball_nodes(count)
+        lines = [[self.frame.coordinate(axis, own + width * node) for node in nodes] for axis, (own, width) in enumerate(zip(centre.tolist(), half.tolist(), strict=True))]
+        points, zero = np.array(list(product(*lines)), object), self.indices[:1]
+        values, rows = [], max(1, _BALL_CHUNK // (self.model.neurons + 10))
+        for first in range(0, len(points), rows):
+            if time.monotonic() > deadline:
+                raise OutOfTimeError
+            chunk = points[first : first + rows]
+            network = self.model.ball_partials(self.frame.with_fixed(chunk), zero)[zero[0]]
+            formula = np.array([BALLS.evaluate(self.target.root, list(point)) for point in chunk], object) if with_formula else 0
+            values.append(formula - network)
+        return np.concatenate(values).reshape((count,) * self.dimension)

@@ -1,0 +1,120 @@
+"""Bounds the error on pieces where it is analytic, through its Chebyshev interpolant."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+from flint import arb
+
+from tanhbound.certificates import chebyshev
+from tanhbound.certificates.elementary import SAFETY, TINY, UNIT, float_above
+from tanhbound.certificates.error import ErrorFunction
+from tanhbound.certificates.goal import Goal
+from tanhbound.certificates.pieces import Pieces
+from tanhbound.formulas.balls import precision
+from tanhbound.formulas.derivatives import MultiIndex
+from tanhbound.networks.network import Array, Floats
+
+_LOG2_ELLIPSE = math.log2(chebyshev.ELLIPSE)
+MOST_NODES, _MOST_GRID, _MOST_DEGREE = 600_000, 2_200_000, 2_000
+_FIRST_GRID = {1: 128, 2: 24, 3: 12}
+
+
+class Series(NamedTuple):
+    """Coefficients in the goal's unit, a bound on the error of each, and one on the values behind them."""
+
+    coefficients: Floats
+    errors: Floats
+    noise: Floats
+
+
+class Interpolator:
+    def __init__(self, error: ErrorFunction, goal: Goal) -> None:
+        self.error, self.goal = error, goal
+        self.most_nodes = min(_MOST_DEGREE, int(MOST_NODES ** (1 / error.dimension)))
+
+    def _stretch(self, pieces: Pieces, index: MultiIndex) -> Floats:
+        """What this derivative gains from [−1, 1]^d to each piece."""
+        gain = np.full(len(pieces.half), SAFETY)
+        for axis, order in enumerate(index):
+            for _ in range(order):
+                gain = gain / (pieces.half[:, axis] * self.error.frame.sides[axis]) + TINY
+        return gain
+
+    def _tail(self, exponents: Array, count: int, index: MultiIndex) -> Floats:
+        share, exponent = chebyshev.tail(count, index)
+        return np.ldexp(share, np.clip(exponents + (exponent - self.goal.unit), -1000, 2000).astype(np.intc))
+
+    def node_counts(self, pieces: Pieces, exponents: Array, log2_budgets: Floats | float) -> Array:
+        """Nodes along each axis for a tail near the budget. It only steers: `bound` proves the tail."""
+        order, dimension = self.error.order, self.error.dimension
+        narrowest = (pieces.half * self.error.frame.sides).min(axis=1)
+        bits = exponents - self.goal.unit - log2_budgets + math.log2(6 * dimension) + dimension - 1
+        counts = np.maximum(bits / _LOG2_ELLIPSE, order + 2)
+        for _ in range(3 * bool(order)):
+            markov = order * np.log2((counts + 1) ** 2 / narrowest) - math.log2(math.prod(range(1, 2 * order, 2)))
+            counts = np.maximum((bits + np.maximum(markov, 0)) / _LOG2_ELLIPSE, order + 2)
+        return np.ceil(np.fmin(counts, 10**6)).astype(int)  # type: ignore[no-any-return]
+
+    def in_floats(self, pieces: Pieces, count: int, network_noise: Floats) -> Series:
+        values, noise = self.error.at_nodes(pieces, count)
+        return Series(*chebyshev.coefficients(values), noise + network_noise)
+
+    def in_balls(self, piece: Pieces, count: int, exponent: int, with_formula: bool, deadline: float) -> Series:
+        # Rounding must be as small as the tail, which the count has put near 2^exponent·3^−count.
+        bits = self.error.bits_for(min(exponent, 64) - math.ceil(count * _LOG2_ELLIPSE) - 16)
+        for _ in range(4):
+            with precision(bits):
+                values = self.error.at_ball_nodes(piece.centre[0], piece.half[0], count, deadline, with_formula)
+                exact = chebyshev.ball_coefficients(values) * arb((1, -self.goal.unit))
+            radii = np.array([float_above(each.rad()) for each in exact.ravel()]).reshape(exact.shape)
+            if radii.max() <= 2 * TINY + self._tail(np.array(exponent), count, self.error.indices[0]) + self.goal.gap * 2.0**-200:
+                break
+            bits *= 2
+        middles = exact.astype(float)
+        return Series(middles[None], (radii + np.abs(middles) * (2 * UNIT))[None], np.zeros(1))
+
+    def bound(self, pieces: Pieces, exponents: Array, series: Series, without_formula: bool = False) -> tuple[Floats, Floats]:
+        """Upper bounds for the pieces, and the part of each that is rounding.
+
+        `without_formula`, the series is the network's alone, and the formula's range is added to it.
+        """
+        count, dimension = series.coefficients.shape[1], self.error.dimension
+        uppers, roundings = np.zeros((2, len(exponents)))
+        for index in reversed(self.error.indices):  # The highest derivative is usually the worst.
+            stretch = self._stretch(pieces, index)
+            derivative, rounding = chebyshev.differentiated(*series, index)
+            derivative, rounding = derivative * stretch.reshape(-1, *(1,) * dimension), rounding * stretch
+            unknown = rounding + self._tail(exponents, count, index) * stretch + TINY
+            if without_formula:
+                formula = self.error.formula_on_boxes(self.error.frame.boxes(pieces), self.error.indices)[index]
+                middle, radius = (np.ldexp(each, -self.goal.unit) for each in formula.middle_and_radius())
+                derivative[(slice(None), *(0,) * dimension)] += middle
+                unknown += radius + 4 * (count + 4) * dimension * UNIT * np.abs(middle)
+            uppers = np.maximum(uppers, self._peaks(pieces, derivative, unknown, index))
+            roundings = np.maximum(roundings, rounding)
+        return np.where(np.isnan(uppers), np.inf, uppers), np.where(np.isnan(roundings), np.inf, roundings)
+
+    def _peaks(self, pieces: Pieces, series: Floats, unknown: Floats, index: MultiIndex) -> Floats:
+        """Bounds each polynomial from ever finer grids, while that could still settle its piece."""
+        goal, dimension = self.goal, self.error.dimension
+        total, curvature = chebyshev.sums(series)
+        uppers, parts = (total + unknown) * (1 + 4 * UNIT), _FIRST_GRID.get(dimension, 6)
+        open_pieces = np.flatnonzero((uppers > goal.threshold) & np.isfinite(uppers))
+        while open_pieces.size and (points := (parts + 1) ** dimension) * (series.shape[1] if dimension == 1 else 1) <= _MOST_GRID:
+            rows, peaks = _MOST_GRID // max(points, series[0].size) // 4 + 1, []
+            for first in range(0, len(open_pieces), rows):
+                chunk = open_pieces[first : first + rows]
+                sizes = np.abs(chebyshev.grid_values(series[chunk], parts))
+                peaks.append(sizes.max(axis=1))
+                best = int(np.argmax(peaks[-1] - unknown[chunk]))
+                place = chebyshev.grid_points(parts)[list(np.unravel_index(sizes[best].argmax(), (parts + 1,) * dimension))]
+                centre, half = pieces.take(chunk[best])
+                goal.witness(peaks[-1][best] - unknown[chunk[best]], centre + half * place, half / series.shape[1] ** 2)
+            known, slack = np.concatenate(peaks) + unknown[open_pieces], curvature[open_pieces] / parts**2
+            uppers[open_pieces] = np.minimum(uppers[open_pieces], (known + slack) * (1 + 8 * UNIT))
+            hopeful = (known < goal.threshold) | (slack > np.maximum(unknown[open_pieces], goal.gap / 4))
+            open_pieces, parts = open_pieces[(uppers[open_pieces] > goal.threshold) & hopeful], 2 * parts
+        return uppers  # type: ignore[no-any-return]

@@ -1,0 +1,178 @@
+"""Branch and bound over pieces of the box, the worst first, so that it can stop at any time."""
+
+from __future__ import annotations
+
+import math
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+import numpy as np
+
+from tanhbound import limits
+from tanhbound.certificates.discs import Forms
+from tanhbound.certificates.elementary import SAFETY
+from tanhbound.certificates.error import NO_BOUND, ErrorFunction, OutOfTimeError
+from tanhbound.certificates.goal import Goal
+from tanhbound.certificates.interpolation import Interpolator
+from tanhbound.certificates.pieces import Pieces
+from tanhbound.certificates.rounding import OWN_ARITHMETIC, deviation
+from tanhbound.networks.network import Array, Floats
+from tanhbound.theory.counts import monomial_count, multi_indices_up_to
+
+Progress = Callable[[float | None, str], None]
+# What a piece gets next: a quick interpolant, an accurate one, or one in Arb.
+_ROUGH, _FINE, _PRECISE = range(3)
+FAST_DIMENSION = 3
+_BATCH_NUMBERS, _BATCH_NODES, _MOST_NUMBERS = 300_000, 150_000, 8_000_000
+_SPREAD_BITS = 8
+_SMALL_PIECE = 2.0**-7
+
+
+class Search:
+    def __init__(self, error: ErrorFunction, goal: Goal, deadline: float) -> None:
+        self.error, self.goal, self.deadline = error, goal, deadline
+        self.interpolator = Interpolator(error, goal)
+        self.floats_usable = goal.unit == 0 and error.model.fits_floats
+        self.first_stage = _PRECISE if error.discs.expanded or not self.floats_usable else _ROUGH if error.dimension > 1 else _FINE
+        self.pieces = Pieces.grid(error.dimension, {1: 3, 2: 2}.get(error.dimension, 0) * (self.first_stage != _PRECISE))
+        self.uppers, self.stages = np.full(len(self.pieces.half), np.inf), np.full(len(self.pieces.half), self.first_stage)
+        self.settled, self.formula_exponent = 0.0, 0
+        self.slope_indices = error.indices
+        if monomial_count(error.order + 1, error.dimension + 1) <= limits.PARTIAL_DERIVATIVES:
+            self.slope_indices = multi_indices_up_to(error.order + 1, error.dimension)
+
+    def look_at(self, points: Floats, scales: Floats) -> Floats:
+        """Witnesses the error at points of the unit cube. Returns bounds on each derivative there."""
+        at_points = Pieces(points, np.zeros_like(points))
+        values = self.error.on_boxes(at_points, self.error.indices).values()
+        sizes = np.max([value.smallest_size() for value in values], axis=0)
+        self.goal.witness(sizes.max(), points[sizes.argmax()], scales[sizes.argmax()])
+        return np.array([value.largest_size() for value in values])
+
+    def _by_intervals(self, pieces: Pieces) -> tuple[Floats, Floats]:
+        """Bounds by the mean value theorem, which need no analyticity, and each axis's part in them."""
+        at_centres = self.look_at(pieces.centre, pieces.half)
+        sizes = {index: value.largest_size() for index, value in self.error.on_boxes(pieces, self.slope_indices).items()}
+        lengths, uppers, pulls = pieces.half * self.error.frame.sides * SAFETY, [], np.zeros_like(pieces.half)
+        for index, at_centre in zip(self.error.indices, at_centres, strict=True):
+            steeper = [(*index[:axis], order + 1, *index[axis + 1 :]) for axis, order in enumerate(index)]
+            changes = np.stack([sizes.get(each, at_centre + np.inf) for each in steeper], axis=1) * lengths
+            uppers.append(np.fmin(sizes[index], (at_centre + changes.sum(axis=1)) * SAFETY))
+            pulls += np.where(np.isfinite(changes).all(axis=1, keepdims=True), changes, pieces.half * 1e100)
+        return np.max(uppers, axis=0), pulls
+
+    def _formula_is_tame(self, pieces: Pieces, exponents: Array) -> Array:
+        """Where f is so much larger off the real axis that splitting is cheaper than a high degree."""
+        wild = (exponents > self.formula_exponent + _SPREAD_BITS) & (exponents < NO_BOUND)
+        if wild.any():
+            centres = self.error.frame.boxes(Pieces(pieces.centre[wild], 0 * pieces.half[wild]))
+            (value,) = self.error.formula_on_boxes(centres, self.error.indices[:1]).values()
+            size = float(value.largest_size().max())
+            self.formula_exponent = max(self.formula_exponent, math.frexp(size)[1] if size < np.inf else int(exponents[wild].min()) // 2)
+        return exponents <= min(self.formula_exponent + _SPREAD_BITS, NO_BOUND - 1)  # type: ignore[no-any-return]
+
+    def _in_floats(self, pieces: Pieces, exponents: Array, noise: Floats, stages: Array) -> tuple[Floats, Array]:
+        """Upper bounds, and the stage that each piece needs next, or −1 to be split."""
+        goal, uppers, after = self.goal, np.full(len(stages), np.inf), np.full(len(stages), -1)
+        budgets = np.where(stages == _ROUGH, goal.threshold / 6, goal.gap / 5)
+        log2_budgets = np.maximum(np.log2(budgets), exponents - 64.0)
+        counts = self.interpolator.node_counts(pieces, exponents, np.fmax(log2_budgets, np.log2(noise)))
+        if self.error.dimension == 1:
+            counts[:] = counts.max() + -counts.max() % 4  # One pass is quicker than several small ones.
+        done = 0
+        for count in np.unique(counts[counts <= self.interpolator.most_nodes]).tolist():
+            group, size = np.flatnonzero(counts == count), count**self.error.dimension
+            for first in range(0, len(group), rows := _BATCH_NODES // size + 1):
+                chunk = group[first : first + rows]
+                if done and time.monotonic() > self.deadline:
+                    after[chunk] = stages[chunk]
+                    continue
+                series = self.interpolator.in_floats(pieces.take(chunk), count, noise[chunk])
+                uppers[chunk], rounding = self.interpolator.bound(pieces.take(chunk), exponents[chunk], series)
+                after[chunk] = np.where(stages[chunk] == _ROUGH, _FINE, np.where(rounding > goal.gap / 4, _PRECISE, -1))
+                done += 1
+        return uppers, after
+
+    def _in_balls(self, piece: Pieces, exponent: int, with_formula: bool) -> float:
+        exponents = np.array([exponent])
+        count = int(self.interpolator.node_counts(piece, exponents, math.log2(self.goal.gap / 5))[0])
+        if count > self.interpolator.most_nodes:
+            return math.inf
+        count += -count % 4 if self.error.dimension == 1 else 0
+        series = self.interpolator.in_balls(piece, count, exponent, with_formula, self.deadline)
+        return float(self.interpolator.bound(piece, exponents, series, not with_formula)[0][0])
+
+    def _work_on(self, pieces: Pieces, uppers: Floats, stages: Array) -> tuple[Array, Floats]:
+        """Lowers the uppers in place. Returns each piece's next stage, or −1 to split it, and where to."""
+        error, many_axes = self.error, self.error.dimension > FAST_DIMENSION
+        passage = error.discs.over(pieces)
+        exponents = np.frexp(passage.forms.rest[:, 0])[1] + np.int64(error.discs.shift)
+        formula = np.full(len(uppers), NO_BOUND)
+        wanted = passage.analytic & (self.interpolator.most_nodes > 2 + error.order)
+        formula[wanted] = error.formula_spread_exponents(pieces.take(wanted))
+        tame = self._formula_is_tame(pieces, formula)
+        used = np.isin(np.arange(error.dimension), list(error.target.root.axes))
+        pulls = np.where(passage.analytic[:, None], pieces.half * np.where(tame[:, None], 1, used + 1e-9), passage.influence + 1e-30 * pieces.half)
+        small = (pieces.half.min(axis=1) < _SMALL_PIECE) & (error.dimension > 1)
+        crude = np.flatnonzero(many_axes | ~tame & (passage.analytic | small))
+        if crude.size and self.floats_usable:
+            bounds, slopes = self._by_intervals(pieces.take(crude))
+            uppers[crude] = np.minimum(uppers[crude], bounds)
+            steered = (passage.analytic[crude] | many_axes) & (self.first_stage != _PRECISE)
+            pulls[crude[steered]] = slopes[steered] + 1e-300 * pieces.half[crude[steered]]
+        exponents = np.where(tame, np.maximum(exponents, formula) + 1, exponents)
+        after, unsettled = np.full(len(uppers), -1), uppers > self.goal.threshold
+        if (chosen := np.flatnonzero(tame & unsettled & (stages != _PRECISE))).size:
+            own = pieces.take(chosen)
+            inputs, ranges = Forms.of_inputs(error.frame, own, 1), [(centre[chosen], radius[chosen]) for centre, radius in passage.ranges]
+            noise = deviation(error.model.layers, ranges, np.abs(inputs.centre) + inputs.radius(), error.frame.slip(own), OWN_ARITHMETIC)
+            bounds, after[chosen] = self._in_floats(own, exponents[chosen], noise, stages[chosen])
+            uppers[chosen] = np.minimum(uppers[chosen], bounds)
+        for place in np.flatnonzero((tame | passage.analytic & (self.first_stage == _PRECISE) & (formula == NO_BOUND)) & unsettled & (stages == _PRECISE)):
+            if uppers[place] > self.goal.threshold:
+                uppers[place] = min(uppers[place], self._in_balls(pieces.take(slice(place, place + 1)), int(exponents[place]), tame[place]))
+        return after, pulls
+
+    def _round(self) -> None:
+        error = self.error
+        batch = max(4, _BATCH_NUMBERS // (error.model.neurons * max(len(self.slope_indices), 2 + error.dimension)))
+        if len(self.uppers) > batch:
+            order = np.argpartition(-self.uppers, batch)
+            self.pieces, self.uppers, self.stages = self.pieces.take(order), self.uppers[order], self.stages[order]
+        pieces, uppers, stages = self.pieces.take(slice(batch)), self.uppers[:batch], self.stages[:batch]
+        after, pulls = self._work_on(pieces, uppers, stages)
+        divisible = pieces.divisible()
+        axes = np.argmax(np.where(divisible, np.nan_to_num(pulls), -1), axis=1)
+        stuck = (after < 0) & ~divisible.any(axis=1)
+        self.settled = max(self.settled, uppers[stuck].max(initial=0))
+        splitting = (after < 0) & ~stuck & (uppers > self.goal.threshold)
+        self.stages[:batch] = np.where(after < 0, stages, after)
+        parts, copies = pieces.take(splitting).split(axes[splitting]), 2
+        if error.dimension == 1 and len(parts.half) < 32 and parts.divisible().all() and not (stages == _PRECISE).any():
+            parts, copies = parts.split(np.zeros(len(parts.half), int)), 4
+        kept = np.concatenate([~(splitting | stuck), np.ones(len(self.uppers) - len(uppers), bool)])
+        self.pieces = self.pieces.take(kept).joined(parts)
+        self.uppers = np.concatenate([self.uppers[kept], np.tile(uppers[splitting], copies)])
+        self.stages = np.concatenate([self.stages[kept], np.tile(stages[splitting], copies)])
+
+    @property
+    def upper(self) -> float:
+        return max(self.settled, float(self.uppers.max(initial=0)))
+
+    def run(self, stop_at_verdict: bool, progress: Progress | None) -> None:
+        goal = self.goal
+        with suppress(OutOfTimeError):
+            while True:
+                self._round()
+                # What is stuck above the threshold sets the answer, so nothing below it is worth work.
+                unsettled = self.uppers > max(goal.threshold, self.settled)
+                self.settled = max(self.settled, float(self.uppers[~unsettled].max(initial=0)))
+                self.pieces, self.uppers, self.stages = self.pieces.take(unsettled), self.uppers[unsettled], self.stages[unsettled]
+                decided = goal.refuted or self.upper <= (goal.gate or -1)
+                too_many = self.pieces.half.size > _MOST_NUMBERS
+                if not len(self.uppers) or too_many or (stop_at_verdict and decided) or time.monotonic() > self.deadline:
+                    return
+                if progress:
+                    note = f"error in [{goal.lower:.2e}, {self.upper:.2e}], roughly" if goal.unit == 0 else ""
+                    progress(1 - float((2 * self.pieces.half).prod(axis=1).sum()), note)

@@ -1,0 +1,203 @@
+"""`Network`: dense layers whose weights are exact, as float64 or as fractions."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from itertools import pairwise
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from tanhbound.errors import InputError
+
+Array = NDArray[Any]
+Floats = NDArray[np.float64]
+Activation = Literal["tanh", "sigmoid"] | None
+FLOAT_TYPES = ("float64", "float32", "float16")
+_HALF = Fraction(1, 2)
+
+
+def fractions(values: Array) -> Array:
+    return values if values.dtype == object else np.frompyfunc(Fraction, 1, 1)(values)  # type: ignore[no-any-return]
+
+
+def _nearest(value: Fraction) -> float:
+    try:
+        return float(value)
+    except OverflowError:
+        return np.inf if value > 0 else -np.inf
+
+
+def floats(values: Array) -> Floats:
+    """The nearest doubles, which are infinite where a fraction is too large for one."""
+    return np.frompyfunc(_nearest, 1, 1)(values).astype(float) if values.dtype == object else values  # type: ignore[no-any-return]
+
+
+def exact_array(given: ArrayLike | Iterable[Any]) -> Array:
+    """Floats as float64, and anything else as fractions. Neither rounds."""
+    values = np.asarray(given)
+    if values.dtype.kind in "iu":
+        values = values.astype(float) if np.all(np.abs(values) <= 2**53) else values.astype(object)
+    if values.dtype == object:
+        try:
+            return np.frompyfunc(lambda each: each if isinstance(each, Fraction | int) else Fraction(each), 1, 1)(values)  # type: ignore[no-any-return]
+        except (ArithmeticError, TypeError, ValueError):
+            raise InputError("a weight is not a finite number") from None
+    if values.dtype.name not in FLOAT_TYPES:
+        raise InputError(f"weights of type {values.dtype.name} are not read; use {', '.join(FLOAT_TYPES)}")
+    if not np.isfinite(values).all():
+        raise InputError("a weight is NaN or infinite")
+    return values.astype(float)
+
+
+def times(values: Array, factor: Fraction) -> Array:
+    return values if factor == 1 else fractions(values) * factor
+
+
+def _halved(values: Array) -> Array:
+    return values / 2 if values.dtype != object and np.array_equal(values / 2 * 2, values) else times(values, _HALF)
+
+
+@dataclass(frozen=True, eq=False)
+class Layer:
+    """x ↦ activation(weight @ x + bias). The weight is outputs by inputs."""
+
+    weight: Array
+    bias: Array
+    activation: Activation = None
+
+    def after(self, inner: Layer) -> Layer:
+        """This layer following one with no activation, multiplied out exactly."""
+        outer = fractions(self.weight)
+        inner_weight, inner_bias = fractions(inner.weight), fractions(inner.bias)
+        weight, bias = np.zeros((len(outer), inner_weight.shape[1]), object), fractions(self.bias).copy()
+        for middle, row in enumerate(inner_weight):  # Most layers that are folded are diagonal.
+            used = np.flatnonzero(row)
+            weight[:, used] += np.outer(outer[:, middle], row[used])
+            bias += outer[:, middle] * inner_bias[middle]
+        return Layer(weight, bias, self.activation)
+
+
+@dataclass(frozen=True)
+class SavedProblem:
+    """What a file says that its network approximates. Ends of the domain are constant expressions."""
+
+    target: str | None = None
+    domain: tuple[tuple[str, str], ...] | None = None
+    variables: tuple[str, ...] | None = None
+    k: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    """Layers as they are run, and the float type that they are run in."""
+
+    layers: tuple[Layer, ...]
+    dtype: str = "float64"
+    problem: SavedProblem = field(default_factory=SavedProblem)
+
+    def __post_init__(self) -> None:
+        if not self.layers:
+            raise InputError("the network has no layers")
+        if self.dtype not in FLOAT_TYPES:
+            raise InputError(f"the float type must be one of {', '.join(FLOAT_TYPES)}")
+        for number, layer in enumerate(self.layers, 1):
+            if layer.weight.ndim != 2 or not layer.weight.size or layer.bias.shape != layer.weight.shape[:1]:
+                raise InputError(
+                    f"layer {number} has a weight of shape {layer.weight.shape} and a bias of shape "
+                    f"{layer.bias.shape}; a weight is outputs by inputs, with one bias for each output"
+                )
+        for number, (inner, outer) in enumerate(pairwise(self.layers), 1):
+            if outer.weight.shape[1] != len(inner.bias):
+                raise InputError(
+                    f"layer {number} gives {len(inner.bias)} values, but layer {number + 1} takes "
+                    f"{outer.weight.shape[1]}; list layers in order, with each weight outputs by inputs"
+                )
+
+    @classmethod
+    def dense(
+        cls, layers: Iterable[tuple[ArrayLike | Iterable[Any], ArrayLike | Iterable[Any]]], activation: Activation = "tanh", dtype: str = "float64"
+    ) -> Network:
+        """From (weight, bias) pairs, with the activation after every layer but the last."""
+        built = [Layer(exact_array(weight), exact_array(bias), activation) for weight, bias in layers]
+        return cls((*built[:-1], *(replace(last, activation=None) for last in built[-1:])), dtype)
+
+    @property
+    def inputs(self) -> int:
+        return int(self.layers[0].weight.shape[1])
+
+    @property
+    def outputs(self) -> int:
+        return len(self.layers[-1].bias)
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        """The neurons in each layer that has an activation."""
+        return tuple(len(layer.bias) for layer in self.layers if layer.activation)
+
+    def _arrays(self) -> list[Array]:
+        return [part for layer in self.layers for part in (layer.weight, layer.bias)]
+
+    @property
+    def max_weight(self) -> Fraction:
+        return max(Fraction(np.abs(part[part != 0]).max(initial=0)) for part in self._arrays())
+
+    @property
+    def nonzero_fraction(self) -> Fraction:
+        arrays = self._arrays()
+        return Fraction(sum(int(np.count_nonzero(part)) for part in arrays), sum(part.size for part in arrays))
+
+    def __call__(self, points: ArrayLike) -> Floats:
+        """Outputs in plain float64, a row for each row of inputs. Nothing about them is certified."""
+        values = np.asarray(points, float).reshape(-1, self.inputs)
+        for layer in self.with_tanh().layers:
+            values = values @ floats(layer.weight).T + floats(layer.bias)
+            values = np.tanh(values) if layer.activation else values
+        return values
+
+    def rounded(self) -> Network | None:
+        """With each weight rounded to the float type, or None if one is too large for it."""
+        with np.errstate(over="ignore"):
+            parts = [floats(part).astype(self.dtype).astype(float) for part in self._arrays()]
+        if not all(np.isfinite(part).all() for part in parts):
+            return None
+        return replace(self, layers=tuple(map(Layer, parts[::2], parts[1::2], (each.activation for each in self.layers))))
+
+    def fits_float_type(self) -> bool:
+        rounded = self.rounded()
+        return rounded is not None and all(map(np.array_equal, rounded._arrays(), self._arrays()))
+
+    def with_tanh(self) -> Network:
+        """The same function with no sigmoid, as sigmoid(z) = (1 + tanh(z/2))/2."""
+        layers: list[Layer] = []
+        for layer in self.layers:
+            if layer.activation == "sigmoid":
+                halves = np.full(len(layer.bias), 0.5)
+                layers += [Layer(_halved(layer.weight), _halved(layer.bias), "tanh"), Layer(np.diag(halves), halves)]
+            else:
+                layers.append(layer)
+        return replace(self, layers=tuple(layers))
+
+    def folded(self) -> Network:
+        """The same function, exactly, with an activation after every layer but the last."""
+        layers: list[Layer] = []
+        for layer in self.layers:
+            layers.append(layer.after(layers.pop()) if layers and not layers[-1].activation else layer)
+        if layers[-1].activation:
+            layers.append(Layer(np.eye(self.outputs), np.zeros(self.outputs)))
+        return replace(self, layers=tuple(layers))
+
+    def for_output(self, output: int) -> Network:
+        """One output, without the neurons that it does not depend on."""
+        layers, kept = [], np.array([output])
+        for place, layer in reversed(list(enumerate(self.layers))):
+            weight, bias = layer.weight[kept], layer.bias[kept]
+            if place:
+                used = np.flatnonzero((weight != 0).any(axis=0))
+                kept = used if used.size else np.array([0])
+                weight = weight[:, kept]
+            layers.append(Layer(weight, bias, layer.activation))
+        return replace(self, layers=tuple(reversed(layers)))
