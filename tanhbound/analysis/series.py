@@ -8,13 +8,15 @@ from fractions import Fraction
 from flint import arb, arb_series, ctx
 
 from tanhbound.analysis.intervals import UnboundedError
-from tanhbound.formulas.balls import BALLS, ball
+from tanhbound.formulas.balls import BALLS, ball, precision
 from tanhbound.formulas.evaluation import Algebra
 from tanhbound.formulas.tree import Node
 
 
 # The recurrence takes quadratic time, so a long series at what is nearly a point goes through exp.
 _LONG_SERIES, _NARROW = 64, arb((1, -160))
+# On the strip |Im z| ≤ 1.5, |tanh z| ≤ tan 1.5 < 14.2.
+STRIP, _STRIP_BOUND = 1.5, 14.2
 
 
 def coefficients(series: arb_series) -> list[arb]:
@@ -26,12 +28,20 @@ def coefficients(series: arb_series) -> list[arb]:
 def tanh_coefficients(centre: arb, count: int) -> list[arb]:
     """Taylor coefficients by y′ = 1 − y², which is far tighter on a ball than going through exp."""
     if count > _LONG_SERIES and centre.rad() < _NARROW:
-        return coefficients(1 - 2 / (arb_series([2 * centre, 2]).exp() + 1))[:count]
+        with precision(ctx.prec + 2 * count, count):
+            return coefficients(1 - 2 / (arb_series([2 * centre, 2]).exp() + 1))
     terms = [centre.lower().tanh().union(centre.upper().tanh())]
     terms.append((centre.abs_lower().sech() ** 2).union(centre.abs_upper().sech() ** 2))
     for order in range(1, count - 1):
         terms.append(-sum(map(operator.mul, terms, terms[::-1])) / (order + 1))
     return terms[:count]
+
+
+def tanh_tail(ratio: arb, order: int, derivative: int = 0) -> arb:
+    """Bounds a derivative, on |ζ| ≤ 1, of what tanh(c + STRIP·ratio·ζ) has beyond this order, for any real c."""
+    shrinking = 1 - ratio * (arb(order + 2) / (order + 1)) ** derivative
+    first = _STRIP_BOUND * arb(order + 1) ** derivative * ratio ** (order + 1)
+    return first / shrinking if shrinking > 0 else arb.pos_inf()
 
 
 def _apply(node: Node, series: arb_series) -> arb_series:

@@ -8,11 +8,12 @@ polynomial that they really feed the next layer. Its monomials then take their p
 from __future__ import annotations
 
 import math
+from itertools import dropwhile
 
 import numpy as np
 from flint import arb, ctx
 
-from tanhbound.analysis.series import tanh_coefficients
+from tanhbound.analysis.series import STRIP, tanh_coefficients, tanh_tail
 from tanhbound.certificates.chebyshev import REACH
 from tanhbound.certificates.discs import Forms, Passage, carry
 from tanhbound.certificates.elementary import SAFETY, TINY, UNIT, float_above
@@ -22,9 +23,9 @@ from tanhbound.formulas.balls import magnitude, precision
 from tanhbound.networks.network import Array, Floats, Layer
 from tanhbound.theory.counts import monomial_count, multi_indices_up_to, multinomial
 
-_HEAVY_BITS, _HUGE_BITS = 10, 40
-# On the strip |Im z| ≤ 1.5, |tanh z| ≤ tan 1.5 < 14.2.
-_STRIP, _STRIP_BOUND = 1.5, 14.2
+# Discs cope with weights up to these sizes: into a hidden layer, and into the output.
+_HIDDEN_LIMIT, _OUTPUT_LIMIT = 2.0**20, 2.0**40
+_HEAVY_BITS = 10
 _MOST_PRODUCTS = 2 * 10**7
 
 
@@ -57,12 +58,15 @@ class DiscModel:
     def __init__(self, model: Model, frame: Frame) -> None:
         self.frame, self.layers, self.shift = frame, model.layers, 0
         self.exponents: Array | None = None
-        largest = max(layer.size.max() for layer in model.layers[1:] or model.layers)
-        self.expanded = bool(model.network.widths) and not (largest < 2.0**_HUGE_BITS and model.fits_floats)
-        if self.expanded or (len(model.network.widths) > 1 and largest > 2.0**_HEAVY_BITS):
-            self.expanded = True
+        later = list(dropwhile(lambda layer: not layer.squashed, model.layers))[1:]
+        huge = any(layer.size.max() > (_HIDDEN_LIMIT if layer.squashed else _OUTPUT_LIMIT) for layer in later)
+        if model.network.widths and (huge or not model.fits_floats):
             with precision(model.amplification_bits + 128):
                 self._expand(model)
+
+    @property
+    def expanded(self) -> bool:
+        return self.exponents is not None
 
     def _expand(self, model: Model) -> None:
         first, second, *later = model.network.folded().layers
@@ -71,12 +75,14 @@ class DiscModel:
         middle = frame.with_fixed(np.array([[frame.coordinate(axis, arb(0.5)) for axis in range(dimension)]]))
         centres = weight @ middle[0] + balls(first.bias)
         slopes = weight[:, frame.free] * balls(np.array([(high - low) / 2 for low, high in frame.spans]))
-        ratios = np.array([float_above(each) for each in np.abs(slopes).sum(axis=1)]) * (REACH / _STRIP * SAFETY)
+        ratios = np.array([float_above(each) for each in np.abs(slopes).sum(axis=1)]) * (REACH / STRIP * SAFETY)
         loads = np.array([max(map(magnitude, row)) for row in outgoing])
         heavy = (loads > _HEAVY_BITS) & (ratios < 2 / 3)
         order = int(np.ceil((loads[heavy] + 16 + len(loads).bit_length()) / -np.log2(ratios[heavy])).max(initial=0))
         if monomial_count(order, dimension + 1) * heavy.sum() > _MOST_PRODUCTS:
             heavy[:], order = False, 0
+        if model.fits_floats and not heavy.any():
+            return
         indices = multi_indices_up_to(order, dimension)
         self.exponents = np.array(indices)
         terms = np.empty((len(indices), int(heavy.sum())), object)
@@ -89,7 +95,7 @@ class DiscModel:
                     powers[index] = powers[(*index[:axis], index[axis] - 1, *index[axis + 1 :])] * slopes[heavy, axis]
                 terms[row] = powers[index] * series[sum(index)] * multinomial(index)
             summed = array(matrix(terms) * matrix(outgoing[heavy]))
-        tails = np.array([_STRIP_BOUND * arb(ratio) ** (order + 1) / (1 - arb(ratio)) for ratio in ratios[heavy]], object)
+        tails = np.array([tanh_tail(arb(ratio), order) for ratio in ratios[heavy]], object)
         sizes = np.array([arb(REACH * SAFETY) ** sum(index) for index in indices], object)
         rest = tails @ np.abs(outgoing[heavy]) + sizes @ np.frompyfunc(arb.rad, 1, 1)(summed)
         parts = [[np.concatenate([outgoing[~heavy], summed]), balls(second.bias), rest]]

@@ -100,7 +100,7 @@ def _short_point(frame: Frame, goal: Goal) -> list[Fraction]:
     return point
 
 
-def attained(error: ErrorFunction, goal: Goal) -> tuple[Real, tuple[Number, ...], MultiIndex]:
+def _attained(error: ErrorFunction, goal: Goal) -> tuple[Real, tuple[Number, ...], MultiIndex]:
     """A proved lower bound, with the point and the derivative at which the error reaches it."""
     frame = error.frame
     point = _short_point(frame, goal)
@@ -124,7 +124,7 @@ def _crude_upper(error: ErrorFunction) -> Real:
     return largest(sizes) + largest(each for each in seminorms if each is not None)
 
 
-def pilot(error: ErrorFunction, count: int) -> tuple[arb, Floats]:
+def _pilot(error: ErrorFunction, count: int) -> tuple[arb, Floats]:
     """The largest error seen in Arb at a few points, and the point."""
     points = spread_points(count, error.dimension)
     sizes = _resolved(error, lambda: error.at_unit_points(points), _FLOOR_EXPONENT).max(axis=0)
@@ -161,7 +161,7 @@ def prove(
 
     def finish(search: Search) -> Certificate:
         search.run(error.dimension > FAST_DIMENSION, progress)
-        lower, at, derivative = attained(error, search.goal)
+        lower, at, derivative = _attained(error, search.goal)
         upper = real(Fraction(search.upper)) * dyadic(1, search.goal.unit) if search.upper < math.inf else _crude_upper(error)
         return Certificate(lower, upper, at, derivative, upper.certainly_at_most(largest([ratio * lower, FLOOR])))
 
@@ -174,7 +174,7 @@ def prove(
                 _climb(search)
         unit, size, point = 0, arb(0), search.goal.point
         if not (search.floats_usable and resolved and search.goal.lower < 2.0**_ORDINARY_EXPONENT):
-            size, point = pilot(error, _PILOT_POINTS // 4)
+            size, point = _pilot(error, _PILOT_POINTS // 4)
             if magnitude(size) > _ORDINARY_EXPONENT:
                 search = start(unit := magnitude(size), _FLOOR_EXPONENT)
             search.goal.witness(float(size * arb((1, -unit))), point, near)
@@ -190,6 +190,16 @@ def prove(
                 deeper = finish(search)
                 found = deeper if deeper.upper.certainly_below(found.upper) else found
     return found
+
+
+def sampled_certificate(network: Network, problem: Problem, upper: Real) -> Certificate:
+    """Completes an upper bound that was proved some other way with the worst of a few points."""
+    with np.errstate(all="ignore"):
+        error = ErrorFunction(network, formula_of(problem), problem.k)
+        goal = Goal(error.dimension, 2, upper.magnitude(), 1, None)
+        goal.witness(0.5, _pilot(error, _PILOT_POINTS // 2)[1], np.full(error.dimension, 1e-2))
+        lower, at, derivative = _attained(error, goal)
+    return Certificate(lower, upper, at, derivative, upper.certainly_at_most(lower * DEFAULT_RATIO))
 
 
 def rounding_error_bound(network: Network, problem: Problem) -> Real | None:

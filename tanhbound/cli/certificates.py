@@ -7,7 +7,9 @@ from tanhbound.arithmetic.real import Real
 from tanhbound.certificates.certificate import Certificate
 from tanhbound.certificates.rounding import ACTIVATION_UNITS
 from tanhbound.cli.documents import Document, down, up
+from tanhbound.networks.network import Network
 from tanhbound.problem.problem import Problem
+from tanhbound.theory.counts import parameter_count
 
 ROUNDING_ASSUMPTION = (
     f"IEEE arithmetic with sums in any order, inputs of that type, and an activation within {ACTIVATION_UNITS // 2} "
@@ -48,3 +50,22 @@ def rounding_fact(bound: Real | None, dtype: str, digits: int) -> tuple[str, str
     if bound is None:
         return "Rounding", f"unbounded: running it in {dtype} may overflow"
     return "Rounding", f"{dtype} adds at most {round_up(bound, min(3, digits))}, assuming {ROUNDING_ASSUMPTION}"
+
+
+def network_document(network: Network, certificate: Certificate, digits: int) -> Document:
+    return {
+        "widths": list(network.widths),
+        "width": max(network.widths, default=0),
+        "parameters": parameter_count(network.inputs, network.widths),
+        "certificate": certificate_document(certificate, digits),
+        "max_weight": round_up(network.max_weight, digits).json(),
+    }
+
+
+def outcome_document(reason: str | None, saved: str | None) -> Document:
+    document: Document = {"verdict": "undecided", "reason": reason} if reason else {"verdict": "proved"}
+    return document | ({"file": saved} if saved else {})
+
+
+def outcome_facts(reason: str | None, saved: str | None) -> list[tuple[str, str]]:
+    return [("Verdict", f"undecided: {reason}" if reason else "proved"), *([("Saved", saved)] if saved else [])]

@@ -53,6 +53,12 @@ def exact_array(given: ArrayLike | Iterable[Any]) -> Array:
     return values.astype(float)
 
 
+def used_columns(weight: Array) -> Array:
+    """Those that are not all zero, or the first if every one is: a layer cannot be empty."""
+    used = np.flatnonzero((weight != 0).any(axis=0))
+    return used if used.size else np.array([0])
+
+
 def times(values: Array, factor: Fraction) -> Array:
     return values if factor == 1 else fractions(values) * factor
 
@@ -196,8 +202,7 @@ class Network:
         for place, layer in reversed(list(enumerate(self.layers))):
             weight, bias = layer.weight[kept], layer.bias[kept]
             if place:
-                used = np.flatnonzero((weight != 0).any(axis=0))
-                kept = used if used.size else np.array([0])
+                kept = used_columns(weight)
                 weight = weight[:, kept]
             layers.append(Layer(weight, bias, layer.activation))
         return replace(self, layers=tuple(reversed(layers)))

@@ -1,0 +1,58 @@
+"""`build`."""
+
+from __future__ import annotations
+
+import time
+from typing import Unpack
+
+from tanhbound import limits
+from tanhbound.certificates.search import Progress
+from tanhbound.construction.builder import BUILDERS, Construction, construct
+from tanhbound.errors import InputError, NotApplicableError
+from tanhbound.files import PathLike
+from tanhbound.formulas.numbers import NumberLike, read_seconds, read_tolerance
+from tanhbound.networks.storage import check_destination, save_network
+from tanhbound.problem.box import RangesLike
+from tanhbound.problem.problem import FormulaOptions, Problem, read_problem
+from tanhbound.problem.targets import Frequency
+from tanhbound.sizing.comparison import choose_methods, read_names
+
+
+def _with_formula(a: NumberLike | None, support: RangesLike | None, target: FormulaOptions) -> Problem:
+    """With no formula, the target is sin(ax), where x is the sum of the inputs."""
+    problem = read_problem(a=a, support=support, **target)
+    if not isinstance(problem.target, Frequency):
+        return problem
+    names, frequency = [axis.name for axis in problem.box.axes], str(problem.target.fields["a"])
+    factor = f"({frequency})" if " " in frequency else frequency
+    argument = names[0] if len(names) == 1 else f"({' + '.join(names)})"
+    domain = {axis.name: (axis.low, axis.high) for axis in problem.box.inputs}
+    return read_problem(f=f"sin({factor}*{argument})", domain=domain, k=problem.k)
+
+
+def build(
+    eps: NumberLike,
+    *,
+    method: str | None = None,
+    output: PathLike | None = None,
+    a: NumberLike | None = None,
+    support: RangesLike | None = None,
+    delta: NumberLike | None = None,
+    timeout: NumberLike | None = None,
+    progress: Progress | None = None,
+    **target: Unpack[FormulaOptions],
+) -> Construction:
+    """The network of a method's proof (by default `narrow`). It is saved only once it is proved."""
+    deadline, tolerance = time.monotonic() + read_seconds(timeout, limits.BUILD_SECONDS), read_tolerance(eps)
+    names = read_names(method or "narrow", "--method", list(BUILDERS))
+    if len(names) > 1:
+        raise InputError("--method: build takes one method; choose one")
+    as_floats = output is not None and check_destination(output) != ".json"
+    (chosen,) = choose_methods(_with_formula(a, support, target), names, delta)
+    try:
+        construction = construct(chosen, tolerance, as_floats, deadline, progress)
+    except NotApplicableError as reason:
+        raise NotApplicableError(f"{chosen.name} does not apply: {reason}") from None
+    if construction.proved and output is not None:
+        save_network(construction.network, output)
+    return construction

@@ -1,0 +1,62 @@
+from typing import Any
+
+import click
+
+import tanhbound
+from tanhbound import limits
+from tanhbound.arithmetic.printing import round_up
+from tanhbound.cli import options as shared
+from tanhbound.cli.documents import problem_document, row_document
+from tanhbound.cli.output import ANSWERED, UNDECIDED, progress_bar, write_json
+
+_METHODS = ("deep", "shallow", "narrow", "spline")
+
+
+@click.command()
+@shared.eps_option
+@shared.option("--method", "M", f"One of {', '.join(_METHODS)}. Default: narrow.", shell_complete=shared.completing(_METHODS))
+@shared.output_option
+@shared.formula_options
+@shared.frequency_option
+@shared.support_option
+@shared.delta_option
+@shared.timeout_option(limits.BUILD_SECONDS)
+@shared.format_options
+def build(**options: Any) -> int:
+    """Build the network of a proof, and prove it as saved.
+
+    With no formula it builds for sin(ax).
+
+    \b
+    Examples:
+      tanhbound build --eps 1e-6 --method narrow -o narrow.json
+      tanhbound build --f "abs(x-1/3)" --eps 1e-2 --method spline -o kink.onnx
+    """
+    from tanhbound.cli import certificates
+
+    form = shared.take_format(options)
+    with progress_bar("Building") as progress:
+        result = tanhbound.build(progress=progress, **options)
+    promise, witness, digits = result.guarantee, result.witness, form.digits
+    saved = options["output"] if result.proved else None
+    if form.json:
+        promised = row_document(promise, digits)
+        document = {"problem": problem_document(result.problem, digits, result.eps), **promised, "promised_widths": promised["widths"]}
+        if witness:
+            document |= certificates.network_document(witness.network, witness.certificate, digits)
+            share = float(round(witness.network.nonzero_fraction, 6))
+            document |= {"proof": witness.proof, "bits": witness.bits, "nonzero_fraction": share}
+        write_json(document | certificates.outcome_document(result.reason, saved))
+    else:
+        from tanhbound.cli.tables import facts, problem_facts, say, widths_text
+
+        cells = f"N = {promise.N}, " if promise.N else ""
+        rows = problem_facts(result.problem, result.eps)
+        rows.append(("Promise", f"{promise.source}, {cells}s = {promise.s}: widths {widths_text(promise.widths)}, error <= {round_up(promise.error_bound, digits)} (theorem)"))
+        if witness:
+            network = witness.network
+            rows.append(("Built", f"widths {widths_text(network.widths) or 'none'}, {float(network.nonzero_fraction):.0%} of weights nonzero, proved by {witness.proof}"))
+            rows += certificates.certificate_facts(witness.certificate, result.problem, digits)
+            rows.append(("Weights", f"up to {round_up(network.max_weight, 3)}; {witness.bits} bits of precision are enough to run it"))
+        say(facts(rows + certificates.outcome_facts(result.reason, saved)))
+    return ANSWERED if result.proved else UNDECIDED

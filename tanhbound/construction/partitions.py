@@ -1,0 +1,30 @@
+"""The partition of unity (55) to (57), as affine maps."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+from flint import fmpq
+
+from tanhbound.arithmetic.real import Real
+from tanhbound.construction.exact import short_below
+from tanhbound.networks.network import Array
+
+_STEEPNESS_DIGITS = 4
+
+
+def joint_neurons(cells: int, steepness: Real, joints: Sequence[int]) -> Array:
+    """tanh(α(y − j/N)) for each joint j, with α rounded up to a short decimal."""
+    alpha = -short_below(-steepness, _STEEPNESS_DIGITS)
+    return np.array([[alpha, -alpha * fmpq(joint, cells)] for joint in joints], object).reshape(-1, 2)
+
+
+def weighted_bumps(values: Array) -> Array:
+    """Σ_j values[j]·ρ_j, as weights of all N−1 joints' neurons and a constant. The last axis is j."""
+    return np.concatenate([np.diff(values), values[..., :1] + values[..., -1:]], axis=-1) * fmpq(1, 2)  # type: ignore[no-any-return]
+
+
+def bumps(cells: int) -> Array:
+    """A row for each ρ_j."""
+    return weighted_bumps(np.eye(cells, dtype=int).astype(object))

@@ -1,0 +1,23 @@
+"""Corollary 5.5's network: the Taylor polynomial at the centre, from monomials."""
+
+from flint import fmpq
+
+from tanhbound.construction.approximants import Samples
+from tanhbound.construction.blocks import check_dyson_size
+from tanhbound.construction.exact import composed, network_of, to_centred_cube
+from tanhbound.construction.plan import Built, Plan
+from tanhbound.construction.ridges import Demand
+from tanhbound.construction.sums import polynomial_block
+from tanhbound.formulas.balls import precision
+
+
+def build_shallow(plan: Plan) -> Built:
+    problem, approximants = plan.problem, plan.approximants()
+    check_dyson_size(plan.degree, problem.d + 1)
+    with precision(plan.polynomial_bits):
+        polynomial, _ = approximants.taylor([fmpq(0)] * problem.d, plan.degree)
+        samples = Samples(approximants, plan.degree)
+        slack = plan.slack(samples.distance(samples.formula, samples.of_polynomial(polynomial)))
+    demand = Demand(slack * 9 / 10, problem.k, stretch=plan.stretch)
+    block = polynomial_block([polynomial], plan.degree, problem.d, demand, prune=True)
+    return Built(network_of([composed(block.hidden, to_centred_cube(problem.box)), block.outputs]))
