@@ -1,0 +1,1 @@
+"""Narrow networks that work in floats. The search only proposes: success means certified."""
