@@ -12,7 +12,6 @@ from tanhbound.formulas.balls import BALLS, ball, precision
 from tanhbound.formulas.evaluation import Algebra
 from tanhbound.formulas.tree import Node
 
-
 # The recurrence takes quadratic time, so a long series at what is nearly a point goes through exp.
 _LONG_SERIES, _NARROW = 64, arb((1, -160))
 # On the strip |Im z| ≤ 1.5, |tanh z| ≤ tan 1.5 < 14.2.

@@ -8,14 +8,14 @@ from typing import Unpack
 from tanhbound import limits
 from tanhbound.certificates.search import Progress
 from tanhbound.construction.builder import BUILDERS, Construction, construct
-from tanhbound.errors import InputError, NotApplicableError
+from tanhbound.errors import NotApplicableError
 from tanhbound.files import PathLike
 from tanhbound.formulas.numbers import NumberLike, read_seconds, read_tolerance
 from tanhbound.networks.storage import check_destination, save_network
 from tanhbound.problem.box import RangesLike
 from tanhbound.problem.problem import FormulaOptions, Problem, read_problem
 from tanhbound.problem.targets import Frequency
-from tanhbound.sizing.comparison import choose_methods, read_names
+from tanhbound.sizing.comparison import choose_methods, read_name
 
 
 def _with_formula(a: NumberLike | None, support: RangesLike | None, target: FormulaOptions) -> Problem:
@@ -44,11 +44,9 @@ def build(
 ) -> Construction:
     """The network of a method's proof (by default `narrow`). It is saved only once it is proved."""
     deadline, tolerance = time.monotonic() + read_seconds(timeout, limits.BUILD_SECONDS), read_tolerance(eps)
-    names = read_names(method or "narrow", "--method", list(BUILDERS))
-    if len(names) > 1:
-        raise InputError("--method: build takes one method; choose one")
+    name = read_name(method or "narrow", "--method", list(BUILDERS))
     as_floats = output is not None and check_destination(output) != ".json"
-    (chosen,) = choose_methods(_with_formula(a, support, target), names, delta)
+    (chosen,) = choose_methods(_with_formula(a, support, target), name, delta)
     try:
         construction = construct(chosen, tolerance, as_floats, deadline, progress)
     except NotApplicableError as reason:

@@ -10,7 +10,7 @@ from tanhbound.catalogue.entries import Arguments, Constant, ConstantOptions, Gr
 from tanhbound.errors import InputError, NotApplicableError
 from tanhbound.formulas.numbers import Number
 from tanhbound.problem.problem import Problem
-from tanhbound.sizing.comparison import read_names
+from tanhbound.sizing.comparison import read_name
 
 GROUPS: dict[str, Callable[[Arguments], Group]] = {
     "theorem": theorems.theorem_constants,
@@ -36,7 +36,7 @@ class Constants(NamedTuple):
 
 def constants(group: str = "theorem", **options: Unpack[ConstantOptions]) -> Constants:
     """One group of the papers' constants. The default is the whole chain behind Theorem 5.1."""
-    name = read_names([group.replace(",", " ")], "GROUP", list(GROUPS))[0]
+    name = read_name(group, "GROUP", list(GROUPS))
     given = Arguments(**options)
     try:
         listed = GROUPS[name](given)

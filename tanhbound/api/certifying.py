@@ -9,18 +9,30 @@ from typing import Unpack
 from tanhbound import limits
 from tanhbound.arithmetic.printing import power_of_ten
 from tanhbound.arithmetic.real import Real
-from tanhbound.certificates.certificate import DEFAULT_RATIO, Certificate, Verdict, prove, rounding_error_bound
+from tanhbound.certificates.certificate import (
+    DEFAULT_RATIO,
+    Certificate,
+    Verdict,
+    prove,
+    rounding_error_bound,
+)
 from tanhbound.certificates.search import Progress
 from tanhbound.certificates.statement import problem_for
 from tanhbound.errors import InputError
 from tanhbound.figures.canvas import check_picture
 from tanhbound.figures.errors import check_drawable, draw_error
 from tanhbound.files import PathLike
-from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_number, read_seconds, read_tolerance
+from tanhbound.formulas.numbers import (
+    Number,
+    NumberLike,
+    read_integer,
+    read_number,
+    read_seconds,
+    read_tolerance,
+)
 from tanhbound.networks.network import Network
 from tanhbound.networks.storage import load_network
 from tanhbound.problem.problem import FormulaOptions, Problem
-
 
 _RATIO_PLACES = 6
 

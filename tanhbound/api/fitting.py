@@ -14,10 +14,17 @@ from tanhbound.figures.canvas import check_picture
 from tanhbound.figures.errors import check_drawable, draw_error
 from tanhbound.files import PathLike
 from tanhbound.fitting.fitter import Fitter, Found
-from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_positive, read_seconds, read_tolerance
+from tanhbound.formulas.numbers import (
+    Number,
+    NumberLike,
+    read_integer,
+    read_positive,
+    read_seconds,
+    read_tolerance,
+)
 from tanhbound.networks.storage import check_destination, save_network
 from tanhbound.problem.problem import FormulaOptions, Problem, read_problem
-from tanhbound.sizing.comparison import Comparison, choose_methods, compare_widths, read_names
+from tanhbound.sizing.comparison import Comparison, choose_methods, compare_widths, read_name
 
 DTYPES = ("float64", "float32")
 
@@ -60,7 +67,7 @@ def fit(
     deadline, tolerance = time.monotonic() + read_seconds(timeout, limits.FIT_SECONDS), read_tolerance(eps)
     if target.get("f") is None:
         raise InputError('--f: it is missing; give the function to fit, as in --f "sin(2*pi*x)"')
-    float_type = read_names(dtype or DTYPES[0], "--dtype", DTYPES)[0]
+    float_type = read_name(dtype or DTYPES[0], "--dtype", DTYPES)
     cap = None if max_weight is None else read_positive(max_weight, "--max-weight", "100").value
     start, problem = read_integer(0 if seed is None else seed, "--seed", 0), read_problem(**target)
     if output is not None:

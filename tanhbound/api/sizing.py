@@ -10,7 +10,14 @@ from tanhbound import limits
 from tanhbound.errors import InputError
 from tanhbound.formulas.numbers import NumberLike, read_integer, read_tolerance
 from tanhbound.problem.problem import ProblemOptions, read_problem
-from tanhbound.sizing.comparison import Comparison, NamesLike, choose_methods, compare, compare_widths, read_max_width
+from tanhbound.sizing.comparison import (
+    Comparison,
+    NamesLike,
+    choose_methods,
+    compare,
+    compare_widths,
+    read_max_width,
+)
 
 
 def size(

@@ -1,17 +1,19 @@
-"""Bounds a network on polydiscs even where its weights are huge and cancel.
+"""Handles networks whose weights are huge and cancel.
 
-The networks of the proofs sum nearly flat neurons with weights like 1e86, and discs would lose the
-cancellation. So those neurons are expanded in Arb, once for the whole box, and summed into the
-polynomial that they really feed the next layer. Its monomials then take their place.
+The networks of the proofs sum nearly flat neurons with weights like 1e86. Discs would lose the
+cancellation, and evaluating them takes thousands of bits. So those neurons are expanded in Arb, once
+for the whole box, and summed into the polynomial that they really feed the next layer.
 """
 
 from __future__ import annotations
 
 import math
-from itertools import dropwhile
+from collections.abc import Callable
+from itertools import dropwhile, groupby
+from typing import NamedTuple
 
 import numpy as np
-from flint import arb, ctx
+from flint import arb
 
 from tanhbound.analysis.series import STRIP, tanh_coefficients, tanh_tail
 from tanhbound.certificates.chebyshev import REACH
@@ -20,101 +22,174 @@ from tanhbound.certificates.elementary import SAFETY, TINY, UNIT, float_above
 from tanhbound.certificates.models import FloatLayer, Model, array, balls, matrix
 from tanhbound.certificates.pieces import Frame, Pieces
 from tanhbound.formulas.balls import magnitude, precision
-from tanhbound.networks.network import Array, Floats, Layer
+from tanhbound.networks.network import Array, Layer
 from tanhbound.theory.counts import monomial_count, multi_indices_up_to, multinomial
 
 # Discs cope with weights up to these sizes: into a hidden layer, and into the output.
 _HIDDEN_LIMIT, _OUTPUT_LIMIT = 2.0**20, 2.0**40
-_HEAVY_BITS = 10
+_HEAVY_BITS, _DISC_BITS = 10, 12
 _MOST_PRODUCTS = 2 * 10**7
+_magnitudes, _radii, _tanh = (np.frompyfunc(each, 1, 1) for each in (magnitude, arb.rad, arb.tanh))
+
+
+def monomial_values(points: Array, exponents: Array) -> Array:
+    """A row for each point and a column for each monomial."""
+    return np.prod(_monomial_factors(points, exponents), axis=1)  # type: ignore[no-any-return]
+
+
+def _monomial_factors(points: Array, exponents: Array) -> Array:
+    """Axes: point, variable, monomial. Powers come from products, as NumPy's own promise no accuracy."""
+    ladder = np.cumprod(np.stack([points * 0 + 1, *[points] * int(exponents.max())], axis=2), axis=2)
+    return ladder[:, np.arange(points.shape[1])[:, None], exponents.T]
+
+
+class Polynomials(NamedTuple):
+    """The heavy neurons' and the bias's share of each next sum: Σ coefficients·t^exponents, within `tails` on the polydisc."""
+
+    bits: int
+    exponents: Array
+    coefficients: Array
+    tails: Array
+
+
+class Expansion:
+    """A network in the coordinates t of [−1, 1]^d, with its first layer split into heavy and light neurons."""
+
+    def __init__(self, model: Model, frame: Frame) -> None:
+        first, *later = model.network.folded().layers
+        self.dimension, self.lost_bits = len(frame.free), model.amplification_bits
+        self._first, self._later, self._frame = first, later, frame
+        self._polynomials: Polynomials | None = None
+        self._convert(2 * _DISC_BITS)
+        self.ratios = np.array([float_above(each) for each in np.abs(self.slopes).sum(axis=1)]) * (REACH / STRIP * SAFETY)
+        self.loads = _magnitudes(self.later[0][0]).max(axis=1).astype(int)
+        self.heavy = (self.loads > _HEAVY_BITS) & (self.ratios < 2 / 3)
+        if self._cost(_DISC_BITS) > _MOST_PRODUCTS:
+            self.heavy[:] = False
+
+    def _convert(self, bits: int) -> None:
+        """Weights as balls, good enough to leave the output within 2^−bits. They are inputs by outputs."""
+        frame, self._bits = self._frame, self.lost_bits + bits + 128 + frame_bits(self._frame)
+        with precision(self._bits):
+            weight = balls(self._first.weight)
+            middle = frame.with_fixed(frame.coordinates(np.full((1, self.dimension), arb(0.5))))
+            self.centres = weight @ middle[0] + balls(self._first.bias)
+            self.slopes = weight[:, frame.free] * balls(np.array([(high - low) / 2 for low, high in frame.spans]))
+            self.later = [(balls(layer.weight.T), balls(layer.bias)) for layer in self._later]
+
+    def _order(self, bits: int) -> int:
+        needed = self.loads[self.heavy] + bits + 6 + len(self.loads).bit_length()
+        return int(np.ceil(needed / -np.log2(self.ratios[self.heavy])).max(initial=0))
+
+    def _cost(self, bits: int) -> int:
+        return monomial_count(self._order(bits), self.dimension + 1) * int(self.heavy.sum())
+
+    def polynomials(self, bits: int) -> Polynomials:
+        """With tails below 2^−bits."""
+        if self._polynomials and self._polynomials.bits >= bits:
+            return self._polynomials
+        self._convert(bits)
+        heavy, order, outgoing = self.heavy, self._order(bits), self.later[0][0][self.heavy]
+        indices = multi_indices_up_to(order, self.dimension)
+        with precision(self._bits + 2 * order):
+            expansions = [tanh_coefficients(centre, order + 1) for centre in self.centres[heavy]]
+            series, slopes = np.array(expansions, object).reshape(-1, order + 1).T, self.slopes[heavy].T
+            rows, lower, powers = [], {}, {indices[0]: np.ones(len(outgoing), object)}
+            weights = matrix(outgoing)
+            for degree, group in groupby(indices, sum):  # A degree at a time, to bound the memory.
+                for index in group if degree else ():
+                    axis = next(place for place, count in enumerate(index) if count)
+                    powers[index] = lower[(*index[:axis], index[axis] - 1, *index[axis + 1 :])] * slopes[axis]
+                terms = np.array([each * series[degree] for each in powers.values()], object).reshape(len(powers), -1)
+                rows.append(array(matrix(terms) * weights) * np.array([[multinomial(index)] for index in powers], object))
+                lower, powers = powers, {}
+            rows[0] += self.later[0][1]  # The bias cancels as much as the neurons do.
+            tails = np.array([tanh_tail(arb(ratio), order) for ratio in self.ratios[heavy]], object) @ np.abs(outgoing)
+        self._polynomials = Polynomials(bits, np.array(indices), np.vstack(rows), tails + arb(0))
+        return self._polynomials
+
+    def later_bits(self) -> int:
+        """Roughly the bits that the layers after the second can lose."""
+        return sum(max(0, _magnitudes(weight).max()) + len(weight).bit_length() for weight, _ in self.later[1:])
+
+    def evaluator(self, bits: int) -> tuple[int, Callable[[Array], Array]] | None:
+        """A precision, and a map from rows of t to outputs within about 2^−bits. None if tanh is cheaper."""
+        bits += self.later_bits()
+        if self._cost(bits) > _MOST_PRODUCTS or monomial_count(self._order(bits), self.dimension + 1) > 40 * self.heavy.sum():
+            return None
+        found, light = self.polynomials(-(-bits // 32) * 32), ~self.heavy
+        second = np.vstack([self.later[0][0][light], found.coefficients])
+        layers = [(matrix(second), np.array([arb(0, each.abs_upper()) for each in found.tails]))]
+        layers += [(matrix(weight), bias) for weight, bias in self.later[1:]]
+
+        def evaluate(points: Array) -> Array:
+            values = np.hstack([_tanh(points @ self.slopes[light].T + self.centres[light]), monomial_values(points, found.exponents)])
+            for place, (weight, bias) in enumerate(layers):
+                values = array(matrix(_tanh(values) if place else values) * weight) + bias
+            return values[:, 0]
+
+        steepness = _magnitudes(np.append(self.slopes[light], arb(1))).max()
+        return bits + max(0, _magnitudes(second).max()) + steepness + 32, evaluate
+
+
+def frame_bits(frame: Frame) -> int:
+    return max(0, math.frexp(float(np.abs(frame.start).max() + frame.sides.max()))[1])
 
 
 def _float_layer(weight: Array, bias: Array, squashed: bool) -> FloatLayer:
-    """From the midpoints of balls. The weight is inputs by outputs."""
+    """From the midpoints of balls that are far narrower than a double's rounding."""
     layer = FloatLayer.of(Layer(weight.T.astype(float), bias.astype(float), "tanh" if squashed else None))
     return layer._replace(rounded=True)
 
 
 def _monomial_forms(exponents: Array, pieces: Pieces) -> Forms:
-    """The monomials of t = 2u − 1, where u is the point of the unit cube."""
     centre, width = 2 * pieces.centre - 1, 2 * REACH * pieces.half
-
-    def factors(values: Floats, lowered: int) -> Floats:
-        ladder = np.cumprod(np.stack([np.ones_like(values), *[values] * int(exponents.max())], axis=2), axis=2)
-        return ladder[:, np.arange(values.shape[1])[:, None], np.maximum(exponents.T - lowered, 0)]
-
-    own, lower = factors(centre, 0), factors(centre, 1) * exponents.T * width[:, :, None]
+    own = _monomial_factors(centre, exponents)
+    lower = _monomial_factors(centre, np.maximum(exponents - 1, 0)) * exponents.T * width[:, :, None]
     slopes = np.stack([lower[:, axis] * np.delete(own, axis, 1).prod(axis=1) for axis in range(width.shape[1])], axis=1)
-    # The coefficients of a monomial's expansion are bounded by those at |t|, which sum to this.
-    outer = factors(np.abs(centre) + width + 4 * UNIT, 0).prod(axis=1)
+    # The terms of a monomial's expansion are bounded by those at |t|, which sum to this.
+    outer = monomial_values(np.abs(centre) + width + 4 * UNIT, exponents)
     slip = 8 * (exponents.sum(axis=1) + width.shape[1]) * UNIT
     rest = outer * (1 + slip) - np.abs(own.prod(axis=1)) - np.abs(slopes).sum(axis=1)
     return Forms(own.prod(axis=1), slopes, rest * SAFETY + TINY)
 
 
 class DiscModel:
-    """`shift` is the power of two by which the output of `over` must be multiplied."""
+    """Bounds a network on polydiscs. The output of `over` must be multiplied by 2^shift."""
 
     def __init__(self, model: Model, frame: Frame) -> None:
         self.frame, self.layers, self.shift = frame, model.layers, 0
-        self.exponents: Array | None = None
+        self.expansion: Expansion | None = None
         later = list(dropwhile(lambda layer: not layer.squashed, model.layers))[1:]
         huge = any(layer.size.max() > (_HIDDEN_LIMIT if layer.squashed else _OUTPUT_LIMIT) for layer in later)
         if model.network.widths and (huge or not model.fits_floats):
-            with precision(model.amplification_bits + 128):
-                self._expand(model)
+            expansion = Expansion(model, frame)
+            if expansion.heavy.any() or not model.fits_floats:
+                with precision(128):
+                    self._stand_in(expansion)
 
-    @property
-    def expanded(self) -> bool:
-        return self.exponents is not None
-
-    def _expand(self, model: Model) -> None:
-        first, second, *later = model.network.folded().layers
-        frame, dimension = self.frame, len(self.frame.free)
-        weight, outgoing = balls(first.weight), balls(second.weight.T)
-        middle = frame.with_fixed(np.array([[frame.coordinate(axis, arb(0.5)) for axis in range(dimension)]]))
-        centres = weight @ middle[0] + balls(first.bias)
-        slopes = weight[:, frame.free] * balls(np.array([(high - low) / 2 for low, high in frame.spans]))
-        ratios = np.array([float_above(each) for each in np.abs(slopes).sum(axis=1)]) * (REACH / STRIP * SAFETY)
-        loads = np.array([max(map(magnitude, row)) for row in outgoing])
-        heavy = (loads > _HEAVY_BITS) & (ratios < 2 / 3)
-        order = int(np.ceil((loads[heavy] + 16 + len(loads).bit_length()) / -np.log2(ratios[heavy])).max(initial=0))
-        if monomial_count(order, dimension + 1) * heavy.sum() > _MOST_PRODUCTS:
-            heavy[:], order = False, 0
-        if model.fits_floats and not heavy.any():
-            return
-        indices = multi_indices_up_to(order, dimension)
-        self.exponents = np.array(indices)
-        terms = np.empty((len(indices), int(heavy.sum())), object)
-        with precision(ctx.prec + 2 * order, order + 1):
-            series = np.array([tanh_coefficients(centre, order + 1) for centre in centres[heavy]], object).reshape(-1, order + 1).T
-            powers = {indices[0]: np.ones(terms.shape[1], object)}
-            for row, index in enumerate(indices):
-                if row:
-                    axis = next(place for place, count in enumerate(index) if count)
-                    powers[index] = powers[(*index[:axis], index[axis] - 1, *index[axis + 1 :])] * slopes[heavy, axis]
-                terms[row] = powers[index] * series[sum(index)] * multinomial(index)
-            summed = array(matrix(terms) * matrix(outgoing[heavy]))
-        tails = np.array([tanh_tail(arb(ratio), order) for ratio in ratios[heavy]], object)
-        sizes = np.array([arb(REACH * SAFETY) ** sum(index) for index in indices], object)
-        rest = tails @ np.abs(outgoing[heavy]) + sizes @ np.frompyfunc(arb.rad, 1, 1)(summed)
-        parts = [[np.concatenate([outgoing[~heavy], summed]), balls(second.bias), rest]]
-        parts += [[balls(layer.weight.T), balls(layer.bias)] for layer in later]
-        self.shift = max(magnitude(each) for part in parts[-1] for each in part.ravel())
+    def _stand_in(self, expansion: Expansion) -> None:
+        """Makes float layers in which the monomials take the heavy neurons' place."""
+        self.expansion, found, light = expansion, expansion.polynomials(_DISC_BITS), ~expansion.heavy
+        self._exponents = found.exponents
+        sizes = np.array([arb(REACH * SAFETY) ** int(degree) for degree in found.exponents.sum(axis=1)], object)
+        (outgoing, bias), *later = expansion.later
+        parts = [[np.vstack([outgoing[light], found.coefficients]), np.full(len(bias), arb(0)), found.tails + sizes @ _radii(found.coefficients)], *map(list, later)]
+        self.shift = max(_magnitudes(part).max() for part in parts[-1])
         parts[-1] = [part * arb((1, -self.shift)) for part in parts[-1]]
-        self.rest = np.array([float_above(each) for each in parts[0][2]])
-        self.layers = [_float_layer(weight[~heavy].T, balls(first.bias)[~heavy], True)]
+        self._rest = np.array([float_above(each) for each in parts[0][2]])
+        self.layers = [_float_layer(expansion.slopes[light].T, expansion.centres[light], True)]
         self.layers += [_float_layer(part[0], part[1], part is not parts[-1]) for part in parts]
 
     def over(self, pieces: Pieces) -> Passage:
-        inputs = Forms.of_inputs(self.frame, pieces, REACH)
-        if self.exponents is None:
-            return carry(self.layers, inputs, REACH)
-        parts, analytic, influence = [_monomial_forms(self.exponents, pieces)], True, pieces.half * math.ulp(1)
-        if self.layers[0].bias.size:
-            light, analytic, influence, _ = carry(self.layers[:1], inputs, REACH)
+        if self.expansion is None:
+            return carry(self.layers, Forms.of_inputs(self.frame, pieces, REACH), REACH)
+        first, second, *later = self.layers
+        parts, analytic, influence = [_monomial_forms(self._exponents, pieces)], np.array(True), np.zeros_like(pieces.half)
+        if first.bias.size:
+            light, analytic, influence, _ = carry([first], _monomial_forms(np.eye(pieces.half.shape[1], dtype=int), pieces), REACH)
             parts.insert(0, light)
-        sums = Forms(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))).through(self.layers[1])
-        identity = FloatLayer.of(Layer(np.eye(len(self.rest)), np.zeros(len(self.rest))))._replace(squashed=self.layers[1].squashed)
-        later = carry([identity, *self.layers[2:]], sums._replace(rest=sums.rest + self.rest), REACH)
-        return Passage(later.forms, analytic & later.analytic, influence + later.influence, [])
+        sums = Forms(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))).through(second)
+        identity = _float_layer(np.eye(len(self._rest)), np.zeros(len(self._rest)), second.squashed)
+        rest = carry([identity, *later], sums._replace(rest=sums.rest + self._rest), REACH)
+        return Passage(rest.forms, analytic & rest.analytic, influence + rest.influence, [])

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import Literal
@@ -15,17 +14,19 @@ from flint import arb
 from tanhbound import limits
 from tanhbound.arithmetic.printing import power_of_ten
 from tanhbound.arithmetic.real import Real, dyadic, largest, real
+from tanhbound.certificates.elementary import float_work
 from tanhbound.certificates.error import ErrorFunction
 from tanhbound.certificates.goal import Goal
+from tanhbound.certificates.localising import parts
 from tanhbound.certificates.pieces import Frame
 from tanhbound.certificates.rounding import running_error
 from tanhbound.certificates.search import FAST_DIMENSION, Progress, Search
+from tanhbound.certificates.witnesses import attained, climb, look_at, spread_points, worst_in_balls
 from tanhbound.errors import InputError
-from tanhbound.formulas.balls import ball, exact_real, magnitude, precision
+from tanhbound.formulas.balls import exact_real, magnitude, precision
 from tanhbound.formulas.derivatives import MultiIndex
-from tanhbound.formulas.numbers import Number, rational_number
-from tanhbound.networks.network import Array, Floats, Network
-from tanhbound.problem.box import fraction_above
+from tanhbound.formulas.numbers import Number
+from tanhbound.networks.network import Network
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.problem import Problem
 from tanhbound.theory.counts import monomial_count
@@ -69,53 +70,10 @@ def formula_of(problem: Problem) -> FormulaTarget:
     return target
 
 
-def spread_points(count: int, dimension: int) -> Floats:
-    """Points of the unit cube that crowd toward its faces, where errors are often worst. Some lie on them."""
-    root = 2.0
-    for _ in range(30):
-        root = (1 + root) ** (1 / (dimension + 1))
-    even = (0.5 + np.arange(1, count + 1)[:, None] / root ** np.arange(1, dimension + 1)) % 1
-    return (0.5 - 0.51 * np.cos(np.pi * even)).clip(0, 1)
-
-
-def _resolved(error: ErrorFunction, evaluate: Callable[[], Array], exponent: int) -> Array:
-    """Lower bounds on the sizes of some balls, at a precision that tells the largest from zero if one can."""
-    for _ in range(4):
-        with precision(error.bits_for(exponent)):
-            values = evaluate()
-            sizes = np.frompyfunc(lambda each: each.abs_lower() if each.is_finite() else arb(0), 1, 1)(values)
-        if sizes.max() > 0 and values.flat[sizes.argmax()].rel_accuracy_bits() > 48:
-            break
-        exponent = 3 * min(exponent, _FLOOR_EXPONENT)
-    return sizes  # type: ignore[no-any-return]
-
-
-def _short_point(frame: Frame, goal: Goal) -> list[Fraction]:
-    """The goal's point as short decimals inside the box."""
-    point, share = [], min(1e-2, goal.gap / goal.threshold) * 1e-3
-    for place, axis in enumerate(frame.box.axes):
-        step = Fraction(10) ** math.floor(math.log10(goal.scale[place] * share) + math.log10(frame.sides[place]))
-        first, last = math.ceil(fraction_above(axis.low.value) / step), math.floor(-fraction_above(-axis.high.value) / step)
-        point.append(step * max(first, min(last, round(frame.exact_coordinate(place, goal.point[place]) / step))))
-    return point
-
-
-def _attained(error: ErrorFunction, goal: Goal) -> tuple[Real, tuple[Number, ...], MultiIndex]:
-    """A proved lower bound, with the point and the derivative at which the error reaches it."""
-    frame = error.frame
-    point = _short_point(frame, goal)
-    exponent = goal.unit + math.frexp(goal.threshold)[1]
-    sizes = _resolved(error, lambda: error.at_points(np.array([[ball(each) for each in point]], object)), exponent)[:, 0]
-    free = dict(zip(frame.free, zip(point, error.indices[int(sizes.argmax())], strict=True), strict=True))
-    at = tuple(rational_number(free[place][0]) if place in free else axis.low for place, axis in enumerate(frame.box.inputs))
-    with precision(53):
-        return exact_real(sizes.max().abs_lower()), at, tuple(free[place][1] if place in free else 0 for place in range(len(at)))
-
-
 def _crude_upper(error: ErrorFunction) -> Real:
     """The network's size plus the formula's, for when time runs out before every piece has a bound."""
     with precision(error.target.bits):
-        whole = np.array([[error.frame.coordinate(axis, arb(0.5, 0.5)) for axis in range(error.dimension)]], object)
+        whole = error.frame.coordinates(np.full((1, error.dimension), arb(0.5, 0.5)))
         network = error.model.ball_partials(error.frame.with_fixed(whole), error.indices, wide=True)
         sizes = [exact_real(value[0].abs_upper()) for value in network.values()]
     seminorms = [error.target.seminorm(order) for order in range(error.order + 1)]
@@ -124,21 +82,64 @@ def _crude_upper(error: ErrorFunction) -> Real:
     return largest(sizes) + largest(each for each in seminorms if each is not None)
 
 
-def _pilot(error: ErrorFunction, count: int) -> tuple[arb, Floats]:
-    """The largest error seen in Arb at a few points, and the point."""
-    points = spread_points(count, error.dimension)
-    sizes = _resolved(error, lambda: error.at_unit_points(points), _FLOOR_EXPONENT).max(axis=0)
-    return sizes.max(), points[sizes.argmax()]
+class _Proof:
+    def __init__(self, error: ErrorFunction, tolerance: Real | None, ratio: Real, deadline: float, progress: Progress | None) -> None:
+        self.error, self.tolerance, self.ratio, self.deadline, self.progress = error, tolerance, ratio, deadline, progress
+        self.near = np.full(error.dimension, 1e-6)
+        self.seen, self.seen_at = arb(0), self.near
 
+    def _goal(self, unit: int, floor_exponent: int) -> Goal:
+        gate = 0 if self.tolerance is None else min(-float(-self.tolerance * dyadic(1, -unit)), 1e300)
+        floor = math.ldexp(1, max(-300, floor_exponent - unit))
+        goal = Goal(self.error.dimension, float(self.ratio), unit, floor, gate if gate > 1e-90 else None)
+        goal.witness(float(self.seen * arb((1, -unit))), self.seen_at, self.near)
+        return goal
 
-def _climb(search: Search) -> None:
-    """With many inputs, the pieces stay too coarse to find the worst point, so look near the best so far."""
-    random, dimension = np.random.default_rng(0), search.error.dimension
-    count = max(8, min(512, 10**6 // (search.error.model.neurons * len(search.error.indices))))
-    for step in range(40):
-        if time.monotonic() < search.deadline:
-            moves = random.normal(size=(count, dimension)) * (random.random((count, dimension)) < 0.5) * 0.85**step
-            search.look_at((search.goal.point + moves).clip(0, 1), np.full((count, dimension), 1e-4))
+    def _first_goal(self) -> Goal:
+        """Samples the error to learn its scale: in floats where they resolve it, else in Arb."""
+        error, goal = self.error, self._goal(0, _FLOOR_EXPONENT)
+        if error.model.fits_floats:
+            points = spread_points(_PILOT_POINTS * min(4, error.dimension), error.dimension)
+            if look_at(error, goal, points, np.tile(self.near, (len(points), 1))).max() < 1.5 * goal.lower < 2.0**_ORDINARY_EXPONENT:
+                if error.dimension > FAST_DIMENSION:
+                    climb(error, goal, self.deadline)
+                return goal
+        self.seen, self.seen_at = worst_in_balls(error, _PILOT_POINTS // 4)
+        return self._goal(magnitude(self.seen) * (magnitude(self.seen) > _ORDINARY_EXPONENT), _FLOOR_EXPONENT)
+
+    def _certificate(self, goal: Goal) -> Certificate:
+        error, uppers = self.error, []
+        for piece, network, neglected in parts(error.model, error.frame, error.order):
+            own = error if network is error.model.network else ErrorFunction(network, error.target, error.order)
+            search = Search(own, goal, self.deadline, piece)
+            search.run(error.dimension > FAST_DIMENSION, self.progress)
+            if search.upper == math.inf or (time.monotonic() > self.deadline and own is not error):
+                uppers = [_crude_upper(error)]
+                break
+            uppers.append(Fraction(search.upper) * dyadic(1, goal.unit) + neglected)
+        upper, (lower, at, derivative) = largest(uppers), attained(error, goal)
+        return Certificate(lower, upper, at, derivative, upper.certainly_at_most(largest([self.ratio * lower, FLOOR])))
+
+    def run(self, enough: Real | None) -> Certificate:
+        goal = self._first_goal()
+        if enough is not None:
+            unit = goal.unit if enough.certainly_above(FLOOR) else max(enough.magnitude(), magnitude(self.seen) if self.seen > 0 else -math.inf)
+            if unit != goal.unit:
+                goal = self._goal(int(unit), 0)
+            goal.floor = max(2.0**-300, -float(-enough * dyadic(1, -goal.unit)))
+            return self._certificate(goal)
+        found = self._certificate(goal)
+        if not found.upper.certainly_at_most(FLOOR) or time.monotonic() > self.deadline:
+            return found
+        # An error below the floor is pursued if it is known not to be zero, or if the tolerance is lower still.
+        known = [each for each in (found.lower, exact_real(self.seen)) if each.certainly_above(0)]
+        scales = [largest(known)] if known and not found.upper.certainly_at_most(self.ratio * found.lower) else []
+        if self.tolerance is not None and found.verdict(self.tolerance) == "undecided":
+            scales.append(self.tolerance)
+        if not (depths := [each.magnitude() for each in scales if each.magnitude() > _DEEPEST_EXPONENT]):
+            return found
+        deeper = self._certificate(self._goal(max(depths), min(depths) - 3))
+        return deeper if deeper.upper.certainly_below(found.upper) else found
 
 
 def prove(
@@ -147,63 +148,29 @@ def prove(
     *,
     tolerance: Real | None = None,
     ratio: Real | None = None,
+    enough: Real | None = None,
     deadline: float = math.inf,
     progress: Progress | None = None,
 ) -> Certificate:
-    """Certifies a network of one output. It works on past the ratio where that decides the tolerance."""
-    error, ratio = ErrorFunction(network.with_tanh(), formula_of(problem), problem.k), ratio or real(DEFAULT_RATIO)
-    near = np.full(error.dimension, 1e-6)
-
-    def start(unit: int, floor_exponent: int) -> Search:
-        gate = None if tolerance is None else min(-float(-tolerance * dyadic(1, -unit)), 1e300)
-        floor = math.ldexp(1, max(-300, floor_exponent - unit))
-        return Search(error, Goal(error.dimension, float(ratio), unit, floor, gate if gate and gate > 1e-90 else None), deadline)
-
-    def finish(search: Search) -> Certificate:
-        search.run(error.dimension > FAST_DIMENSION, progress)
-        lower, at, derivative = _attained(error, search.goal)
-        upper = real(Fraction(search.upper)) * dyadic(1, search.goal.unit) if search.upper < math.inf else _crude_upper(error)
-        return Certificate(lower, upper, at, derivative, upper.certainly_at_most(largest([ratio * lower, FLOOR])))
-
-    with np.errstate(all="ignore"):
-        search = start(0, _FLOOR_EXPONENT)
-        if search.floats_usable:
-            points = spread_points(_PILOT_POINTS * min(4, error.dimension), error.dimension)
-            resolved = search.look_at(points, np.tile(near, (len(points), 1))).max() < 1.5 * search.goal.lower
-            if error.dimension > FAST_DIMENSION:
-                _climb(search)
-        unit, size, point = 0, arb(0), search.goal.point
-        if not (search.floats_usable and resolved and search.goal.lower < 2.0**_ORDINARY_EXPONENT):
-            size, point = _pilot(error, _PILOT_POINTS // 4)
-            if magnitude(size) > _ORDINARY_EXPONENT:
-                search = start(unit := magnitude(size), _FLOOR_EXPONENT)
-            search.goal.witness(float(size * arb((1, -unit))), point, near)
-        found = finish(search)
-        # An error below the floor is pursued if it is known not to be zero, or if the tolerance is lower still.
-        depths = [each.magnitude() - 1 for each in (found.lower, tolerance) if each is not None and each.certainly_above(0)]
-        depths += [magnitude(size) - 1] if size > 0 else []
-        if found.upper.certainly_at_most(FLOOR) and (depths := [each for each in depths if each > _DEEPEST_EXPONENT]):
-            unit = max(each for each in depths if each < _FLOOR_EXPONENT + 1) if min(depths) <= _FLOOR_EXPONENT else 0
-            if unit and time.monotonic() < deadline and not found.upper.certainly_at_most(ratio * found.lower):
-                search = start(unit, min(depths) - 2)
-                search.goal.witness(float(size * arb((1, -unit))), point, near)
-                deeper = finish(search)
-                found = deeper if deeper.upper.certainly_below(found.upper) else found
-    return found
+    """Certifies a network of one output. It works on past the ratio where that decides the tolerance,
+    and stops short of the ratio at an upper bound that is low `enough`."""
+    with float_work():
+        error = ErrorFunction(network.with_tanh(), formula_of(problem), problem.k)
+        return _Proof(error, tolerance, ratio or real(DEFAULT_RATIO), deadline, progress).run(enough)
 
 
 def sampled_certificate(network: Network, problem: Problem, upper: Real) -> Certificate:
     """Completes an upper bound that was proved some other way with the worst of a few points."""
-    with np.errstate(all="ignore"):
+    with float_work():
         error = ErrorFunction(network, formula_of(problem), problem.k)
         goal = Goal(error.dimension, 2, upper.magnitude(), 1, None)
-        goal.witness(0.5, _pilot(error, _PILOT_POINTS // 2)[1], np.full(error.dimension, 1e-2))
-        lower, at, derivative = _attained(error, goal)
+        goal.witness(0.5, worst_in_balls(error, _PILOT_POINTS // 2)[1], np.full(error.dimension, 1e-2))
+        lower, at, derivative = attained(error, goal)
     return Certificate(lower, upper, at, derivative, upper.certainly_at_most(lower * DEFAULT_RATIO))
 
 
 def rounding_error_bound(network: Network, problem: Problem) -> Real | None:
     """What running a network of one output in its own float type can add to its value. None if it may overflow."""
-    with np.errstate(all="ignore"):
+    with float_work():
         bound = running_error(network, Frame(problem.box))
     return real(Fraction(bound)) if bound < math.inf else None

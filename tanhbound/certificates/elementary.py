@@ -6,10 +6,13 @@ Only + − × ÷ and sqrt are trusted, as IEEE 754 defines them. Every other val
 from __future__ import annotations
 
 import math
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache, lru_cache
 
 import numpy as np
 from flint import arb
+from threadpoolctl import ThreadpoolController
 
 from tanhbound.analysis.series import taylor_coefficients
 from tanhbound.formulas import tree
@@ -27,6 +30,14 @@ TABLE_BITS = 80
 _TANH_STEPS, _TANH_REACH = 128, 20
 _STEPS, _TERMS = 32, 12
 _FEW_POINTS, _WIDEST_TABLE = 1500, 2**20
+_THREADS = ThreadpoolController()
+
+
+@contextmanager
+def float_work() -> Iterator[None]:
+    """Overflow and NaN are expected, and read as "no bound". The matrices are small, so threads only cost time."""
+    with np.errstate(all="ignore"), _THREADS.limit(limits=1, user_api="blas"):
+        yield
 
 
 def float_above(value: arb) -> float:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import product
 
@@ -40,6 +40,7 @@ class ErrorFunction:
         self.dimension = target.box.dimension
         self.indices = multi_indices_up_to(order, self.dimension)
         self.model = Model(network, self.frame.free)
+        self._evaluators: dict[int, tuple[int, Callable[[Array], Array]]] = {}
 
     @cached_property
     def discs(self) -> DiscModel:
@@ -66,14 +67,13 @@ class ErrorFunction:
         return np.array([own - network.get(index, 0) for index, own in zip(indices, formula, strict=True)], object)
 
     def at_unit_points(self, unit_points: Floats) -> Array:
-        rows = [[self.frame.coordinate(axis, arb(unit)) for axis, unit in enumerate(row)] for row in unit_points.tolist()]
-        return self.at_points(np.array(rows, object))
+        return self.at_points(self.frame.coordinates(unit_points.astype(object)))
 
     def formula_spread_exponents(self, pieces: Pieces) -> Array:
         """For each piece an n such that f is analytic on its polydisc and within 2^n of a constant, or NO_BOUND."""
         exponents = np.full(len(pieces.half), NO_BOUND)
         with precision(self.target.bits):
-            frames = [(self.frame.coordinate(axis, arb(0)), arb(high - low)) for axis, (low, high) in enumerate(self.target.cell)]
+            frames = [(arb(low), arb(high - low)) for low, high in self.target.cell]
             square = acb(arb(0, chebyshev.REACH), arb(0, chebyshev.REACH - 1 / 3))
             for place, (centres, halves) in enumerate(zip(pieces.centre.tolist(), pieces.half.tolist(), strict=True)):
                 inputs = [start + side * (centre + half * square) for (start, side), centre, half in zip(frames, centres, halves, strict=True)]
@@ -101,17 +101,30 @@ class ErrorFunction:
         noise = (radius + np.abs(values) * (2 * UNIT)).reshape(len(values), -1).max(axis=1)
         return values, noise * SAFETY
 
-    def at_ball_nodes(self, centre: Floats, half: Floats, count: int, deadline: float, with_formula: bool = True) -> Array:
-        """Balls on one piece's tensor grid, at Arb's current precision."""
-        nodes = chebyshev.ball_nodes(count)
-        lines = [[self.frame.coordinate(axis, own + width * node) for node in nodes] for axis, (own, width) in enumerate(zip(centre.tolist(), half.tolist(), strict=True))]
-        points, zero = np.array(list(product(*lines)), object), self.indices[:1]
-        values, rows = [], max(1, _BALL_CHUNK // (self.model.neurons + 10))
-        for first in range(0, len(points), rows):
-            if time.monotonic() > deadline:
-                raise OutOfTimeError
-            chunk = points[first : first + rows]
-            network = self.model.ball_partials(self.frame.with_fixed(chunk), zero)[zero[0]]
-            formula = np.array([BALLS.evaluate(self.target.root, list(point)) for point in chunk], object) if with_formula else 0
-            values.append(formula - network)
-        return np.concatenate(values).reshape((count,) * self.dimension)
+    def _evaluator(self, bits: int) -> tuple[int, Callable[[Array], Array]]:
+        """A precision, and a map from rows of points of the unit cube to the network's values within about 2^−bits."""
+        if bits not in self._evaluators:
+            zero = self.indices[:1]
+            if self.discs.expansion and (quick := self.discs.expansion.evaluator(bits)):
+                self._evaluators[bits] = max(quick[0], self.target.bits + bits), lambda units: quick[1](2 * units - 1)
+            else:
+                self._evaluators[bits] = (
+                    self.bits_for(-bits),
+                    lambda units: self.model.ball_partials(self.frame.with_fixed(self.frame.coordinates(units)), zero)[zero[0]],
+                )
+        return self._evaluators[bits]
+
+    def ball_series(self, piece: Pieces, count: int, bits: int, deadline: float, with_formula: bool) -> Array:
+        """The Chebyshev coefficients on one piece, as balls of radius about 2^−bits."""
+        working_bits, network = self._evaluator(-(-bits // 32) * 32)
+        with precision(working_bits):
+            lines = piece.centre.T.astype(object) + piece.half.T.astype(object) * chebyshev.ball_nodes(count)
+            units, values, rows = np.array(list(product(*lines)), object), [], max(1, _BALL_CHUNK // (self.model.neurons + 10))
+            for first in range(0, len(units), rows):
+                if time.monotonic() > deadline:
+                    raise OutOfTimeError
+                chunk = units[first : first + rows]
+                points = self.frame.coordinates(chunk).tolist() if with_formula else []
+                formula = np.array([BALLS.evaluate(self.target.root, point) for point in points] or [0], object)
+                values.append(formula - network(chunk))
+            return chebyshev.ball_coefficients(np.concatenate(values).reshape((count,) * self.dimension))

@@ -64,13 +64,13 @@ class Interpolator:
 
     def in_balls(self, piece: Pieces, count: int, exponent: int, with_formula: bool, deadline: float) -> Series:
         # Rounding must be as small as the tail, which the count has put near 2^exponent·3^−count.
-        bits = self.error.bits_for(min(exponent, 64) - math.ceil(count * _LOG2_ELLIPSE) - 16)
+        bits = max(32, math.ceil(count * _LOG2_ELLIPSE) - max(exponent, self.goal.unit - 300) + 24)
         for _ in range(4):
-            with precision(bits):
-                values = self.error.at_ball_nodes(piece.centre[0], piece.half[0], count, deadline, with_formula)
-                exact = chebyshev.ball_coefficients(values) * arb((1, -self.goal.unit))
+            exact = self.error.ball_series(piece, count, bits, deadline, with_formula)
+            with precision(128):
+                exact = exact * arb((1, -self.goal.unit))
             radii = np.array([float_above(each.rad()) for each in exact.ravel()]).reshape(exact.shape)
-            if radii.max() <= 2 * TINY + self._tail(np.array(exponent), count, self.error.indices[0]) + self.goal.gap * 2.0**-200:
+            if radii.max() <= 2 * TINY + self._tail(np.array(exponent), count, self.error.indices[0]) + self.goal.gap * 2.0**-100:
                 break
             bits *= 2
         middles = exact.astype(float)

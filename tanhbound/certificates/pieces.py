@@ -6,7 +6,6 @@ from fractions import Fraction
 from typing import NamedTuple
 
 import numpy as np
-from flint import arb
 
 from tanhbound.certificates.elementary import SAFETY, TINY, UNIT
 from tanhbound.certificates.float_intervals import FloatInterval, around
@@ -25,11 +24,10 @@ class Pieces(NamedTuple):
     def whole(cls, dimension: int) -> Pieces:
         return cls(np.full((1, dimension), 0.5), np.full((1, dimension), 0.5))
 
-    @classmethod
-    def grid(cls, dimension: int, halvings: int) -> Pieces:
-        pieces = cls.whole(dimension)
-        for step in range(halvings):
-            pieces = pieces.split(np.full(len(pieces.half), step % dimension))
+    def halved(self, times: int) -> Pieces:
+        pieces = self
+        for _ in range(times):
+            pieces = pieces.split(pieces.half.argmax(axis=1))
         return pieces
 
     def take(self, chosen: Array | slice) -> Pieces:
@@ -72,9 +70,10 @@ class Frame:
         """The free inputs, as a formula takes them."""
         return [FloatInterval(boxes.low[:, place], boxes.high[:, place]) for place in self.free]
 
-    def coordinate(self, axis: int, unit: arb) -> arb:
-        low, high = self.spans[axis]
-        return ball(low) + ball(high - low) * unit
+    def coordinates(self, units: Array) -> Array:
+        """Rows of balls for the free inputs, from rows of points of the unit cube."""
+        starts, sides = np.array([[ball(low), ball(high - low)] for low, high in self.spans], object).T
+        return starts + sides * units  # type: ignore[no-any-return]
 
     def exact_coordinate(self, axis: int, unit: float) -> Fraction:
         low, high = self.spans[axis]

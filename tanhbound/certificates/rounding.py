@@ -103,7 +103,7 @@ def running_error(network: Network, frame: Frame) -> float:
 
     dimension = len(frame.free)
     most = min(_MOST_PIECES, _WORK // (sum(layer.weight.size // 16 + 4 * len(layer.bias) for layer in layers) * (2 + dimension)))
-    pieces = Pieces.grid(dimension, min(5, most.bit_length() // 2))
+    pieces = Pieces.whole(dimension).halved(min(5, most.bit_length() // 2))
     bounds, influence = on(pieces)
     # One hidden layer's bound hardly depends on the pieces. A deep network's falls as its slopes come into focus.
     for _ in range(_ROUNDS * (len(network.widths) > 1)):

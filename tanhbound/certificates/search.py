@@ -17,6 +17,7 @@ from tanhbound.certificates.goal import Goal
 from tanhbound.certificates.interpolation import Interpolator
 from tanhbound.certificates.pieces import Pieces
 from tanhbound.certificates.rounding import OWN_ARITHMETIC, deviation
+from tanhbound.certificates.witnesses import look_at
 from tanhbound.networks.network import Array, Floats
 from tanhbound.theory.counts import monomial_count, multi_indices_up_to
 
@@ -30,29 +31,21 @@ _SMALL_PIECE = 2.0**-7
 
 
 class Search:
-    def __init__(self, error: ErrorFunction, goal: Goal, deadline: float) -> None:
+    def __init__(self, error: ErrorFunction, goal: Goal, deadline: float, start: Pieces) -> None:
         self.error, self.goal, self.deadline = error, goal, deadline
         self.interpolator = Interpolator(error, goal)
         self.floats_usable = goal.unit == 0 and error.model.fits_floats
-        self.first_stage = _PRECISE if error.discs.expanded or not self.floats_usable else _ROUGH if error.dimension > 1 else _FINE
-        self.pieces = Pieces.grid(error.dimension, {1: 3, 2: 2}.get(error.dimension, 0) * (self.first_stage != _PRECISE))
+        self.first_stage = _PRECISE if error.discs.expansion or not self.floats_usable else _ROUGH if error.dimension > 1 else _FINE
+        self.pieces = start.halved({1: 3, 2: 2}.get(error.dimension, 0) * (self.first_stage != _PRECISE))
         self.uppers, self.stages = np.full(len(self.pieces.half), np.inf), np.full(len(self.pieces.half), self.first_stage)
         self.settled, self.formula_exponent = 0.0, 0
         self.slope_indices = error.indices
         if monomial_count(error.order + 1, error.dimension + 1) <= limits.PARTIAL_DERIVATIVES:
             self.slope_indices = multi_indices_up_to(error.order + 1, error.dimension)
 
-    def look_at(self, points: Floats, scales: Floats) -> Floats:
-        """Witnesses the error at points of the unit cube. Returns bounds on each derivative there."""
-        at_points = Pieces(points, np.zeros_like(points))
-        values = self.error.on_boxes(at_points, self.error.indices).values()
-        sizes = np.max([value.smallest_size() for value in values], axis=0)
-        self.goal.witness(sizes.max(), points[sizes.argmax()], scales[sizes.argmax()])
-        return np.array([value.largest_size() for value in values])
-
     def _by_intervals(self, pieces: Pieces) -> tuple[Floats, Floats]:
         """Bounds by the mean value theorem, which need no analyticity, and each axis's part in them."""
-        at_centres = self.look_at(pieces.centre, pieces.half)
+        at_centres = look_at(self.error, self.goal, pieces.centre, pieces.half)
         sizes = {index: value.largest_size() for index, value in self.error.on_boxes(pieces, self.slope_indices).items()}
         lengths, uppers, pulls = pieces.half * self.error.frame.sides * SAFETY, [], np.zeros_like(pieces.half)
         for index, at_centre in zip(self.error.indices, at_centres, strict=True):

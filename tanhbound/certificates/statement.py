@@ -8,7 +8,7 @@ from typing import Unpack
 from tanhbound.errors import InputError
 from tanhbound.formulas.numbers import read_integer
 from tanhbound.networks.network import Network, SavedProblem
-from tanhbound.problem.box import Axis, read_axes, read_name
+from tanhbound.problem.box import Axis, read_axes, read_identifier
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.inputs import WrittenFormula, position
 from tanhbound.problem.problem import FormulaOptions, Problem, is_given, read_problem
@@ -17,7 +17,7 @@ from tanhbound.problem.problem import FormulaOptions, Problem, is_given, read_pr
 def _ranges(network: Network, given: list[Axis]) -> list[Axis]:
     """One range for each input: those given, completed from the file."""
     saved, count = network.problem, network.inputs
-    names = [read_name(name, "the file's variables") for name in saved.variables or ()]
+    names = [read_identifier(name, "the file's variables") for name in saved.variables or ()]
     ranges = [(low, high) for low, high in saved.domain or [("0", "1")] * count]
     chosen = {axis.name: axis for axis in given}
     if names and chosen.keys() <= set(names):

@@ -10,8 +10,9 @@ import numpy as np
 from flint import arb, fmpq, fmpq_mpoly_ctx, fmpq_poly, fmpz_poly
 
 from tanhbound.certificates import chebyshev
-from tanhbound.certificates.certificate import spread_points
+from tanhbound.certificates.cancellation import monomial_values
 from tanhbound.certificates.models import array, matrix
+from tanhbound.certificates.witnesses import spread_points
 from tanhbound.construction.exact import midpoint
 from tanhbound.construction.sums import Polynomial
 from tanhbound.formulas.balls import BALLS
@@ -21,13 +22,6 @@ from tanhbound.problem.formula import FormulaTarget
 from tanhbound.theory.counts import MultiIndex, multi_factorial, multi_indices_up_to
 
 _MOST_NODES, _SAMPLES = 300_000, 400
-
-
-def monomial_values(points: Array, indices: Sequence[MultiIndex]) -> Array:
-    """A row for each point and a column for each monomial."""
-    exponents = np.array(indices)
-    powers = np.cumprod(np.stack([points * 0 + 1, *[points] * int(exponents.max())], axis=2), axis=2)
-    return np.prod([powers[:, axis, exponents[:, axis]] for axis in range(points.shape[1])], axis=0)  # type: ignore[no-any-return]
 
 
 def from_chebyshev(series: Polynomial) -> Polynomial:
@@ -104,7 +98,7 @@ class Samples:
         self.stretches = [1 / math.prod(map(pow, approximants.halves, index)) for index in self.indices]
         self.formula = np.array([list(approximants.derivatives(point, self.indices).values()) for point in self.points], object).T
         self._monomials = multi_indices_up_to(degree, dimension)
-        self._table = matrix(monomial_values(self.points, self._monomials))
+        self._table = matrix(monomial_values(self.points, np.array(self._monomials)))
 
     def of_polynomial(self, polynomial: Polynomial) -> Array:
         """A row for each derivative."""

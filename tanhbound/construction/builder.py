@@ -6,13 +6,19 @@ import math
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-
-import numpy as np
+from fractions import Fraction
 
 from tanhbound import limits
 from tanhbound.arithmetic.printing import round_up
 from tanhbound.arithmetic.real import Real, largest
-from tanhbound.certificates.certificate import Certificate, formula_of, prove, rounding_error_bound, sampled_certificate
+from tanhbound.certificates.certificate import (
+    Certificate,
+    formula_of,
+    prove,
+    rounding_error_bound,
+    sampled_certificate,
+)
+from tanhbound.certificates.elementary import float_work
 from tanhbound.certificates.error import OutOfTimeError
 from tanhbound.certificates.models import Model
 from tanhbound.certificates.search import Progress
@@ -37,6 +43,8 @@ BUILDERS: dict[str, Callable[[Plan], Built]] = {
     "spline": build_spline,
 }
 _CAUTIONS = (1, 16, 4096)
+# The theorems can be pessimistic by many orders, and pinning so small an error down would take long.
+_WELL_WITHIN = Fraction(1, 10**5)
 
 
 @dataclass(frozen=True)
@@ -83,7 +91,7 @@ class Construction:
 
 def _bits_for(network: Network, problem: Problem, allowance: Real) -> int:
     """A precision at which rounding every weight and every operation moves the error by less than this."""
-    with np.errstate(all="ignore"):
+    with float_work():
         model, slopes = Model(network, []), Model(Network(network.layers[:1]), []).amplification_bits
     inputs = max(0, *(end.value.magnitude() for axis in problem.box.inputs for end in (axis.low, axis.high)))
     derivatives = problem.k * (slopes + 2 * problem.k.bit_length() + 2)
@@ -134,7 +142,7 @@ def construct(method: Method, eps: Number, as_floats: bool, deadline: float, pro
         elif proved_error is None and network.layers[0].weight.dtype == object:
             network = with_digits(network, math.ceil(0.302 * _bits_for(network, problem, plan.theorem_slack / 1000)))
         if proved_error is None:
-            certificate = prove(network.for_output(0), problem, tolerance=goal, deadline=deadline, progress=progress)
+            certificate = prove(network.for_output(0), problem, tolerance=goal, enough=goal * _WELL_WITHIN, deadline=deadline, progress=progress)
         else:
             certificate = sampled_certificate(network, problem, proved_error)
         spare = largest([eps.value - certificate.upper, eps.value / 2**60])

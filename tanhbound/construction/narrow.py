@@ -3,23 +3,31 @@
 from __future__ import annotations
 
 import numpy as np
-from flint import arb, arb_mat, fmpq
+from flint import arb, arb_mat, ctx, fmpq
 
 from tanhbound import limits
 from tanhbound.analysis.series import tanh_coefficients
+from tanhbound.certificates.cancellation import monomial_values
 from tanhbound.certificates.models import Model, array, matrix
-from tanhbound.construction.approximants import Samples, from_chebyshev, monomial_values
+from tanhbound.construction.approximants import Samples, from_chebyshev
 from tanhbound.construction.blocks import check_size
 from tanhbound.construction.exact import composed, midpoint, network_of, short_below, to_centred_cube
 from tanhbound.construction.plan import Built, NotBuiltError, Plan
 from tanhbound.construction.sums import Polynomial
 from tanhbound.formulas.balls import ball, magnitude, precision
 from tanhbound.networks.network import Array
-from tanhbound.theory.counts import MultiIndex, common_bias_width, multi_indices, multi_indices_up_to, multinomial, odd_monomial_count
+from tanhbound.theory.counts import (
+    MultiIndex,
+    common_bias_width,
+    multi_indices,
+    multi_indices_up_to,
+    multinomial,
+    odd_monomial_count,
+)
 
 # tanh of a rational other than 0 is transcendental, so none of its derivatives vanishes there.
 _COMMON_BIAS = fmpq(1, 2)
-_NEWTON_STEPS, _TRIALS = 30, 60
+_NEWTON_STEPS, _TRIALS = 60, 60
 _FIRST_STEP, _LARGEST_STEP = fmpq(1, 1000), fmpq(1, 2)
 
 
@@ -53,7 +61,7 @@ class _Equations:
 
     def solve(self, step: fmpq, slack: arb) -> list[Array] | None:
         """The network's two affine maps, or None if Newton's method does not converge at this step."""
-        powers = monomial_values(np.frompyfunc(arb, 1, 1)(self.directions), self.indices).T
+        powers = monomial_values(np.frompyfunc(arb, 1, 1)(self.directions), np.array(self.indices)).T
         right = np.array([arb(self.polynomial.get(index, 0) * step ** (self.degree - sum(index)) / multinomial(index)) for index in self.indices], object)
         allowed = slack * arb(step) ** self.degree / (2**16 * self.plan.problem.d**self.degree) / (1 + self.plan.stretch * self.degree) ** self.plan.problem.k
         biases, weights, last = np.full(powers.shape[1], arb(0 if self.moving_biases else _COMMON_BIAS)), None, None
@@ -71,9 +79,10 @@ class _Equations:
                 return [np.column_stack([self.directions * step, exact(biases)]), exact(np.append(weights, constant))[None]]
             # There are more unknowns than equations, so take the shortest step, with the weights to scale.
             scale = max(abs(each.mid()) for each in weights)
-            by_bias = series[self.orders + 1] * (self.orders[:, None] + 1).astype(object) * powers * weights
-            jacobian = matrix(np.hstack([by_weight * scale, by_bias])).mid()
-            change = array(jacobian.transpose() * matrix(_solved(jacobian * jacobian.transpose(), residual)[:, None]))[:, 0]
+            with precision(min(ctx.prec, 256 + 10 * self.degree)):  # A step needs fewer bits than the residual.
+                by_bias = series[self.orders + 1] * (self.orders[:, None] + 1).astype(object) * powers * weights
+                jacobian = matrix(np.hstack([by_weight * scale, by_bias])).mid()
+                change = array(jacobian.transpose() * matrix(_solved(jacobian * jacobian.transpose(), residual)[:, None]))[:, 0]
             size = max(abs(each.mid()) for each in change)
             if not size < (1 if last is None else 2 * last):
                 return None

@@ -9,6 +9,7 @@ from flint import arb
 
 from tanhbound.arithmetic.printing import power_of_ten, round_down, round_up
 from tanhbound.certificates.certificate import Certificate, formula_of
+from tanhbound.certificates.elementary import float_work
 from tanhbound.certificates.error import ErrorFunction
 from tanhbound.certificates.pieces import Pieces
 from tanhbound.errors import InputError
@@ -37,7 +38,7 @@ def _samples(error: ErrorFunction, certificate: Certificate, decade: int) -> tup
         return lines, np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1).reshape(-1, len(lines))
 
     lines, points = grid(_POINTS[error.dimension])
-    with np.errstate(all="ignore"):
+    with float_work():
         parts = np.array_split(points, 1 + len(points) * error.model.neurons // 10**6)
         found = [error.on_boxes(Pieces(part, 0 * part), error.indices)[index].middle_and_radius() for part in parts]
         values, radii = (np.concatenate(each) / np.float64(10) ** decade for each in zip(*found, strict=True))

@@ -58,7 +58,7 @@ class Objective:
     def errors(self, state: State) -> Floats:
         return np.abs(state.residual[: self.rows]) / self.roots
 
-    def _beyond(self, state: State, change: Floats) -> tuple[Floats, Floats]:
+    def beyond(self, state: State, change: Floats) -> tuple[Floats, Floats]:
         """The part of a change at the samples that the output weights cannot undo, and the part they can."""
         absorbed = state.basis[: self.rows].T @ change
         rest = -(state.basis @ absorbed)
@@ -76,7 +76,7 @@ class Objective:
             # A steep neuron needs larger moves than a gentle one.
             scale = np.repeat(1 + np.abs(state.hidden).max(axis=1), state.hidden.shape[1])
             full = state.neurons.jacobian(state.outer[:-1]) * scale * self.roots[:, None]
-            projected, absorbed = self._beyond(state, full)  # Kaufman's Jacobian.
+            projected, absorbed = self.beyond(state, full)  # Kaufman's Jacobian.
             left, sizes, right = np.linalg.svd(projected, full_matrices=False)
             pull, following = state.residual @ left, np.linalg.solve(state.triangle, absorbed)[:-1]
             for _ in range(12):
@@ -84,7 +84,7 @@ class Objective:
                 velocity = (gains * pull) @ right
                 move = (velocity * scale).reshape(state.hidden.shape)
                 bend = state.neurons.curvature(state.outer[:-1], move, -following @ velocity) * self.roots
-                acceleration = (gains * (self._beyond(state, bend)[0] @ left)) @ right  # Follows the valley's geodesic.
+                acceleration = (gains * (self.beyond(state, bend)[0] @ left)) @ right  # Follows the valley's geodesic.
                 if acceleration @ acceleration <= velocity @ velocity < 4:
                     trial = self.at(restrain(state.hidden + move + (acceleration * scale / 2).reshape(move.shape)))
                     if trial.cost < state.cost:

@@ -12,6 +12,7 @@ import numpy as np
 from tanhbound.arithmetic.printing import round_up
 from tanhbound.arithmetic.real import Real, real
 from tanhbound.certificates.certificate import Certificate, prove, rounding_error_bound
+from tanhbound.certificates.elementary import float_work
 from tanhbound.certificates.error import OutOfTimeError
 from tanhbound.certificates.search import FAST_DIMENSION, Progress
 from tanhbound.certificates.statement import with_problem
@@ -54,7 +55,7 @@ class Fitter:
         self.problem, self.eps, self.deadline = problem, eps, deadline
         largest = _LARGEST_VALUE[dtype]
         cap = None if max_weight is None else min(-float(-max_weight), largest)
-        with np.errstate(all="ignore"):
+        with float_work():
             self.shop = shop = Workshop(problem, min(float(eps.value), largest), dtype, cap, deadline)
         reach = max(np.abs(shop.sampler.pool.values).max(), np.abs(shop.stretch).max(), np.abs(shop.middle).max())
         if not reach < largest:
@@ -90,7 +91,7 @@ class Fitter:
         """The narrowest certified network, or else the closest, and why the search ended."""
         self.progress, ending = progress, "the error stopped falling as the network grew"
         try:
-            with np.errstate(all="ignore"):
+            with float_work():
                 Grower(self.shop, seed, self._offer).run()
         except OutOfTimeError:
             ending = "time ran out; raise --timeout"

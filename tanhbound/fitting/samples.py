@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tanhbound.certificates.certificate import formula_of, spread_points
+from tanhbound.certificates.certificate import formula_of
 from tanhbound.certificates.float_intervals import FLOAT_INTERVALS, FloatInterval
 from tanhbound.certificates.pieces import Frame
+from tanhbound.certificates.witnesses import spread_points
 from tanhbound.errors import InputError
 from tanhbound.formulas.derivatives import partials
 from tanhbound.networks.network import Array, Floats

@@ -90,7 +90,7 @@ class Box:
         return tuple(pulled)
 
 
-def read_name(text: str, option: str) -> str:
+def read_identifier(text: str, option: str) -> str:
     name = canonical_name(text.strip())
     if not re.fullmatch(r"[A-Za-z_]\w*|[Α-Ωα-ω]", name, re.ASCII) or name in FUNCTIONS or name in CONSTANTS:
         raise InputError(f"{option}: {quoted(text)} cannot be a name; choose one such as x, t or nu")
@@ -111,7 +111,7 @@ def _read_axis(name: str, given: RangeLike | NumberLike, option: str) -> Axis:
     if isinstance(given, str):
         if "=" in given:
             name, given = given.split("=", 1)
-            name = read_name(name, option)
+            name = read_identifier(name, option)
         ends = [] if ".." in given else _ends(given.strip())
     else:
         ends = given if isinstance(given, Sequence) and not isinstance(given, Number) else [given]
@@ -143,7 +143,7 @@ def read_axes(given: RangesLike | None, option: str) -> list[Axis]:
     if given is None:
         return []
     if isinstance(given, Mapping):
-        named = [(read_name(str(name), option), each) for name, each in given.items()]
+        named = [(read_identifier(str(name), option), each) for name, each in given.items()]
     elif isinstance(given, str) or not isinstance(given, Sequence) or _is_one_pair(given):
         named = [("", given)]  # type: ignore[list-item]
     else:

@@ -11,7 +11,7 @@ from tanhbound.formulas import tree
 from tanhbound.formulas.numbers import Number, NumberLike, read_number
 from tanhbound.formulas.reader import CONSTANTS, Formula, read_formula, spell
 from tanhbound.formulas.tokens import FUNCTIONS, Source, Token, header_names, tokenize
-from tanhbound.problem.box import Axis, Box, read_name
+from tanhbound.problem.box import Axis, Box, read_identifier
 
 LETTERS = ("x", "y", "z", "t")
 PairsLike = str | Sequence[str] | Mapping[str, NumberLike] | Mapping[int, NumberLike]
@@ -41,7 +41,7 @@ def _spellings(constants: Mapping[str, Number]) -> dict[str, str]:
 def _read_constants(let: PairsLike | None) -> dict[str, Number]:
     constants: dict[str, Number] = {}
     for text, value in read_pairs(let, "--let", "nu=0.01"):
-        name = read_name(text, "--let")
+        name = read_identifier(text, "--let")
         if name in constants:
             raise InputError(f"--let: {name} is given twice; give it once")
         if isinstance(value, str):

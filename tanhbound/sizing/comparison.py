@@ -47,15 +47,18 @@ class Comparison(NamedTuple):
         return bool(self.results) and (self.max_width is None or self.best.width <= self.max_width)
 
 
+def read_name(given: str, option: str, known: Sequence[str]) -> str:
+    """One name of a list, in any letter case."""
+    for name in known:
+        if name.lower() == str(given).strip().lower():
+            return name
+    raise InputError(f"{option}: {quoted(given)} is not known; choose from {', '.join(known)}")
+
+
 def read_names(given: NamesLike, option: str, known: Sequence[str]) -> list[str]:
     """The names chosen from a list, given one by one or with commas."""
     items = given if isinstance(given, list | tuple) else [] if given is None else [given]
-    spellings = {name.lower(): name for name in known}
-    names = [name.strip() for item in items for name in str(item).split(",")]
-    for name in names:
-        if name.lower() not in spellings:
-            raise InputError(f"{option}: {quoted(name)} is not known; choose from {', '.join(known)}")
-    return list(dict.fromkeys(spellings[name.lower()] for name in names))
+    return list(dict.fromkeys(read_name(name, option, known) for item in items for name in str(item).split(",")))
 
 
 def read_delta(given: NumberLike | None) -> Real | None:

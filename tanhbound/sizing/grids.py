@@ -10,7 +10,14 @@ from typing import Generic, TypeVar
 
 from tanhbound import limits
 from tanhbound.errors import InputError, quoted
-from tanhbound.formulas.numbers import Number, NumberLike, rational_number, read_integer, read_number, read_tolerance
+from tanhbound.formulas.numbers import (
+    Number,
+    NumberLike,
+    rational_number,
+    read_integer,
+    read_number,
+    read_tolerance,
+)
 from tanhbound.problem.problem import read_frequency
 
 Item = TypeVar("Item")
