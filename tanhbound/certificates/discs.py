@@ -13,8 +13,8 @@ from tanhbound.certificates.models import FloatLayer
 from tanhbound.certificates.pieces import Frame, Pieces
 from tanhbound.networks.network import Array, Floats
 
-_WIDEST, _NEAREST_POLE = 1.4, 0.9
-_FOUR_OVER_PI_SQUARED_UP, _TWO_OVER_LN2_DOWN = 0.4053, 2.885
+_NEAREST_POLE = 0.9
+_QUARTER_PI_SQUARED_DOWN, _TWO_OVER_LN2_DOWN = 2.4674, 2.885
 
 
 class Forms(NamedTuple):
@@ -41,15 +41,16 @@ class Forms(NamedTuple):
 def _squashed(forms: Forms, radius: Floats) -> tuple[Forms, Array]:
     """tanh of the forms, and which neurons are proved to have no pole. The others hold on real points only."""
     value = elementary.tanh(forms.centre.copy())
-    size, slope = np.abs(value) + TANH_ERROR, 1 - value * value
-    square = radius * radius
-    excess = square * radius / (3 - 3 * _FOUR_OVER_PI_SQUARED_UP * square)  # At least tan R − R.
-    tangent = radius + excess
-    bend = excess + size * tangent * tangent / (1 - size * tangent)
-    rest = ((np.abs(slope) + 3 * TANH_ERROR) * (forms.rest + bend) + 4 * TANH_ERROR * (1 + radius)) * SAFETY
-    linear = (radius <= _WIDEST) & (size * tangent <= _NEAREST_POLE)
+    size, square, distance = np.abs(value), value * value, np.abs(forms.centre)
+    slope = 1 - square
+    # Taylor's terms of orders 2 to 4, and a geometric series in the distance to the nearest pole for the rest.
+    bend = radius * radius * (size + radius * (np.abs(1 - 3 * square) + radius * size * np.abs(2 - 3 * square)) / 3)
+    share = radius / np.sqrt(distance * distance + _QUARTER_PI_SQUARED_DOWN)
+    tail = radius * np.square(share * share) / ((1 - share) * np.maximum(1, distance))
+    rest = (np.abs(slope) * (forms.rest + bend) + tail + 8 * TANH_ERROR * np.square(np.square(1 + radius))) * SAFETY
+    linear = share <= _NEAREST_POLE
     # Far from the imaginary axis, |tanh z ∓ 1| ≤ 2/(exp(2|Re z|) − 1).
-    doublings = np.fmin(np.fmax((np.abs(forms.centre) - radius) * _TWO_OVER_LN2_DOWN, 0), 300).astype(np.intc)
+    doublings = np.fmin(np.fmax((distance - radius) * _TWO_OVER_LN2_DOWN, 0), 300).astype(np.intc)
     flat_rest = np.where(doublings > 0, 2 * SAFETY / (np.ldexp(1.0, doublings) - 1), np.inf)
     linear &= rest < flat_rest
     flat = ~linear & (doublings > 0)

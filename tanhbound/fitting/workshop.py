@@ -52,7 +52,10 @@ class Workshop:
 
     def least_rounding(self) -> float:
         """No network that follows the target has a smaller bound on rounding."""
-        return self.unit * (2 * self.size + ACTIVATION_UNITS * float(np.ptp(self.sampler.pool.values[0])) / 2)
+        values = self.sampler.pool.values[0]
+        # Along any line, each neuron travels at most twice its output weight.
+        travel = float(np.abs(np.diff(values)).sum() if self.dimension == 1 else np.ptp(values))
+        return self.unit * (2 * self.size + ACTIVATION_UNITS * travel / 2)
 
     def on_box(self, hidden: Floats) -> Floats:
         slopes = hidden[:, :-1] * self.stretch
