@@ -41,7 +41,9 @@ def _power_terms(node: Node, value: Interval) -> Iterator[arb]:
             return
         binomial *= ball(abs(exponent - order + 1) / order)
         size = most if exponent >= order else least
-        yield binomial * (size ** ball(exponent - order) if exponent < order or not size.is_zero() else int(exponent == order))
+        yield binomial * (
+            size ** ball(exponent - order) if exponent < order or not size.is_zero() else int(exponent == order)
+        )
 
 
 def _outer_terms(node: Node, value: Interval) -> Iterator[arb]:
@@ -84,7 +86,9 @@ def _uppers(series: arb_series) -> list[arb]:
 
 def _sum(node: Node, series: dict[Node, arb_series]) -> arb_series:
     """A derivative along some axis sees only the terms that depend on that axis."""
-    terms = {part: series[part] * ball(abs(weight)) for weight, part in zip(node.numbers[1:], node.operands, strict=True)}
+    terms = {
+        part: series[part] * ball(abs(weight)) for weight, part in zip(node.numbers[1:], node.operands, strict=True)
+    }
     groups = {tuple(part for part in terms if axis in part.axes) for axis in node.axes}
     sums = [reduce(operator.add, (terms[part] for part in group)) for group in groups]
     if len(sums) == 1:
@@ -101,7 +105,10 @@ def _separate_product(first: arb_series, second: arb_series) -> arb_series:
         bounds = (arb_series(left) * arb_series(right)).coeffs()
     else:
         bounds = [
-            max((left[own] * right[order - own]).upper() for own in range(max(0, order - len(right) + 1), min(order + 1, len(left))))
+            max(
+                (left[own] * right[order - own]).upper()
+                for own in range(max(0, order - len(right) + 1), min(order + 1, len(left)))
+            )
             for order in range(min(ctx.cap, len(left) + len(right) - 1) if left and right else 0)
         ]
     return arb_series(list(map(operator.truediv, bounds, factorials)))

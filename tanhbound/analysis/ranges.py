@@ -151,7 +151,9 @@ def find_nonzero(root: Node, whole: Cell, support: Cell) -> Cell | None:
     """None if the formula is proved to vanish outside the support, else a cell where that failed."""
     stack = []
     for axis, ((low, high), (first, last)) in enumerate(zip(whole, support, strict=True)):
-        stack += [(root, cut(whole, axis, first)[0])] * (low < first) + [(root, cut(whole, axis, last)[1])] * (last < high)
+        stack += [(root, cut(whole, axis, first)[0])] * (low < first) + [(root, cut(whole, axis, last)[1])] * (
+            last < high
+        )
     budget = _SUPPORT_PIECES + len(stack)
     while stack:
         node, cell = stack.pop()

@@ -49,7 +49,9 @@ def _is_monomial(node: Node) -> bool:
 
 
 def _is_entire(node: Node) -> bool:
-    return not node.axes or node.operation in ("input", "sum", "product", "exp", "sin", "cos", "erf") or _is_monomial(node)
+    return (
+        not node.axes or node.operation in ("input", "sum", "product", "exp", "sin", "cos", "erf") or _is_monomial(node)
+    )
 
 
 class DerivativeBounds:
@@ -86,7 +88,9 @@ class DerivativeBounds:
     @cached_property
     def _discs(self) -> list[tuple[arb, arb]]:
         low, high = self.cell[min(self.root.axes)]
-        return [(ball(size) * (high - low) / 2, modulus) for size, modulus in moduli(self.root, self.cell, stadium).items()]
+        return [
+            (ball(size) * (high - low) / 2, modulus) for size, modulus in moduli(self.root, self.cell, stadium).items()
+        ]
 
     def _tier(self) -> list[arb]:
         """Bounds on B_s/s! for the first `ctx.cap` orders."""
@@ -133,7 +137,9 @@ class DerivativeBounds:
             order = watched[step % len(watched)]
             worst = max(pieces, key=lambda each: pieces[each][order])
             with suppress(UnboundedError):
-                if step % 5 < 2 and pieces[worst][order] <= on_piece(centre(worst))[order] * (1 + (order + 1) ** 2 / 1000):
+                if step % 5 < 2 and pieces[worst][order] <= on_piece(centre(worst))[order] * (
+                    1 + (order + 1) ** 2 / 1000
+                ):
                     watched.remove(order)
                     if not watched:
                         break

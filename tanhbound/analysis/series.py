@@ -32,7 +32,7 @@ def tanh_coefficients(centre: arb, count: int) -> list[arb]:
     terms = [centre.lower().tanh().union(centre.upper().tanh())]
     terms.append((centre.abs_lower().sech() ** 2).union(centre.abs_upper().sech() ** 2))
     for order in range(1, count - 1):
-        terms.append(-sum(map(operator.mul, terms, terms[::-1])) / (order + 1))
+        terms.append(-sum(map(operator.mul, terms, terms[::-1]), arb(0)) / (order + 1))
     return terms[:count]
 
 

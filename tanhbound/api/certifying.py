@@ -85,13 +85,17 @@ def certify(
     tolerance, wanted = None if eps is None else read_tolerance(eps), _read_ratio(ratio)
     whole = network if isinstance(network, Network) else load_network(network)
     if output is None and whole.outputs > 1:
-        raise InputError(f"--output: the network has {whole.outputs} outputs; choose one, from 0 to {whole.outputs - 1}")
+        raise InputError(
+            f"--output: the network has {whole.outputs} outputs; choose one, from 0 to {whole.outputs - 1}"
+        )
     chosen = read_integer(0 if output is None else output, "--output", 0, whole.outputs - 1)
     problem, single = problem_for(whole, **target), whole.for_output(chosen)
     if plot is not None:
         check_picture(plot)
         check_drawable(problem)
-    certificate = prove(single, problem, tolerance=tolerance and tolerance.value, ratio=wanted, deadline=deadline, progress=progress)
+    certificate = prove(
+        single, problem, tolerance=tolerance and tolerance.value, ratio=wanted, deadline=deadline, progress=progress
+    )
     if plot is not None:
         draw_error(plot, single, problem, certificate)
     return Certification(problem, whole, chosen, tolerance, certificate, rounding_error_bound(single, problem))

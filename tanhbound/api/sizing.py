@@ -8,7 +8,7 @@ from typing import Unpack
 
 from tanhbound import limits
 from tanhbound.errors import InputError
-from tanhbound.formulas.numbers import NumberLike, read_integer, read_tolerance
+from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_tolerance
 from tanhbound.problem.problem import ProblemOptions, read_problem
 from tanhbound.sizing.comparison import (
     Comparison,
@@ -36,7 +36,7 @@ def size(
 def _read_widths(given: NumberLike | Sequence[NumberLike]) -> tuple[int, ...]:
     if isinstance(given, str):
         given = re.split(r"\s*,\s*|\s+", given.strip().strip("[]()").strip())
-    parts = given if isinstance(given, list | tuple) else [given]
+    parts = given if isinstance(given, Sequence) and not isinstance(given, Number) else [given]
     if not 1 <= len(parts) <= limits.LAYERS:
         raise InputError(f"--widths: give from 1 to {limits.LAYERS:,} hidden widths, as in 64,64")
     widths = tuple(read_integer(part, "--widths", 1) for part in parts)

@@ -12,6 +12,7 @@ import operator
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
 from functools import reduce
+from typing import Any
 
 from tanhbound.arithmetic import enclosures
 from tanhbound.arithmetic.enclosures import Ends, IndeterminateError, compare
@@ -243,9 +244,10 @@ def total(terms: Iterable[Real]) -> Real:
     """The sum of at least one term, as one step, so that a long sum is not a deep one."""
     operands = tuple(terms)
 
-    def enclose(*arguments: Ends | int) -> Ends:
-        *ends, bits = arguments
-        return reduce(lambda first, second: enclosures.add(first, second, bits), ends)  # type: ignore[arg-type, return-value]
+    def enclose(first: Ends, *rest: Any) -> Ends:
+        for ends in rest[:-1]:
+            first = enclosures.add(first, ends, rest[-1])
+        return first
 
     return Real(enclose, operands, lambda *values: sum(values), sum(term._height + 1 for term in operands))
 

@@ -69,7 +69,9 @@ def monomial_constants(given: Arguments) -> Group:
         "odd_weight_growth": growth(monomials.odd_weight_growth(odd, radius, accuracy), "Lemma 3.1"),
         "univariate_width": exact(monomials.univariate_width(degree), "Lemma 3.2"),
         "univariate_step": lower(monomials.univariate_step(degree, order, radius, accuracy), "(34), repaired"),
-        "univariate_weight_growth": growth(monomials.univariate_weight_growth(odd, radius, accuracy), "Lemma 3.2, (36)"),
+        "univariate_weight_growth": growth(
+            monomials.univariate_weight_growth(odd, radius, accuracy), "Lemma 3.2, (36)"
+        ),
         "homogeneous_width": exact(monomials.homogeneous_width(*size), "Lemma 3.5"),
         "homogeneous_step": lower(monomials.homogeneous_step(*size, order, radius, accuracy), "Lemma 3.5, (44)"),
         "homogeneous_weight_growth": growth(monomials.homogeneous_weight_growth(size[0], accuracy), "Lemma 3.5, (47)"),
@@ -87,8 +89,12 @@ def product_constants(given: Arguments) -> Group:
     layers, width = monomials.deep_product_shape(factors)
     return {
         "shallow_width": exact(monomials.homogeneous_width(factors, factors), "Corollary 3.7"),
-        "shallow_step": lower(monomials.homogeneous_step(factors, factors, order, radius, accuracy), "Corollary 3.7, (44)"),
-        "shallow_weight_growth": growth(monomials.shallow_product_weight_growth(factors, accuracy), "Corollary 3.7, repaired"),
+        "shallow_step": lower(
+            monomials.homogeneous_step(factors, factors, order, radius, accuracy), "Corollary 3.7, (44)"
+        ),
+        "shallow_weight_growth": growth(
+            monomials.shallow_product_weight_growth(factors, accuracy), "Corollary 3.7, repaired"
+        ),
         "deep_layers": exact(layers, "Lemma 3.8"),
         "deep_width": upper(width, "Lemma 3.8"),
         "deep_bias": exact(monomials.square_bias(), "Lemma 3.8, repaired"),
@@ -109,9 +115,15 @@ def appendix_constants(given: Arguments) -> Group:
         "even_power_amplification": upper(appendix.even_power_amplification(smoothness | 1), "Lemma A.2, (A.3)"),
         "tanh_derivative_bound": upper(tanh.derivative_bound(tanh_order), "Lemma A.4, (A.15), order n"),
         "product_rule_factor": upper(appendix.product_rule_factor(order), "Lemma A.6, (A.22)"),
-        "chain_rule_factor": upper(appendix.chain_rule_factor(order, dimension, outputs, inner_norm), "Lemma A.7, repaired"),
-        "taylor_factor": upper(appendix.taylor_factor(dimension * diameter / 2, order, smoothness), "Lemma A.9, cube of side h"),
+        "chain_rule_factor": upper(
+            appendix.chain_rule_factor(order, dimension, outputs, inner_norm), "Lemma A.7, repaired"
+        ),
+        "taylor_factor": upper(
+            appendix.taylor_factor(dimension * diameter / 2, order, smoothness), "Lemma A.9, cube of side h"
+        ),
     }
     if radius.certainly_below(1):
-        group["bramble_hilbert_factor"] = upper(appendix.bramble_hilbert_factor(radius, order, smoothness), "Lemma A.8, diameter h")
+        group["bramble_hilbert_factor"] = upper(
+            appendix.bramble_hilbert_factor(radius, order, smoothness), "Lemma A.8, diameter h"
+        )
     return group

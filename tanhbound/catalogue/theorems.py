@@ -18,7 +18,9 @@ def _cells_and_order(given: Arguments, method: Deep) -> tuple[int, int]:
     target, lowest = method.problem.target, method.lowest_order()
     usual = lowest if isinstance(target, ListedTarget) and lowest + 4 not in target.orders else lowest + 4
     most = limits.GIVEN_ORDER
-    return given.integer("N", method.least_cells, method.least_cells, None), given.integer("s", usual, method.problem.k + 1, most)
+    return given.integer("N", method.least_cells, method.least_cells, None), given.integer(
+        "s", usual, method.problem.k + 1, most
+    )
 
 
 def theorem_constants(given: Arguments) -> Group:
@@ -37,13 +39,19 @@ def theorem_constants(given: Arguments) -> Group:
     if norm is not None:
         group["beta"] = exact(theorem.beta(d, k, constant, norm, delta), "(75)" if k else "(75); unused at k = 0")
     group["epsilon"] = lower(leak, "(101)" if k else "(86) and (91), made explicit")
-    group["eta"] = lower(theorem.polynomial_accuracy(k, cells, smoothness, constant, delta), "(97)" if k else "(91), made explicit")
-    return group | partition_chain(d, k, cells, leak) | {
-        "first_width": exact(guarantee.widths[0], "Theorem 5.1"),
-        "second_width": exact(guarantee.widths[1], "Theorem 5.1"),
-        "error_bound": upper(guarantee.error_bound, "(74)" if k else "(73)"),
-        "weight_growth": growth(theorem.weight_growth(d, k, cells, smoothness, constant), "Theorem 5.1"),
-    }
+    group["eta"] = lower(
+        theorem.polynomial_accuracy(k, cells, smoothness, constant, delta), "(97)" if k else "(91), made explicit"
+    )
+    return (
+        group
+        | partition_chain(d, k, cells, leak)
+        | {
+            "first_width": exact(guarantee.widths[0], "Theorem 5.1"),
+            "second_width": exact(guarantee.widths[1], "Theorem 5.1"),
+            "error_bound": upper(guarantee.error_bound, "(74)" if k else "(73)"),
+            "weight_growth": growth(theorem.weight_growth(d, k, cells, smoothness, constant), "Theorem 5.1"),
+        }
+    )
 
 
 def analytic_constants(given: Arguments) -> Group:

@@ -22,19 +22,19 @@ from tanhbound.certificates.elementary import SAFETY, TINY, UNIT, float_above
 from tanhbound.certificates.models import FloatLayer, Model, array, balls, matrix
 from tanhbound.certificates.pieces import Frame, Pieces
 from tanhbound.formulas.balls import magnitude, precision
-from tanhbound.networks.network import Array, Layer
+from tanhbound.networks.network import Array, Layer, elementwise
 from tanhbound.theory.counts import monomial_count, multi_indices_up_to, multinomial
 
 # Discs cope with weights up to these sizes: into a hidden layer, and into the output.
 _HIDDEN_LIMIT, _OUTPUT_LIMIT = 2.0**20, 2.0**40
 _HEAVY_BITS, _DISC_BITS = 10, 12
 _MOST_PRODUCTS = 2 * 10**7
-_magnitudes, _radii, _tanh = (np.frompyfunc(each, 1, 1) for each in (magnitude, arb.rad, arb.tanh))
+_magnitudes, _radii, _tanh = map(elementwise, (magnitude, arb.rad, arb.tanh))
 
 
 def monomial_values(points: Array, exponents: Array) -> Array:
     """A row for each point and a column for each monomial."""
-    return np.prod(_monomial_factors(points, exponents), axis=1)  # type: ignore[no-any-return]
+    return np.asarray(np.prod(_monomial_factors(points, exponents), axis=1))
 
 
 def _monomial_factors(points: Array, exponents: Array) -> Array:
@@ -44,7 +44,7 @@ def _monomial_factors(points: Array, exponents: Array) -> Array:
 
 
 class Polynomials(NamedTuple):
-    """The heavy neurons' and the bias's share of each next sum: Σ coefficients·t^exponents, within `tails` on the polydisc."""
+    """Each next sum's bias and heavy neurons, as Σ coefficients·t^exponents within `tails` on the polydisc."""
 
     bits: int
     exponents: Array
@@ -61,7 +61,9 @@ class Expansion:
         self._first, self._later, self._frame = first, later, frame
         self._polynomials: Polynomials | None = None
         self._convert(2 * _DISC_BITS)
-        self.ratios = np.array([float_above(each) for each in np.abs(self.slopes).sum(axis=1)]) * (REACH / STRIP * SAFETY)
+        self.ratios = np.array([float_above(each) for each in np.abs(self.slopes).sum(axis=1)]) * (
+            REACH / STRIP * SAFETY
+        )
         self.loads = _magnitudes(self.later[0][0]).max(axis=1).astype(int)
         self.heavy = (self.loads > _HEAVY_BITS) & (self.ratios < 2 / 3)
         if self._cost(_DISC_BITS) > _MOST_PRODUCTS:
@@ -94,14 +96,17 @@ class Expansion:
         with precision(self._bits + 2 * order):
             expansions = [tanh_coefficients(centre, order + 1) for centre in self.centres[heavy]]
             series, slopes = np.array(expansions, object).reshape(-1, order + 1).T, self.slopes[heavy].T
-            rows, lower, powers = [], {}, {indices[0]: np.ones(len(outgoing), object)}
+            rows: list[Array] = []
+            lower = powers = {indices[0]: np.ones(len(outgoing), object)}
             weights = matrix(outgoing)
             for degree, group in groupby(indices, sum):  # A degree at a time, to bound the memory.
                 for index in group if degree else ():
                     axis = next(place for place, count in enumerate(index) if count)
                     powers[index] = lower[(*index[:axis], index[axis] - 1, *index[axis + 1 :])] * slopes[axis]
                 terms = np.array([each * series[degree] for each in powers.values()], object).reshape(len(powers), -1)
-                rows.append(array(matrix(terms) * weights) * np.array([[multinomial(index)] for index in powers], object))
+                rows.append(
+                    array(matrix(terms) * weights) * np.array([[multinomial(index)] for index in powers], object)
+                )
                 lower, powers = powers, {}
             rows[0] += self.later[0][1]  # The bias cancels as much as the neurons do.
             tails = np.array([tanh_tail(arb(ratio), order) for ratio in self.ratios[heavy]], object) @ np.abs(outgoing)
@@ -110,12 +115,15 @@ class Expansion:
 
     def later_bits(self) -> int:
         """Roughly the bits that the layers after the second can lose."""
-        return sum(max(0, _magnitudes(weight).max()) + len(weight).bit_length() for weight, _ in self.later[1:])
+        return sum(max(0, int(_magnitudes(weight).max())) + len(weight).bit_length() for weight, _ in self.later[1:])
 
     def evaluator(self, bits: int) -> tuple[int, Callable[[Array], Array]] | None:
         """A precision, and a map from rows of t to outputs within about 2^−bits. None if tanh is cheaper."""
         bits += self.later_bits()
-        if self._cost(bits) > _MOST_PRODUCTS or monomial_count(self._order(bits), self.dimension + 1) > 40 * self.heavy.sum():
+        if (
+            self._cost(bits) > _MOST_PRODUCTS
+            or monomial_count(self._order(bits), self.dimension + 1) > 40 * self.heavy.sum()
+        ):
             return None
         found, light = self.polynomials(-(-bits // 32) * 32), ~self.heavy
         second = np.vstack([self.later[0][0][light], found.coefficients])
@@ -123,12 +131,14 @@ class Expansion:
         layers += [(matrix(weight), bias) for weight, bias in self.later[1:]]
 
         def evaluate(points: Array) -> Array:
-            values = np.hstack([_tanh(points @ self.slopes[light].T + self.centres[light]), monomial_values(points, found.exponents)])
+            values = np.hstack(
+                [_tanh(points @ self.slopes[light].T + self.centres[light]), monomial_values(points, found.exponents)]
+            )
             for place, (weight, bias) in enumerate(layers):
                 values = array(matrix(_tanh(values) if place else values) * weight) + bias
             return values[:, 0]
 
-        steepness = _magnitudes(np.append(self.slopes[light], arb(1))).max()
+        steepness = _magnitudes(self.slopes[light]).max(initial=0)
         return bits + max(0, _magnitudes(second).max()) + steepness + 32, evaluate
 
 
@@ -174,7 +184,14 @@ class DiscModel:
         self._exponents = found.exponents
         sizes = np.array([arb(REACH * SAFETY) ** int(degree) for degree in found.exponents.sum(axis=1)], object)
         (outgoing, bias), *later = expansion.later
-        parts = [[np.vstack([outgoing[light], found.coefficients]), np.full(len(bias), arb(0)), found.tails + sizes @ _radii(found.coefficients)], *map(list, later)]
+        parts = [
+            [
+                np.vstack([outgoing[light], found.coefficients]),
+                np.full(len(bias), arb(0)),
+                found.tails + sizes @ _radii(found.coefficients),
+            ],
+            *map(list, later),
+        ]
         self.shift = max(_magnitudes(part).max() for part in parts[-1])
         parts[-1] = [part * arb((1, -self.shift)) for part in parts[-1]]
         self._rest = np.array([float_above(each) for each in parts[0][2]])
@@ -185,9 +202,15 @@ class DiscModel:
         if self.expansion is None:
             return carry(self.layers, Forms.of_inputs(self.frame, pieces, REACH), REACH)
         first, second, *later = self.layers
-        parts, analytic, influence = [_monomial_forms(self._exponents, pieces)], np.array(True), np.zeros_like(pieces.half)
+        parts, analytic, influence = (
+            [_monomial_forms(self._exponents, pieces)],
+            np.array(True),
+            np.zeros_like(pieces.half),
+        )
         if first.bias.size:
-            light, analytic, influence, _ = carry([first], _monomial_forms(np.eye(pieces.half.shape[1], dtype=int), pieces), REACH)
+            light, analytic, influence, _ = carry(
+                [first], _monomial_forms(np.eye(pieces.half.shape[1], dtype=int), pieces), REACH
+            )
             parts.insert(0, light)
         sums = Forms(*(np.concatenate(each, axis=-1) for each in zip(*parts, strict=True))).through(second)
         identity = _float_layer(np.eye(len(self._rest)), np.zeros(len(self._rest)), second.squashed)

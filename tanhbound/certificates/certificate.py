@@ -64,9 +64,13 @@ def formula_of(problem: Problem) -> FormulaTarget:
     target = problem.target
     assert isinstance(target, FormulaTarget)
     if target.smoothness is not None and problem.k > target.smoothness:
-        raise InputError(f"--k: the error in derivatives of order {problem.k} is not bounded for {target.text}; lower it")
+        raise InputError(
+            f"--k: the error in derivatives of order {problem.k} is not bounded for {target.text}; lower it"
+        )
     if (count := monomial_count(problem.k, problem.d + 1)) > limits.PARTIAL_DERIVATIVES:
-        raise InputError(f"--k: that is {count:,} partial derivatives, past the limit of {limits.PARTIAL_DERIVATIVES:,}; lower it")
+        raise InputError(
+            f"--k: that is {count:,} partial derivatives, past the limit of {limits.PARTIAL_DERIVATIVES:,}; lower it"
+        )
     return target
 
 
@@ -83,8 +87,16 @@ def _crude_upper(error: ErrorFunction) -> Real:
 
 
 class _Proof:
-    def __init__(self, error: ErrorFunction, tolerance: Real | None, ratio: Real, deadline: float, progress: Progress | None) -> None:
-        self.error, self.tolerance, self.ratio, self.deadline, self.progress = error, tolerance, ratio, deadline, progress
+    def __init__(
+        self, error: ErrorFunction, tolerance: Real | None, ratio: Real, deadline: float, progress: Progress | None
+    ) -> None:
+        self.error, self.tolerance, self.ratio, self.deadline, self.progress = (
+            error,
+            tolerance,
+            ratio,
+            deadline,
+            progress,
+        )
         self.near = np.full(error.dimension, 1e-6)
         self.seen, self.seen_at = arb(0), self.near
 
@@ -100,7 +112,11 @@ class _Proof:
         error, goal = self.error, self._goal(0, _FLOOR_EXPONENT)
         if error.model.fits_floats:
             points = spread_points(_PILOT_POINTS * min(4, error.dimension), error.dimension)
-            if look_at(error, goal, points, np.tile(self.near, (len(points), 1))).max() < 1.5 * goal.lower < 2.0**_ORDINARY_EXPONENT:
+            if (
+                look_at(error, goal, points, np.tile(self.near, (len(points), 1))).max()
+                < 1.5 * goal.lower
+                < 2.0**_ORDINARY_EXPONENT
+            ):
                 if error.dimension > FAST_DIMENSION:
                     climb(error, goal, self.deadline)
                 return goal
@@ -123,7 +139,11 @@ class _Proof:
     def run(self, enough: Real | None) -> Certificate:
         goal = self._first_goal()
         if enough is not None:
-            unit = goal.unit if enough.certainly_above(FLOOR) else max(enough.magnitude(), magnitude(self.seen) if self.seen > 0 else -math.inf)
+            unit = (
+                goal.unit
+                if enough.certainly_above(FLOOR)
+                else max(enough.magnitude(), magnitude(self.seen) if self.seen > 0 else -math.inf)
+            )
             if unit != goal.unit:
                 goal = self._goal(int(unit), 0)
             goal.floor = max(2.0**-300, -float(-enough * dyadic(1, -goal.unit)))

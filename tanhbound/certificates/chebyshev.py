@@ -57,14 +57,16 @@ def _along_axes(values: Floats, matrices: Sequence[Floats]) -> Floats:
 
 @lru_cache(maxsize=64)
 def _analysis(count: int) -> Floats:
-    return _float_cosines(2 * count)[_analysis_angles(count)] * np.where(np.arange(count), 2 / count, 1 / count)  # type: ignore[no-any-return]
+    return _float_cosines(2 * count)[_analysis_angles(count)] * np.where(np.arange(count), 2 / count, 1 / count)
 
 
 def coefficients(values: Floats) -> tuple[Floats, Floats]:
     """Of the polynomial through each piece's values at the nodes, and one bound on the error of each."""
     count, dimension = values.shape[1], values.ndim - 1
     sizes = np.abs(values).max(axis=tuple(range(1, values.ndim)), keepdims=True)
-    return _along_axes(values, [_analysis(count)] * dimension), sizes * (dimension * (count + 6) * 2**dimension * UNIT * SAFETY)
+    return _along_axes(values, [_analysis(count)] * dimension), sizes * (
+        dimension * (count + 6) * 2**dimension * UNIT * SAFETY
+    )
 
 
 @lru_cache(maxsize=2)
@@ -114,7 +116,7 @@ def grid_points(parts: int) -> Floats:
 
 @lru_cache(maxsize=64)
 def _synthesis(count: int, parts: int) -> Floats:
-    return _float_cosines(parts)[np.outer(np.arange(count), np.arange(parts + 1)) % (2 * parts)]  # type: ignore[no-any-return]
+    return _float_cosines(parts)[np.outer(np.arange(count), np.arange(parts + 1)) % (2 * parts)]
 
 
 def grid_values(series: Floats, parts: int) -> Floats:
@@ -124,7 +126,7 @@ def grid_values(series: Floats, parts: int) -> Floats:
 
 @lru_cache(maxsize=64)
 def _squared_degrees(count: int, dimension: int) -> Floats:
-    return (np.indices((count,) * dimension).sum(axis=0).ravel() ** 2).astype(float)  # type: ignore[no-any-return]
+    return np.asarray((np.indices((count,) * dimension).sum(axis=0).ravel() ** 2).astype(float))
 
 
 def sums(series: Floats) -> tuple[Floats, Floats]:
@@ -133,7 +135,9 @@ def sums(series: Floats) -> tuple[Floats, Floats]:
     In θ = arccos x the peak is a critical point, at most π/(2·parts) from the grid along each axis.
     """
     sizes = np.abs(series).reshape(len(series), -1)
-    return sizes.sum(axis=1) * SAFETY, sizes @ _squared_degrees(series.shape[1], series.ndim - 1) * (math.pi**2 / 8 * SAFETY)
+    return sizes.sum(axis=1) * SAFETY, sizes @ _squared_degrees(series.shape[1], series.ndim - 1) * (
+        math.pi**2 / 8 * SAFETY
+    )
 
 
 @lru_cache(maxsize=4096)

@@ -30,7 +30,7 @@ class Forms(NamedTuple):
         return cls(frame.points(pieces.centre), slopes, 2 * frame.slip(pieces))
 
     def radius(self) -> Floats:
-        return (np.abs(self.slopes).sum(axis=1) + self.rest) * SAFETY  # type: ignore[no-any-return]
+        return np.asarray((np.abs(self.slopes).sum(axis=1) + self.rest) * SAFETY)
 
     def through(self, layer: FloatLayer) -> Forms:
         rest = layer.spread(np.abs(self.centre) + np.abs(self.slopes).sum(axis=1), self.rest)

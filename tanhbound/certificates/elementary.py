@@ -91,7 +91,9 @@ def with_error(name: str, points: Floats) -> tuple[Floats, Floats]:
     if points.size <= _FEW_POINTS or not np.ptp(steps) < _WIDEST_TABLE:
         with precision(TABLE_BITS):
             balls = list(map(getattr(arb, name), map(arb, points.ravel().tolist())))
-            values, radii = (np.array(list(map(float, each))).reshape(points.shape) for each in (balls, map(arb.rad, balls)))
+            values, radii = (
+                np.array(list(map(float, each))).reshape(points.shape) for each in (balls, map(arb.rad, balls))
+            )
         return values, (np.abs(values) * (2 * UNIT) + radii) * SAFETY + TINY
     first = steps.min()
     places = (steps - first).astype(np.intp)

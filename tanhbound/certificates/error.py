@@ -63,7 +63,9 @@ class ErrorFunction:
         """Balls for each index (rows) at each row of balls for the free inputs (columns)."""
         indices = indices or self.indices
         network = self.model.ball_partials(self.frame.with_fixed(points), indices)
-        formula = np.array([list(partials(BALLS, self.target.root, list(point), indices).values()) for point in points], object).T
+        formula = np.array(
+            [list(partials(BALLS, self.target.root, list(point), indices).values()) for point in points], object
+        ).T
         return np.array([own - network.get(index, 0) for index, own in zip(indices, formula, strict=True)], object)
 
     def at_unit_points(self, unit_points: Floats) -> Array:
@@ -76,13 +78,18 @@ class ErrorFunction:
             frames = [(arb(low), arb(high - low)) for low, high in self.target.cell]
             square = acb(arb(0, chebyshev.REACH), arb(0, chebyshev.REACH - 1 / 3))
             for place, (centres, halves) in enumerate(zip(pieces.centre.tolist(), pieces.half.tolist(), strict=True)):
-                inputs = [start + side * (centre + half * square) for (start, side), centre, half in zip(frames, centres, halves, strict=True)]
+                inputs = [
+                    start + side * (centre + half * square)
+                    for (start, side), centre, half in zip(frames, centres, halves, strict=True)
+                ]
                 try:
                     spread = COMPLEX_BALLS.evaluate(self.target.root, inputs).rad()
                 except UnboundedError:
                     continue
                 if spread.is_finite():
-                    exponents[place] = -NO_BOUND if spread.is_zero() else max(-NO_BOUND, min(NO_BOUND, magnitude(spread)))
+                    exponents[place] = (
+                        -NO_BOUND if spread.is_zero() else max(-NO_BOUND, min(NO_BOUND, magnitude(spread)))
+                    )
         return exponents
 
     def at_nodes(self, pieces: Pieces, count: int) -> tuple[Floats, Floats]:
@@ -93,7 +100,9 @@ class ErrorFunction:
         points, slip, columns = np.empty((*shape, len(frame.start))), frame.slip(pieces), []
         points[...] = frame.start
         for axis, place in enumerate(frame.free):
-            line = (frame.start[place] + units[:, axis] * frame.sides[axis]).reshape(-1, *(count if each == axis else 1 for each in range(dimension)))
+            line = (frame.start[place] + units[:, axis] * frame.sides[axis]).reshape(
+                -1, *(count if each == axis else 1 for each in range(dimension))
+            )
             points[..., place] = line
             columns.append(around(line, slip[:, place].reshape(-1, *(1,) * dimension)))
         middle, radius = FLOAT_INTERVALS.evaluate(self.target.root, columns).middle_and_radius()
@@ -110,7 +119,9 @@ class ErrorFunction:
             else:
                 self._evaluators[bits] = (
                     self.bits_for(-bits),
-                    lambda units: self.model.ball_partials(self.frame.with_fixed(self.frame.coordinates(units)), zero)[zero[0]],
+                    lambda units: self.model.ball_partials(self.frame.with_fixed(self.frame.coordinates(units)), zero)[
+                        zero[0]
+                    ],
                 )
         return self._evaluators[bits]
 
@@ -119,12 +130,16 @@ class ErrorFunction:
         working_bits, network = self._evaluator(-(-bits // 32) * 32)
         with precision(working_bits):
             lines = piece.centre.T.astype(object) + piece.half.T.astype(object) * chebyshev.ball_nodes(count)
-            units, values, rows = np.array(list(product(*lines)), object), [], max(1, _BALL_CHUNK // (self.model.neurons + 10))
+            units, values, rows = (
+                np.array(list(product(*lines)), object),
+                [],
+                max(1, _BALL_CHUNK // (self.model.neurons + 10)),
+            )
             for first in range(0, len(units), rows):
                 if time.monotonic() > deadline:
                     raise OutOfTimeError
                 chunk = units[first : first + rows]
                 points = self.frame.coordinates(chunk).tolist() if with_formula else []
-                formula = np.array([BALLS.evaluate(self.target.root, point) for point in points] or [0], object)
+                formula = np.array([BALLS.evaluate(self.target.root, point) for point in points] or [arb(0)], object)
                 values.append(formula - network(chunk))
             return chebyshev.ball_coefficients(np.concatenate(values).reshape((count,) * self.dimension))

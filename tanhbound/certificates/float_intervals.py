@@ -30,7 +30,9 @@ class FloatInterval:
         return FloatInterval(-self.high, -self.low)
 
     def __mul__(self, other: FloatInterval) -> FloatInterval:
-        first, second, third, fourth = (mine * theirs for mine in (self.low, self.high) for theirs in (other.low, other.high))
+        first, second, third, fourth = (
+            mine * theirs for mine in (self.low, self.high) for theirs in (other.low, other.high)
+        )
         low = np.minimum(np.minimum(first, second), np.minimum(third, fourth))
         return outward(low, np.maximum(np.maximum(first, second), np.maximum(third, fourth)))
 
@@ -63,7 +65,9 @@ def _number(value: Fraction) -> FloatInterval:
 
 def _at_points(name: str, points: Floats) -> FloatInterval:
     known = ~np.isnan(points)
-    values, errors = elementary.with_error(name, np.where(known, points, 0.5).clip(-_LARGEST_ARGUMENT, _LARGEST_ARGUMENT))
+    values, errors = elementary.with_error(
+        name, np.where(known, points, 0.5).clip(-_LARGEST_ARGUMENT, _LARGEST_ARGUMENT)
+    )
     # Past the largest argument, erf and atan are within TINY of their limits.
     return around(np.where(known, values, np.nan), errors + TINY)
 
@@ -81,7 +85,9 @@ def _exp(value: FloatInterval) -> FloatInterval:
 
 def _log(value: FloatInterval) -> FloatInterval:
     usable = [(end > 0) & (end < np.inf) for end in (value.low, value.high)]
-    (low, low_exponent), (high, high_exponent) = (np.frexp(np.where(ok, end, 1.0)) for ok, end in zip(usable, (value.low, value.high), strict=True))
+    (low, low_exponent), (high, high_exponent) = (
+        np.frexp(np.where(ok, end, 1.0)) for ok, end in zip(usable, (value.low, value.high), strict=True)
+    )
     ln2 = _at_points("log", np.array(2.0))
     shifts = [FloatInterval(each * 1.0, each * 1.0) * ln2 for each in (low_exponent, high_exponent)]
     result = _increasing("log", low, high) + FloatInterval(shifts[0].low, shifts[1].high)

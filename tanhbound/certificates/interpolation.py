@@ -45,7 +45,9 @@ class Interpolator:
 
     def _tail(self, exponents: Array, count: int, index: MultiIndex) -> Floats:
         share, exponent = chebyshev.tail(count, index)
-        return np.ldexp(share, np.clip(exponents + (exponent - self.goal.unit), -1000, 2000).astype(np.intc))
+        return np.asarray(
+            np.ldexp(share, np.clip(exponents + (exponent - self.goal.unit), -1000, 2000).astype(np.intc))
+        )
 
     def node_counts(self, pieces: Pieces, exponents: Array, log2_budgets: Floats | float) -> Array:
         """Nodes along each axis for a tail near the budget. It only steers: `bound` proves the tail."""
@@ -56,7 +58,7 @@ class Interpolator:
         for _ in range(3 * bool(order)):
             markov = order * np.log2((counts + 1) ** 2 / narrowest) - math.log2(math.prod(range(1, 2 * order, 2)))
             counts = np.maximum((bits + np.maximum(markov, 0)) / _LOG2_ELLIPSE, order + 2)
-        return np.ceil(np.fmin(counts, 10**6)).astype(int)  # type: ignore[no-any-return]
+        return np.asarray(np.ceil(np.fmin(counts, 10**6)).astype(int))
 
     def in_floats(self, pieces: Pieces, count: int, network_noise: Floats) -> Series:
         values, noise = self.error.at_nodes(pieces, count)
@@ -70,13 +72,18 @@ class Interpolator:
             with precision(128):
                 exact = exact * arb((1, -self.goal.unit))
             radii = np.array([float_above(each.rad()) for each in exact.ravel()]).reshape(exact.shape)
-            if radii.max() <= 2 * TINY + self._tail(np.array(exponent), count, self.error.indices[0]) + self.goal.gap * 2.0**-100:
+            if (
+                radii.max()
+                <= 2 * TINY + self._tail(np.array(exponent), count, self.error.indices[0]) + self.goal.gap * 2.0**-100
+            ):
                 break
             bits *= 2
         middles = exact.astype(float)
         return Series(middles[None], (radii + np.abs(middles) * (2 * UNIT))[None], np.zeros(1))
 
-    def bound(self, pieces: Pieces, exponents: Array, series: Series, without_formula: bool = False) -> tuple[Floats, Floats]:
+    def bound(
+        self, pieces: Pieces, exponents: Array, series: Series, without_formula: bool = False
+    ) -> tuple[Floats, Floats]:
         """Upper bounds for the pieces, and the part of each that is rounding.
 
         `without_formula`, the series is the network's alone, and the formula's range is added to it.
@@ -91,7 +98,8 @@ class Interpolator:
             if without_formula:
                 formula = self.error.formula_on_boxes(self.error.frame.boxes(pieces), self.error.indices)[index]
                 middle, radius = (np.ldexp(each, -self.goal.unit) for each in formula.middle_and_radius())
-                derivative[(slice(None), *(0,) * dimension)] += middle
+                derivative = derivative.copy()
+                derivative.reshape(len(middle), -1)[:, 0] += middle
                 unknown += radius + 4 * (count + 4) * dimension * UNIT * np.abs(middle)
             uppers = np.maximum(uppers, self._peaks(pieces, derivative, unknown, index))
             roundings = np.maximum(roundings, rounding)
@@ -103,18 +111,23 @@ class Interpolator:
         total, curvature = chebyshev.sums(series)
         uppers, parts = (total + unknown) * (1 + 4 * UNIT), _FIRST_GRID.get(dimension, 6)
         open_pieces = np.flatnonzero((uppers > goal.threshold) & np.isfinite(uppers))
-        while open_pieces.size and (points := (parts + 1) ** dimension) * (series.shape[1] if dimension == 1 else 1) <= _MOST_GRID:
+        while (
+            open_pieces.size
+            and (points := (parts + 1) ** dimension) * (series.shape[1] if dimension == 1 else 1) <= _MOST_GRID
+        ):
             rows, peaks = _MOST_GRID // max(points, series[0].size) // 4 + 1, []
             for first in range(0, len(open_pieces), rows):
                 chunk = open_pieces[first : first + rows]
                 sizes = np.abs(chebyshev.grid_values(series[chunk], parts))
                 peaks.append(sizes.max(axis=1))
                 best = int(np.argmax(peaks[-1] - unknown[chunk]))
-                place = chebyshev.grid_points(parts)[list(np.unravel_index(sizes[best].argmax(), (parts + 1,) * dimension))]
+                place = chebyshev.grid_points(parts)[
+                    list(np.unravel_index(sizes[best].argmax(), (parts + 1,) * dimension))
+                ]
                 centre, half = pieces.take(chunk[best])
                 goal.witness(peaks[-1][best] - unknown[chunk[best]], centre + half * place, half / series.shape[1] ** 2)
             known, slack = np.concatenate(peaks) + unknown[open_pieces], curvature[open_pieces] / parts**2
             uppers[open_pieces] = np.minimum(uppers[open_pieces], (known + slack) * (1 + 8 * UNIT))
             hopeful = (known < goal.threshold) | (slack > np.maximum(unknown[open_pieces], goal.gap / 4))
             open_pieces, parts = open_pieces[(uppers[open_pieces] > goal.threshold) & hopeful], 2 * parts
-        return uppers  # type: ignore[no-any-return]
+        return uppers

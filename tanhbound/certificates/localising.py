@@ -42,11 +42,19 @@ def _restricted(network: Network, piece: Pieces, frame: Frame) -> Network:
 
 def parts(model: Model, frame: Frame, order: int) -> Iterator[Part]:
     network, whole = model.network, Pieces.whole(len(frame.free))
-    if [layer.squashed for layer in model.layers] != [True, False] or network.widths[0] <= 2 * _FEW_NEURONS or not model.fits_floats:
+    if (
+        [layer.squashed for layer in model.layers] != [True, False]
+        or network.widths[0] <= 2 * _FEW_NEURONS
+        or not model.fits_floats
+    ):
         yield Part(whole, network, ZERO)
         return
-    steepest, weight = (real(Fraction(float(each) * SAFETY)) for each in (model.layers[0].size.max(), model.layers[1].size.max()))
-    neglected = network.widths[0] * weight * largest([1, steepest]) ** order * derivative_bound(max(1, order), _SATURATED)
+    steepest, weight = (
+        real(Fraction(float(each) * SAFETY)) for each in (model.layers[0].size.max(), model.layers[1].size.max())
+    )
+    neglected = (
+        network.widths[0] * weight * largest([1, steepest]) ** order * derivative_bound(max(1, order), _SATURATED)
+    )
     stack = [Part(whole, network, ZERO)]
     while stack:
         part = stack.pop()

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from fractions import Fraction
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 from flint import arb, arb_mat, ctx
@@ -15,10 +16,17 @@ from tanhbound.certificates.float_intervals import FLOAT_INTERVALS, FloatInterva
 from tanhbound.formulas.balls import BALLS, ball, magnitude, precision
 from tanhbound.formulas.derivatives import MultiIndex, leibniz
 from tanhbound.formulas.evaluation import Algebra, Value
-from tanhbound.networks.network import Array, Floats, Layer, Network, floats
+from tanhbound.networks.network import Array, Floats, Layer, Network, elementwise, floats
 
 _CHUNK = 24_000
-Step = TypeVar("Step", "FloatLayer", "BallLayer")
+
+
+class Step(Protocol[Value]):
+    """A layer, in some kind of number."""
+
+    @property
+    def squashed(self) -> bool: ...
+    def image(self, value: Value, with_bias: bool) -> Value: ...
 
 
 class FloatLayer(NamedTuple):
@@ -40,7 +48,9 @@ class FloatLayer(NamedTuple):
         """How far the computed image of a point of these sizes may be from that of any point within the radii."""
         slip = (len(self.weight) + 4) * UNIT
         underflow = TINY * (1 + (sizes + radii).sum(axis=-1, keepdims=True))
-        return ((radii + slip * (sizes + radii)) @ self.size + slip * np.abs(self.bias) + underflow) * SAFETY  # type: ignore[no-any-return]
+        return np.asarray(
+            ((radii + slip * (sizes + radii)) @ self.size + slip * np.abs(self.bias) + underflow) * SAFETY
+        )
 
     def image(self, value: FloatInterval, with_bias: bool) -> FloatInterval:
         middle, radius = value.middle_and_radius()
@@ -48,11 +58,11 @@ class FloatLayer(NamedTuple):
 
 
 def balls(values: Array) -> Array:
-    return np.frompyfunc(ball, 1, 1)(values)  # type: ignore[no-any-return]
+    return elementwise(ball)(values)
 
 
 def matrix(values: Array) -> arb_mat:
-    return arb_mat(*values.shape, values.ravel().tolist())
+    return arb_mat(len(values), values.shape[1], values.ravel().tolist())
 
 
 def array(values: arb_mat) -> Array:
@@ -71,7 +81,7 @@ class BallLayer(NamedTuple):
 
     def image(self, value: Array, with_bias: bool) -> Array:
         product = array(matrix(value) * self.weight)
-        return product + self.bias if with_bias else product  # type: ignore[no-any-return]
+        return product + self.bias if with_bias else product
 
 
 def _ball_tanh(value: arb) -> arb:
@@ -81,18 +91,19 @@ def _ball_tanh(value: arb) -> arb:
 
 def _partials(
     algebra: Algebra[Value],
-    layers: Iterable[Any],
+    layers: Iterable[Step[Value]],
     tanh: Callable[[Value], Value],
     jet: dict[MultiIndex, Value],
     indices: Sequence[MultiIndex],
 ) -> dict[MultiIndex, Value]:
     """Carries derivatives through the layers by y′ = (1 − y²) z′. Those that are absent are zero."""
     zero, top = indices[0], sum(indices[-1])
-    minus_one, one = algebra.number(-1), algebra.number(1)  # type: ignore[arg-type]
+    minus_one, one = algebra.number(Fraction(-1)), algebra.number(Fraction(1))
     for layer in layers:
         jet = {index: layer.image(value, index == zero) for index, value in jet.items()}
         if layer.squashed:
-            inner, jet, slope = jet, {zero: tanh(jet[zero])}, {}
+            inner, jet = jet, {zero: tanh(jet[zero])}
+            slope: dict[MultiIndex, Value] = {}
             for index in indices:
                 if index != zero and (found := leibniz(algebra, index, slope, inner, chained=True)) is not None:
                     jet[index] = found
@@ -115,7 +126,9 @@ class Model:
     def amplification_bits(self) -> int:
         """Roughly the bits that the layers can lose."""
         if self.fits_floats:
-            sums = [arb(float((layer.size.sum(axis=0) + np.abs(layer.bias)).max())).min(arb(1e308)) for layer in self.layers]
+            sums = [
+                arb(float((layer.size.sum(axis=0) + np.abs(layer.bias)).max())).min(arb(1e308)) for layer in self.layers
+            ]
         else:
             with precision(elementary.TABLE_BITS):
                 sums = [ball(Network((layer,)).max_weight) * layer.weight.shape[1] for layer in self.network.layers]
@@ -143,10 +156,13 @@ class Model:
         jet = _partials(FLOAT_INTERVALS, self.layers, float_intervals.tanh, {indices[0]: boxes, **seeds}, indices)
         return {index: FloatInterval(value.low[:, 0], value.high[:, 0]) for index, value in jet.items()}
 
-    def ball_partials(self, points: Array, indices: Sequence[MultiIndex], wide: bool = False) -> dict[MultiIndex, Array]:
+    def ball_partials(
+        self, points: Array, indices: Sequence[MultiIndex], wide: bool = False
+    ) -> dict[MultiIndex, Array]:
         """At each row of an array of balls, at Arb's current precision."""
         if self._ball_layers[0] < ctx.prec:
             self._ball_layers = ctx.prec, [BallLayer.of(layer) for layer in self.network.layers]
-        tanh = np.frompyfunc(_ball_tanh if wide else arb.tanh, 1, 1)
-        jet = _partials(BALLS, self._ball_layers[1], tanh, {indices[0]: points, **self._directions(indices)}, indices)  # type: ignore[arg-type, misc]
-        return {index: np.broadcast_to(value[:, 0], len(points)) for index, value in jet.items()}  # type: ignore[index]
+        tanh = elementwise(_ball_tanh if wide else arb.tanh)
+        algebra: Algebra[Any] = BALLS  # Its numbers combine with whole arrays of balls.
+        jet = _partials(algebra, self._ball_layers[1], tanh, {indices[0]: points, **self._directions(indices)}, indices)
+        return {index: np.broadcast_to(value[:, 0], len(points)) for index, value in jet.items()}

@@ -57,11 +57,11 @@ class Frame:
         self.directions = np.eye(len(box.inputs))[self.free] * self.sides[:, None]
 
     def points(self, unit_points: Floats) -> Floats:
-        return self.start + unit_points @ self.directions
+        return np.asarray(self.start + unit_points @ self.directions)
 
     def slip(self, pieces: Pieces) -> Floats:
         """How far the `points` of centre + half·t may be from the true ones, for a rounded t in [−1, 1]."""
-        return 8 * UNIT * (np.abs(self.start) + (pieces.centre + pieces.half) @ self.directions) + TINY
+        return np.asarray(8 * UNIT * (np.abs(self.start) + (pieces.centre + pieces.half) @ self.directions) + TINY)
 
     def boxes(self, pieces: Pieces) -> FloatInterval:
         return around(self.points(pieces.centre), (pieces.half @ self.directions + self.slip(pieces)) * SAFETY)
@@ -73,7 +73,7 @@ class Frame:
     def coordinates(self, units: Array) -> Array:
         """Rows of balls for the free inputs, from rows of points of the unit cube."""
         starts, sides = np.array([[ball(low), ball(high - low)] for low, high in self.spans], object).T
-        return starts + sides * units  # type: ignore[no-any-return]
+        return np.asarray(starts + sides * units)
 
     def exact_coordinate(self, axis: int, unit: float) -> Fraction:
         low, high = self.spans[axis]

@@ -42,7 +42,11 @@ def _sum_error(layer: FloatLayer, sizes: Floats, total: Floats, arithmetic: Arit
 
 
 def deviation(
-    layers: Sequence[FloatLayer], ranges: Sequence[tuple[Floats, Floats]], sizes: Floats, slip: Floats, arithmetic: Arithmetic
+    layers: Sequence[FloatLayer],
+    ranges: Sequence[tuple[Floats, Floats]],
+    sizes: Floats,
+    slip: Floats,
+    arithmetic: Arithmetic,
 ) -> Floats:
     """A bound for each piece, from the exact inputs' sizes and how far the computed ones slip from them."""
     moved, steps = slip, []
@@ -66,7 +70,9 @@ def deviation(
     return np.where(np.isnan(forward), np.inf, forward)
 
 
-def _weighted_by_sensitivity(steps: Sequence[tuple[FloatLayer, Floats, Floats]], slip: Floats, arithmetic: Arithmetic) -> Floats:
+def _weighted_by_sensitivity(
+    steps: Sequence[tuple[FloatLayer, Floats, Floats]], slip: Floats, arithmetic: Arithmetic
+) -> Floats:
     """Each local error times the output's sensitivity to it, which keeps the signs that cancel."""
     middle, radius, total = np.ones((len(slip), 1)), np.zeros((len(slip), 1)), np.zeros(len(slip))
     for layer, local, (most, least) in reversed(steps):
@@ -78,8 +84,11 @@ def _weighted_by_sensitivity(steps: Sequence[tuple[FloatLayer, Floats, Floats]],
         size = np.abs(middle) + radius
         total += (size * local).sum(axis=1)
         slip_share = (len(layer.bias) + 4) * UNIT
-        middle, radius = middle @ layer.weight.T, (radius + slip_share * size) @ layer.size.T * SAFETY + TINY * (1 + size.sum(axis=1, keepdims=True))
-    return (total + ((np.abs(middle) + radius) * slip).sum(axis=1)) * SAFETY  # type: ignore[no-any-return]
+        middle, radius = (
+            middle @ layer.weight.T,
+            (radius + slip_share * size) @ layer.size.T * SAFETY + TINY * (1 + size.sum(axis=1, keepdims=True)),
+        )
+    return np.asarray((total + ((np.abs(middle) + radius) * slip).sum(axis=1)) * SAFETY)
 
 
 def running_error(network: Network, frame: Frame) -> float:
@@ -91,7 +100,9 @@ def running_error(network: Network, frame: Frame) -> float:
     has_sigmoid = any(layer.activation == "sigmoid" for layer in network.layers)
     # An error in a sigmoid is twice as large in the tanh that stands for it, whose sum is half as large.
     scale = 1 + has_sigmoid
-    arithmetic = Arithmetic(unit, ACTIVATION_UNITS * unit * scale, max(TINY, float(limits.tiny) * scale), float(limits.max) / scale)
+    arithmetic = Arithmetic(
+        unit, ACTIVATION_UNITS * unit * scale, max(TINY, float(limits.tiny) * scale), float(limits.max) / scale
+    )
     layers = [FloatLayer.of(layer) for layer in network.with_tanh().layers]
     if not network.fits_float_type():
         layers = [layer._replace(rounded=True) for layer in layers]
@@ -102,7 +113,10 @@ def running_error(network: Network, frame: Frame) -> float:
         return deviation(layers, passage.ranges, sizes, np.zeros_like(sizes), arithmetic), passage.influence
 
     dimension = len(frame.free)
-    most = min(_MOST_PIECES, _WORK // (sum(layer.weight.size // 16 + 4 * len(layer.bias) for layer in layers) * (2 + dimension)))
+    most = min(
+        _MOST_PIECES,
+        _WORK // (sum(layer.weight.size // 16 + 4 * len(layer.bias) for layer in layers) * (2 + dimension)),
+    )
     pieces = Pieces.whole(dimension).halved(min(5, most.bit_length() // 2))
     bounds, influence = on(pieces)
     # One hidden layer's bound hardly depends on the pieces. A deep network's falls as its slopes come into focus.

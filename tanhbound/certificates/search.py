@@ -35,9 +35,14 @@ class Search:
         self.error, self.goal, self.deadline = error, goal, deadline
         self.interpolator = Interpolator(error, goal)
         self.floats_usable = goal.unit == 0 and error.model.fits_floats
-        self.first_stage = _PRECISE if error.discs.expansion or not self.floats_usable else _ROUGH if error.dimension > 1 else _FINE
+        self.first_stage = (
+            _PRECISE if error.discs.expansion or not self.floats_usable else _ROUGH if error.dimension > 1 else _FINE
+        )
         self.pieces = start.halved({1: 3, 2: 2}.get(error.dimension, 0) * (self.first_stage != _PRECISE))
-        self.uppers, self.stages = np.full(len(self.pieces.half), np.inf), np.full(len(self.pieces.half), self.first_stage)
+        self.uppers, self.stages = (
+            np.full(len(self.pieces.half), np.inf),
+            np.full(len(self.pieces.half), self.first_stage),
+        )
         self.settled, self.formula_exponent = 0.0, 0
         self.slope_indices = error.indices
         if monomial_count(error.order + 1, error.dimension + 1) <= limits.PARTIAL_DERIVATIVES:
@@ -46,7 +51,9 @@ class Search:
     def _by_intervals(self, pieces: Pieces) -> tuple[Floats, Floats]:
         """Bounds by the mean value theorem, which need no analyticity, and each axis's part in them."""
         at_centres = look_at(self.error, self.goal, pieces.centre, pieces.half)
-        sizes = {index: value.largest_size() for index, value in self.error.on_boxes(pieces, self.slope_indices).items()}
+        sizes = {
+            index: value.largest_size() for index, value in self.error.on_boxes(pieces, self.slope_indices).items()
+        }
         lengths, uppers, pulls = pieces.half * self.error.frame.sides * SAFETY, [], np.zeros_like(pieces.half)
         for index, at_centre in zip(self.error.indices, at_centres, strict=True):
             steeper = [(*index[:axis], order + 1, *index[axis + 1 :]) for axis, order in enumerate(index)]
@@ -62,8 +69,10 @@ class Search:
             centres = self.error.frame.boxes(Pieces(pieces.centre[wild], 0 * pieces.half[wild]))
             (value,) = self.error.formula_on_boxes(centres, self.error.indices[:1]).values()
             size = float(value.largest_size().max())
-            self.formula_exponent = max(self.formula_exponent, math.frexp(size)[1] if size < np.inf else int(exponents[wild].min()) // 2)
-        return exponents <= min(self.formula_exponent + _SPREAD_BITS, NO_BOUND - 1)  # type: ignore[no-any-return]
+            self.formula_exponent = max(
+                self.formula_exponent, math.frexp(size)[1] if size < np.inf else int(exponents[wild].min()) // 2
+            )
+        return exponents <= min(self.formula_exponent + _SPREAD_BITS, NO_BOUND - 1)
 
     def _in_floats(self, pieces: Pieces, exponents: Array, noise: Floats, stages: Array) -> tuple[Floats, Array]:
         """Upper bounds, and the stage that each piece needs next, or −1 to be split."""
@@ -106,7 +115,11 @@ class Search:
         formula[wanted] = error.formula_spread_exponents(pieces.take(wanted))
         tame = self._formula_is_tame(pieces, formula)
         used = np.isin(np.arange(error.dimension), list(error.target.root.axes))
-        pulls = np.where(passage.analytic[:, None], pieces.half * np.where(tame[:, None], 1, used + 1e-9), passage.influence + 1e-30 * pieces.half)
+        pulls = np.where(
+            passage.analytic[:, None],
+            pieces.half * np.where(tame[:, None], 1, used + 1e-9),
+            passage.influence + 1e-30 * pieces.half,
+        )
         small = (pieces.half.min(axis=1) < _SMALL_PIECE) & (error.dimension > 1)
         crude = np.flatnonzero(many_axes | ~tame & (passage.analytic | small))
         if crude.size and self.floats_usable:
@@ -118,13 +131,29 @@ class Search:
         after, unsettled = np.full(len(uppers), -1), uppers > self.goal.threshold
         if (chosen := np.flatnonzero(tame & unsettled & (stages != _PRECISE))).size:
             own = pieces.take(chosen)
-            inputs, ranges = Forms.of_inputs(error.frame, own, 1), [(centre[chosen], radius[chosen]) for centre, radius in passage.ranges]
-            noise = deviation(error.model.layers, ranges, np.abs(inputs.centre) + inputs.radius(), error.frame.slip(own), OWN_ARITHMETIC)
+            inputs, ranges = (
+                Forms.of_inputs(error.frame, own, 1),
+                [(centre[chosen], radius[chosen]) for centre, radius in passage.ranges],
+            )
+            noise = deviation(
+                error.model.layers,
+                ranges,
+                np.abs(inputs.centre) + inputs.radius(),
+                error.frame.slip(own),
+                OWN_ARITHMETIC,
+            )
             bounds, after[chosen] = self._in_floats(own, exponents[chosen], noise, stages[chosen])
             uppers[chosen] = np.minimum(uppers[chosen], bounds)
-        for place in np.flatnonzero((tame | passage.analytic & (self.first_stage == _PRECISE) & (formula == NO_BOUND)) & unsettled & (stages == _PRECISE)):
+        for place in np.flatnonzero(
+            (tame | passage.analytic & (self.first_stage == _PRECISE) & (formula == NO_BOUND))
+            & unsettled
+            & (stages == _PRECISE)
+        ):
             if uppers[place] > self.goal.threshold:
-                uppers[place] = min(uppers[place], self._in_balls(pieces.take(slice(place, place + 1)), int(exponents[place]), tame[place]))
+                uppers[place] = min(
+                    uppers[place],
+                    self._in_balls(pieces.take(slice(place, place + 1)), int(exponents[place]), tame[place]),
+                )
         return after, pulls
 
     def _round(self) -> None:
@@ -161,10 +190,19 @@ class Search:
                 # What is stuck above the threshold sets the answer, so nothing below it is worth work.
                 unsettled = self.uppers > max(goal.threshold, self.settled)
                 self.settled = max(self.settled, float(self.uppers[~unsettled].max(initial=0)))
-                self.pieces, self.uppers, self.stages = self.pieces.take(unsettled), self.uppers[unsettled], self.stages[unsettled]
+                self.pieces, self.uppers, self.stages = (
+                    self.pieces.take(unsettled),
+                    self.uppers[unsettled],
+                    self.stages[unsettled],
+                )
                 decided = goal.refuted or self.upper <= (goal.gate or -1)
                 too_many = self.pieces.half.size > _MOST_NUMBERS
-                if not len(self.uppers) or too_many or (stop_at_verdict and decided) or time.monotonic() > self.deadline:
+                if (
+                    not len(self.uppers)
+                    or too_many
+                    or (stop_at_verdict and decided)
+                    or time.monotonic() > self.deadline
+                ):
                     return
                 if progress:
                     note = f"error in [{goal.lower:.2e}, {self.upper:.2e}], roughly" if goal.unit == 0 else ""

@@ -18,29 +18,39 @@ def _ranges(network: Network, given: list[Axis]) -> list[Axis]:
     """One range for each input: those given, completed from the file."""
     saved, count = network.problem, network.inputs
     names = [read_identifier(name, "the file's variables") for name in saved.variables or ()]
+    if len(set(names)) < len(names):
+        raise InputError("the file's variables: a name is given twice; give each input its own")
     ranges = [(low, high) for low, high in saved.domain or [("0", "1")] * count]
     chosen = {axis.name: axis for axis in given}
     if names and chosen.keys() <= set(names):
         kept = read_axes(dict(zip(names, ranges, strict=True)), "the file's domain")
-        return [chosen.get(axis.name, axis) for axis in kept] if len(kept) == count else _twice()
-    if names and chosen.keys() & set(names) and any(axis.name not in ("", name) for axis, name in zip(given, names, strict=False)):
+        return [chosen.get(axis.name, axis) for axis in kept]
+    if (
+        names
+        and chosen.keys() & set(names)
+        and any(axis.name not in ("", name) for axis, name in zip(given, names, strict=False))
+    ):
         raise InputError(f"--domain: the file names its inputs {', '.join(names)}; use those names")
     axes = given or read_axes(ranges, "the file's domain")
     axes = axes * count if len(axes) == 1 and not axes[0].name else axes
     if len(axes) != count:
-        raise InputError(f"--domain: the network has {count} inputs, but {len(axes)} are given; give each, in input order")
+        raise InputError(
+            f"--domain: the network has {count} inputs, but {len(axes)} are given; give each, in input order"
+        )
     return [axis._replace(name=axis.name or name) for axis, name in zip(axes, names or [""] * count, strict=True)]
-
-
-def _twice() -> list[Axis]:
-    raise InputError("the file's variables: a name is given twice; give each input its own")
 
 
 def problem_for(network: Network, **options: Unpack[FormulaOptions]) -> Problem:
     saved, formula, order = network.problem, options.get("f"), options.get("k")
     if formula is None and saved.target is None:
-        raise InputError('--f: the file names no target; give the function that it approximates, as in --f "sin(2*pi*x)"')
-    if is_given(dimension := options.get("d")) and dimension is not None and read_integer(dimension, "--d", 1) != network.inputs:
+        raise InputError(
+            '--f: the file names no target; give the function that it approximates, as in --f "sin(2*pi*x)"'
+        )
+    if (
+        is_given(dimension := options.get("d"))
+        and dimension is not None
+        and read_integer(dimension, "--d", 1) != network.inputs
+    ):
         raise InputError(f"--d: the network has {network.inputs} inputs; drop --d")
     axes = _ranges(network, read_axes(options.get("domain") if is_given(options.get("domain")) else None, "--domain"))
     named = [axis.name for axis in axes if axis.name]
@@ -50,14 +60,18 @@ def problem_for(network: Network, **options: Unpack[FormulaOptions]) -> Problem:
     letters = [name for name in used if name not in named and position(name) is None]
     unnamed = len(axes) - len(named)
     if len(letters) > unnamed:
-        raise InputError(f"--f: it uses {', '.join(used)}, but the network's inputs are {', '.join(named) or f'{len(axes)} in number'}")
+        raise InputError(
+            f"--f: it uses {', '.join(used)}, but the network has {len(axes)} input(s) {' '.join(named)}".strip()
+        )
     if letters and (len(letters) < unnamed or ("t" in letters and len(letters) > 1)):
         raise InputError(
             "--domain: the order of the network's inputs cannot be guessed; name each, in input order, "
             "as in --domain t=0:1 --domain x=-1:1"
         )
     domain = [f"{axis.name + '=' if axis.name else ''}{axis.low.text}:{axis.high.text}" for axis in axes]
-    problem = read_problem(f=text, let=options.get("let"), domain=domain, d=network.inputs, k=saved.k if order is None else order)
+    problem = read_problem(
+        f=text, let=options.get("let"), domain=domain, d=network.inputs, k=saved.k if order is None else order
+    )
     if [axis.name for axis in problem.box.inputs if axis.name in named] != named:
         raise InputError("--domain: give x1, x2, … in that order, which is the order of the network's inputs")
     return problem
@@ -68,4 +82,7 @@ def with_problem(network: Network, problem: Problem) -> Network:
     assert isinstance(problem.target, FormulaTarget)
     inputs = problem.box.inputs
     domain = tuple((axis.low.text, axis.high.text) for axis in inputs)
-    return replace(network, problem=SavedProblem(problem.target.formula.text, domain, tuple(axis.name for axis in inputs), problem.k))
+    return replace(
+        network,
+        problem=SavedProblem(problem.target.formula.text, domain, tuple(axis.name for axis in inputs), problem.k),
+    )

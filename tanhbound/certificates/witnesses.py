@@ -17,7 +17,7 @@ from tanhbound.certificates.pieces import Frame, Pieces
 from tanhbound.formulas.balls import ball, exact_real, precision
 from tanhbound.formulas.derivatives import MultiIndex
 from tanhbound.formulas.numbers import Number, rational_number
-from tanhbound.networks.network import Array, Floats
+from tanhbound.networks.network import Array, Floats, elementwise
 from tanhbound.problem.box import fraction_above
 
 _FIRST_EXPONENT = -100
@@ -38,11 +38,11 @@ def _resolved(error: ErrorFunction, evaluate: Callable[[], Array], exponent: int
     for _ in range(4):
         with precision(error.bits_for(exponent)):
             values = evaluate()
-            sizes = np.frompyfunc(lambda each: each.abs_lower() if each.is_finite() else arb(0), 1, 1)(values)
+            sizes = elementwise(lambda each: each.abs_lower() if each.is_finite() else arb(0))(values)
         if sizes.max() > 0 and values.flat[sizes.argmax()].rel_accuracy_bits() > 48:
             break
         exponent = 3 * min(exponent, _FIRST_EXPONENT)
-    return sizes  # type: ignore[no-any-return]
+    return sizes
 
 
 def _short_point(frame: Frame, goal: Goal) -> list[Fraction]:
@@ -50,7 +50,10 @@ def _short_point(frame: Frame, goal: Goal) -> list[Fraction]:
     point, share = [], min(1e-2, goal.gap / goal.threshold) * 1e-3
     for place, axis in enumerate(frame.box.axes):
         step = Fraction(10) ** math.floor(math.log10(goal.scale[place] * share) + math.log10(frame.sides[place]))
-        first, last = math.ceil(fraction_above(axis.low.value) / step), math.floor(-fraction_above(-axis.high.value) / step)
+        first, last = (
+            math.ceil(fraction_above(axis.low.value) / step),
+            math.floor(-fraction_above(-axis.high.value) / step),
+        )
         point.append(step * max(first, min(last, round(frame.exact_coordinate(place, goal.point[place]) / step))))
     return point
 
@@ -60,11 +63,19 @@ def attained(error: ErrorFunction, goal: Goal) -> tuple[Real, tuple[Number, ...]
     frame = error.frame
     point = _short_point(frame, goal)
     exponent = goal.unit + math.frexp(goal.threshold)[1]
-    sizes = _resolved(error, lambda: error.at_points(np.array([[ball(each) for each in point]], object)), exponent)[:, 0]
+    sizes = _resolved(error, lambda: error.at_points(np.array([[ball(each) for each in point]], object)), exponent)[
+        :, 0
+    ]
     free = dict(zip(frame.free, zip(point, error.indices[int(sizes.argmax())], strict=True), strict=True))
-    at = tuple(rational_number(free[place][0]) if place in free else axis.low for place, axis in enumerate(frame.box.inputs))
+    at = tuple(
+        rational_number(free[place][0]) if place in free else axis.low for place, axis in enumerate(frame.box.inputs)
+    )
     with precision(53):
-        return exact_real(sizes.max().abs_lower()), at, tuple(free[place][1] if place in free else 0 for place in range(len(at)))
+        return (
+            exact_real(sizes.max().abs_lower()),
+            at,
+            tuple(free[place][1] if place in free else 0 for place in range(len(at))),
+        )
 
 
 def worst_in_balls(error: ErrorFunction, count: int) -> tuple[arb, Floats]:

@@ -38,7 +38,11 @@ def rounding_document(bound: Real | None, dtype: str, digits: int) -> Document:
 def certificate_facts(certificate: Certificate, problem: Problem, digits: int) -> list[tuple[str, str]]:
     inputs = problem.box.inputs
     place = ", ".join(f"{axis.name} = {each.text}" for axis, each in zip(inputs, certificate.at, strict=True))
-    along = " ".join(f"d{axis.name}" + f"^{order}" * (order > 1) for axis, order in zip(inputs, certificate.derivative, strict=True) if order)
+    along = " ".join(
+        f"d{axis.name}" + f"^{order}" * (order > 1)
+        for axis, order in zip(inputs, certificate.derivative, strict=True)
+        if order
+    )
     bounds = f"[{round_down(certificate.lower, digits)}, {round_up(certificate.upper, digits)}]"
     return [
         ("Error", f"in {bounds} (certified, in exact arithmetic)"),

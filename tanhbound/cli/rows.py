@@ -33,7 +33,12 @@ def csv_writer(digits: int) -> Writer:
         else:
             assert row.eps
             problem = row.problem
-            common = {"eps": unrounded(row.eps.value, digits), "d": problem.d, "k": problem.k, "target": problem.target.label}
+            common = {
+                "eps": unrounded(row.eps.value, digits),
+                "d": problem.d,
+                "k": problem.k,
+                "target": problem.target.label,
+            }
             best = row.results and row.best
             for each in row.results:
                 cells = row_document(each, digits)
@@ -60,9 +65,16 @@ def table_writer(digits: int) -> Writer:
         assert row.eps
         widths = {each.method: count_text(each.width, 4) for each in row.results}
         names = sorted([*widths, *(each.method for each in row.skipped)])
-        heading = [f"{row.problem.target.label}, d = {row.problem.d}, k = {row.problem.k}", line(["eps", *names, "error <="]) if len(names) < 6 else line(["eps", *names])]
+        heading = [
+            f"{row.problem.target.label}, d = {row.problem.d}, k = {row.problem.k}",
+            line(["eps", *names, "error <="]) if len(names) < 6 else line(["eps", *names]),
+        ]
         if heading != last_heading:
-            print(*([""] if last_heading else ["Least width by each theorem; the error is the narrowest network's.", ""]), *heading, sep="\n")
+            print(
+                *([""] if last_heading else ["Least width by each theorem; the error is the narrowest network's.", ""]),
+                *heading,
+                sep="\n",
+            )
             last_heading = heading
         cells = [str(unrounded(row.eps.value, digits)), *(widths.get(name, "-") for name in names)]
         error = str(round_up(row.best.error_bound, digits)) if widths else "-"

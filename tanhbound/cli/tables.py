@@ -89,7 +89,12 @@ def show_comparison(comparison: Comparison, digits: int) -> None:
         if sum(max(map(len, column)) + 2 for column in zip(headings, *cells, strict=True)) <= 82:
             say(table(headings, cells, rows.index(best)), "")
         else:  # Figures that long would be broken across lines, so each method gets lines of its own.
-            labelled = [", ".join(f"{name.strip('>')} {cell}" for name, cell in zip(headings[2:], row[2:], strict=True) if cell != "-") for row in cells]
+            labelled = [
+                ", ".join(
+                    f"{name.strip('>')} {cell}" for name, cell in zip(headings[2:], row[2:], strict=True) if cell != "-"
+                )
+                for row in cells
+            ]
             say(facts((row[0], f"{row[1]}: {rest}") for row, rest in zip(cells, labelled, strict=True)), "")
     for method, reason in comparison.skipped:
         say(f"Skipped {method}: {reason}.")

@@ -17,7 +17,7 @@ from tanhbound.construction.exact import midpoint
 from tanhbound.construction.sums import Polynomial
 from tanhbound.formulas.balls import BALLS
 from tanhbound.formulas.derivatives import partials
-from tanhbound.networks.network import Array
+from tanhbound.networks.network import Array, elementwise
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.theory.counts import MultiIndex, multi_factorial, multi_indices_up_to
 
@@ -45,7 +45,10 @@ class Approximants:
 
     def derivatives(self, point: Sequence[arb | fmpq], indices: Sequence[MultiIndex]) -> dict[MultiIndex, arb]:
         """Of f, along y, at a point y."""
-        inputs = [arb(low + half * (1 + each)) for (low, _), half, each in zip(self.target.cell, self.halves, point, strict=True)]
+        inputs = [
+            arb(low + half * (1 + each))
+            for (low, _), half, each in zip(self.target.cell, self.halves, point, strict=True)
+        ]
         found = partials(BALLS, self.target.root, inputs, indices)
         return {index: value * math.prod(map(pow, self.halves, index)) for index, value in found.items()}
 
@@ -93,10 +96,12 @@ class Samples:
         spread = 2 * spread_points(_SAMPLES, dimension) - 1
         if dimension == 1:
             spread = np.cos(np.linspace(0, np.pi, 8 * degree + 16))[:, None]
-        self.points = np.frompyfunc(arb, 1, 1)(spread)
+        self.points = elementwise(arb)(spread)
         self.indices = multi_indices_up_to(approximants.order, dimension)
         self.stretches = [1 / math.prod(map(pow, approximants.halves, index)) for index in self.indices]
-        self.formula = np.array([list(approximants.derivatives(point, self.indices).values()) for point in self.points], object).T
+        self.formula = np.array(
+            [list(approximants.derivatives(point, self.indices).values()) for point in self.points], object
+        ).T
         self._monomials = multi_indices_up_to(degree, dimension)
         self._table = matrix(monomial_values(self.points, np.array(self._monomials)))
 

@@ -119,4 +119,6 @@ def partition_of_unity(N: int, eps: NumberLike, k: int = 0) -> Network:
     check_size("weights", cells**2, limits.WEIGHTS)
     if cells == 1:
         return network_of([np.array([[0, 1]], object)])
-    return network_of([joint_neurons(cells, steepness(cells, demand.order, demand.accuracy), range(1, cells)), bumps(cells)])
+    return network_of(
+        [joint_neurons(cells, steepness(cells, demand.order, demand.accuracy), range(1, cells)), bumps(cells)]
+    )

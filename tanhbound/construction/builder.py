@@ -95,13 +95,20 @@ def _bits_for(network: Network, problem: Problem, allowance: Real) -> int:
         model, slopes = Model(network, []), Model(Network(network.layers[:1]), []).amplification_bits
     inputs = max(0, *(end.value.magnitude() for axis in problem.box.inputs for end in (axis.low, axis.high)))
     derivatives = problem.k * (slopes + 2 * problem.k.bit_length() + 2)
-    return model.amplification_bits + inputs + derivatives + model.neurons.bit_length() + 4 + max(0, -allowance.magnitude())
+    return (
+        model.amplification_bits
+        + inputs
+        + derivatives
+        + model.neurons.bit_length()
+        + 4
+        + max(0, -allowance.magnitude())
+    )
 
 
 def _in_floats(network: Network, problem: Problem, eps: Number) -> tuple[Network, Real]:
     """The network in float64, and the error that it may have before running it breaks the tolerance."""
     rounded = network.rounded()
-    rounding = rounded and rounding_error_bound(rounded, problem)
+    rounding = rounding_error_bound(rounded, problem) if rounded else None
     if rounded is None or rounding is None or not rounding.certainly_below(eps.value):
         raise _needs_exact_weights(network)
     return rounded, eps.value - rounding
@@ -142,7 +149,14 @@ def construct(method: Method, eps: Number, as_floats: bool, deadline: float, pro
         elif proved_error is None and network.layers[0].weight.dtype == object:
             network = with_digits(network, math.ceil(0.302 * _bits_for(network, problem, plan.theorem_slack / 1000)))
         if proved_error is None:
-            certificate = prove(network.for_output(0), problem, tolerance=goal, enough=goal * _WELL_WITHIN, deadline=deadline, progress=progress)
+            certificate = prove(
+                network.for_output(0),
+                problem,
+                tolerance=goal,
+                enough=goal * _WELL_WITHIN,
+                deadline=deadline,
+                progress=progress,
+            )
         else:
             certificate = sampled_certificate(network, problem, proved_error)
         spare = largest([eps.value - certificate.upper, eps.value / 2**60])

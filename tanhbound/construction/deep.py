@@ -33,7 +33,13 @@ def _unit_seminorm(plan: Plan, order: int) -> Real:
 
 def build_deep(plan: Plan) -> Built:
     """The error budget is proved for the exact weights returned, so they must be saved as they are."""
-    problem, deep, cells, smoothness, delta = plan.problem, plan.method, plan.guarantee.N, plan.guarantee.s, plan.guarantee.delta
+    problem, deep, cells, smoothness, delta = (
+        plan.problem,
+        plan.method,
+        plan.guarantee.N,
+        plan.guarantee.s,
+        plan.guarantee.delta,
+    )
     assert isinstance(deep, Deep) and cells is not None
     d, k = problem.d, problem.k
     check_dyson_size(max(plan.degree, d + 1), d + 1)
@@ -44,15 +50,21 @@ def build_deep(plan: Plan) -> Built:
     if not active:
         nothing = budget.partition_error(d, k, cells, smoothness, seminorm, real(0), steepness)
         return Built(network_of([np.zeros((1, len(problem.box.inputs) + 1), object)]), push_forward * nothing)
-    share = theorem.polynomial_accuracy(k, cells, smoothness, deep.constant(smoothness), delta) * 9 / (10 * plan.caution)
+    share = (
+        theorem.polynomial_accuracy(k, cells, smoothness, deep.constant(smoothness), delta) * 9 / (10 * plan.caution)
+    )
 
     approximants = plan.approximants()
     with precision(plan.polynomial_bits + max(0, plan.theorem_slack.magnitude() - share.magnitude()) + 2 * smoothness):
-        expansions = [approximants.taylor([fmpq(2 * place + 1, cells) - 1 for place in cell], plan.degree) for cell in active]
+        expansions = [
+            approximants.taylor([fmpq(2 * place + 1, cells) - 1 for place in cell], plan.degree) for cell in active
+        ]
         slip = exact_real(max(arb(each * 2**k).abs_upper() for _, each in expansions))
     plan.check_time()
     # A derivative along the unit cube is twice that along y.
-    polynomials = polynomial_block([each for each, _ in expansions], plan.degree, d, Demand(share, k, stretch=fmpq(2)), prune=True)
+    polynomials = polynomial_block(
+        [each for each, _ in expansions], plan.degree, d, Demand(share, k, stretch=fmpq(2)), prune=True
+    )
     accuracy = exact_real(polynomials.error) + slip
 
     norm = largest(_unit_seminorm(plan, order) for order in range(k + 1))
@@ -60,16 +72,24 @@ def build_deep(plan: Plan) -> Built:
     joints = joint_neurons(cells, steepness, range(1, cells))
     alpha = real(fraction(joints[0, 0]))
     loss = len(active) * real(fraction(reach)) * budget.product_loss(d, k, alpha)
-    multiplier = pair_block(Demand(share / loss, k)) if d == 1 else product_block(d + 1, Demand(share / loss, k), prune=True)
+    multiplier = (
+        pair_block(Demand(share / loss, k)) if d == 1 else product_block(d + 1, Demand(share / loss, k), prune=True)
+    )
 
     unit = to_unit_cube(problem.box)
-    first = np.vstack([composed(polynomials.hidden, to_centred_cube(problem.box)), *(composed(joints, row[None]) for row in unit)])
+    first = np.vstack(
+        [composed(polynomials.hidden, to_centred_cube(problem.box)), *(composed(joints, row[None]) for row in unit)]
+    )
     factors = side_by_side([polynomials.outputs / reach, *[bumps(cells)] * d])
     second = []
     for number, cell in enumerate(active):
         plan.check_time()
         rows = [number, *(len(active) + axis * cells + place for axis, place in enumerate(cell))]
         second.append(composed(multiplier.hidden, factors[rows]))
-    output = np.append(np.tile(multiplier.outputs[0, :-1], len(active)), len(active) * multiplier.outputs[0, -1]) * reach
-    error = budget.partition_error(d, k, cells, smoothness, seminorm, accuracy, alpha) + loss * exact_real(multiplier.error)
+    output = (
+        np.append(np.tile(multiplier.outputs[0, :-1], len(active)), len(active) * multiplier.outputs[0, -1]) * reach
+    )
+    error = budget.partition_error(d, k, cells, smoothness, seminorm, accuracy, alpha) + loss * exact_real(
+        multiplier.error
+    )
     return Built(network_of([first, np.vstack(second), output[None]]), push_forward * error if d > 1 else None)

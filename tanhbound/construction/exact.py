@@ -12,13 +12,13 @@ from flint import arb, fmpq, fmpq_mat
 from tanhbound.arithmetic.printing import round_down
 from tanhbound.arithmetic.real import Real
 from tanhbound.formulas.balls import exact_real, fraction, rational
-from tanhbound.networks.network import Array, Layer, Network
+from tanhbound.networks.network import Array, Layer, Network, elementwise
 from tanhbound.problem.box import Box
 
 
 def rational_matrix(values: Array | Sequence[Sequence[Any]]) -> fmpq_mat:
     table = np.asarray(values, object)
-    return fmpq_mat(*table.shape, table.ravel().tolist())
+    return fmpq_mat(len(table), table.shape[1], table.ravel().tolist())
 
 
 def entries(values: fmpq_mat) -> Array:
@@ -60,7 +60,7 @@ def to_centred_cube(box: Box) -> Array:
 
 def network_of(maps: Iterable[Array]) -> Network:
     """With tanh after every map but the last."""
-    to_fraction = np.frompyfunc(lambda each: fraction(fmpq(each)) if each else 0, 1, 1)
+    to_fraction = elementwise(lambda each: fraction(fmpq(each)) if each else 0)
     *hidden, last = (to_fraction(each) for each in maps)
     return Network((*(Layer(each[:, :-1], each[:, -1], "tanh") for each in hidden), Layer(last[:, :-1], last[:, -1])))
 
@@ -74,5 +74,5 @@ def with_digits(network: Network, digits: int) -> Network:
         length = weight.numerator.bit_length() - weight.denominator.bit_length()
         return round(Fraction(weight), digits + 1 - length * 30103 // 100_000)
 
-    shorten = np.frompyfunc(cut, 1, 1)
+    shorten = elementwise(cut)
     return Network(tuple(Layer(shorten(each.weight), shorten(each.bias), each.activation) for each in network.layers))

@@ -15,7 +15,7 @@ from tanhbound.construction.exact import composed, midpoint, network_of, short_b
 from tanhbound.construction.plan import Built, NotBuiltError, Plan
 from tanhbound.construction.sums import Polynomial
 from tanhbound.formulas.balls import ball, magnitude, precision
-from tanhbound.networks.network import Array
+from tanhbound.networks.network import Array, elementwise
 from tanhbound.theory.counts import (
     MultiIndex,
     common_bias_width,
@@ -36,13 +36,19 @@ def _directions(indices: list[MultiIndex]) -> Array:
     exponents = np.array(indices)
     angles = np.random.default_rng(0).uniform(0, np.pi, (12 * len(indices) + 50, exponents.shape[1]))
     candidates = np.round(np.cos(angles) * 2**20)
-    values = np.prod([np.cos(np.outer(np.arccos(column / 2**20), powers)) for column, powers in zip(candidates.T, exponents.T, strict=True)], axis=0)
+    values = np.prod(
+        [
+            np.cos(np.outer(np.arccos(column / 2**20), powers))
+            for column, powers in zip(candidates.T, exponents.T, strict=True)
+        ],
+        axis=0,
+    )
     values = values - np.prod(np.cos(np.pi / 2 * exponents), axis=1)  # Each polynomial vanishes at 0.
     chosen = []
     for column in range(len(indices)):
         chosen.append(best := int(np.abs(values[:, column]).argmax()))
         values[:, column:] -= np.outer(values[:, column] / values[best, column], values[best, column:])
-    return np.frompyfunc(lambda each: fmpq(int(each), 2**20), 1, 1)(candidates[chosen])  # type: ignore[no-any-return]
+    return elementwise(lambda each: fmpq(int(each), 2**20))(candidates[chosen])
 
 
 def _solved(system: arb_mat, right: Array) -> Array:
@@ -61,9 +67,20 @@ class _Equations:
 
     def solve(self, step: fmpq, slack: arb) -> list[Array] | None:
         """The network's two affine maps, or None if Newton's method does not converge at this step."""
-        powers = monomial_values(np.frompyfunc(arb, 1, 1)(self.directions), np.array(self.indices)).T
-        right = np.array([arb(self.polynomial.get(index, 0) * step ** (self.degree - sum(index)) / multinomial(index)) for index in self.indices], object)
-        allowed = slack * arb(step) ** self.degree / (2**16 * self.plan.problem.d**self.degree) / (1 + self.plan.stretch * self.degree) ** self.plan.problem.k
+        powers = monomial_values(elementwise(arb)(self.directions), np.array(self.indices)).T
+        right = np.array(
+            [
+                arb(self.polynomial.get(index, 0) * step ** (self.degree - sum(index)) / multinomial(index))
+                for index in self.indices
+            ],
+            object,
+        )
+        allowed = (
+            slack
+            * arb(step) ** self.degree
+            / (2**16 * self.plan.problem.d**self.degree)
+            / (1 + self.plan.stretch * self.degree) ** self.plan.problem.k
+        )
         biases, weights, last = np.full(powers.shape[1], arb(0 if self.moving_biases else _COMMON_BIAS)), None, None
         for _ in range(_NEWTON_STEPS):
             self.plan.check_time()
@@ -75,19 +92,27 @@ class _Equations:
             if max(abs(each.mid()) for each in residual) <= allowed:
                 weights = weights / arb(step) ** self.degree
                 constant = self.polynomial.get((0,) * self.plan.problem.d, 0) - weights @ series[0]
-                exact = np.frompyfunc(midpoint, 1, 1)
-                return [np.column_stack([self.directions * step, exact(biases)]), exact(np.append(weights, constant))[None]]
+                exact = elementwise(midpoint)
+                return [
+                    np.column_stack([self.directions * step, exact(biases)]),
+                    exact(np.append(weights, constant))[None],
+                ]
             # There are more unknowns than equations, so take the shortest step, with the weights to scale.
             scale = max(abs(each.mid()) for each in weights)
             with precision(min(ctx.prec, 256 + 10 * self.degree)):  # A step needs fewer bits than the residual.
                 by_bias = series[self.orders + 1] * (self.orders[:, None] + 1).astype(object) * powers * weights
                 jacobian = matrix(np.hstack([by_weight * scale, by_bias])).mid()
-                change = array(jacobian.transpose() * matrix(_solved(jacobian * jacobian.transpose(), residual)[:, None]))[:, 0]
+                change = array(
+                    jacobian.transpose() * matrix(_solved(jacobian * jacobian.transpose(), residual)[:, None])
+                )[:, 0]
             size = max(abs(each.mid()) for each in change)
             if not size < (1 if last is None else 2 * last):
                 return None
-            middles, last = np.frompyfunc(arb.mid, 1, 1), size
-            weights, biases = middles(weights + change[: len(weights)] * scale), middles(biases + change[len(weights) :])
+            middles, last = elementwise(arb.mid), size
+            weights, biases = (
+                middles(weights + change[: len(weights)] * scale),
+                middles(biases + change[len(weights) :]),
+            )
         return None
 
 
@@ -97,7 +122,7 @@ def _nudged(polynomial: Polynomial, degree: int, samples: Samples, allowance: ar
     random = np.random.default_rng(1)
     nudge = from_chebyshev({index: fmpq(int(random.integers(500, 1000))) for index in top})
     scale = short_below(allowance / samples.distance(values := samples.of_polynomial(nudge), 0 * values))
-    if max(abs(polynomial.get(index, 0)) for index in top) > 2 * scale * max(abs(nudge[index]) for index in top):
+    if max(abs(polynomial.get(index, fmpq(0))) for index in top) > 2 * scale * max(abs(nudge[index]) for index in top):
         return polynomial
     sign = -1 if polynomial.get(top[0], 0) < 0 else 1
     return {index: polynomial.get(index, 0) + sign * scale * nudge.get(index, 0) for index in {*polynomial, *nudge}}
@@ -116,7 +141,10 @@ def _at_largest_step(equations: _Equations, samples: Samples, slack: arb) -> lis
             room = arb((1, -4 * rate * (1 + trial // 2)))
             if maps is not None:
                 found = Model(network_of(maps), range(plan.problem.d)).ball_partials(samples.points, samples.indices)
-                room = slack / max(samples.distance(wanted, np.array([found[index] for index in samples.indices])), slack.lower() / 2**60)
+                room = slack / max(
+                    samples.distance(wanted, np.array([found[index] for index in samples.indices])),
+                    slack.lower() / 2**60,
+                )
         best, works, fails = (maps, step, fails) if room >= 1 else (best, works, step)
         if best and (1 <= room < 3 or fails <= 2 * works):
             return best
@@ -133,7 +161,10 @@ def build_narrow(plan: Plan) -> Built:
     check_size("equations", common_bias_width(d, degree), limits.BUILT_EQUATIONS)
     with precision(plan.polynomial_bits):
         samples = Samples(approximants, degree)
-        errors = [(samples.distance(samples.formula, samples.of_polynomial(each)), each) for each in approximants.candidates(degree)]
+        errors = [
+            (samples.distance(samples.formula, samples.of_polynomial(each)), each)
+            for each in approximants.candidates(degree)
+        ]
         error, polynomial = min(errors, key=lambda pair: pair[0])
         slack = ball(plan.slack(error)).lower()
         if degree == 0:

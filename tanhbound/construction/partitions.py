@@ -22,7 +22,7 @@ def joint_neurons(cells: int, steepness: Real, joints: Sequence[int]) -> Array:
 
 def weighted_bumps(values: Array) -> Array:
     """Σ_j values[j]·ρ_j, as weights of all N−1 joints' neurons and a constant. The last axis is j."""
-    return np.concatenate([np.diff(values), values[..., :1] + values[..., -1:]], axis=-1) * fmpq(1, 2)  # type: ignore[no-any-return]
+    return np.asarray(np.concatenate([np.diff(values), values[..., :1] + values[..., -1:]], axis=-1) * fmpq(1, 2))
 
 
 def bumps(cells: int) -> Array:

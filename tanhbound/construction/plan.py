@@ -51,7 +51,9 @@ class Plan(NamedTuple):
         """Enough for a polynomial whose coefficients cancel to far below the slack."""
         stretched = self.problem.k * (self.stretch.height_bits() + 2 * self.guarantee.s.bit_length())
         size = max(0, (self.problem.target.seminorm(0) or self.theorem_slack).magnitude())
-        return formula_of(self.problem).bits + 3 * self.degree + stretched + max(0, size - self.theorem_slack.magnitude())
+        return (
+            formula_of(self.problem).bits + 3 * self.degree + stretched + max(0, size - self.theorem_slack.magnitude())
+        )
 
     def slack(self, sampled_error: arb) -> Real:
         """What a network may add to a polynomial's error. The polynomial is usually well within its bound."""

@@ -14,7 +14,7 @@ from tanhbound.arithmetic.real import Real
 from tanhbound.certificates.models import array, matrix
 from tanhbound.construction.exact import multiplied, short_below
 from tanhbound.formulas.balls import ball, magnitude, precision
-from tanhbound.networks.network import Array, used_columns
+from tanhbound.networks.network import Array, elementwise, used_columns
 from tanhbound.theory import monomials
 from tanhbound.theory.tanh import derivative_at_zero
 
@@ -48,7 +48,9 @@ def _odd_weights(degree: int, step: fmpq) -> Array:
     for row in range(count):
         power = 2 * row + 1
         scale = 2 / (derivative_at_zero(power) * step**power)
-        weights[row, : row + 1] = [scale * (-1) ** (row - neuron) * math.comb(power, row - neuron) for neuron in range(row + 1)]
+        weights[row, : row + 1] = [
+            scale * (-1) ** (row - neuron) * math.comb(power, row - neuron) for neuron in range(row + 1)
+        ]
     return weights
 
 
@@ -84,13 +86,15 @@ def _all_powers(degree: int, step: fmpq) -> tuple[Array, Array]:
 
 def _error(hidden: Array, outputs: Array, wanted: Array, demand: Demand) -> arb:
     """Proves how far the outputs are from the wanted polynomials, from their Taylor series and its tail."""
-    to_balls, goal = np.frompyfunc(arb, 1, 1), demand.accuracy.magnitude()
+    to_balls, goal = elementwise(arb), demand.accuracy.magnitude()
     with precision(64):
         load = max(magnitude(each) for each in np.abs(to_balls(outputs)).sum(axis=1))
         ratio = (arb(np.abs(hidden[:, 0]).max() * demand.radius) / STRIP).upper()
         gain = max(arb(1), arb(demand.stretch / demand.radius).upper())
     lost = max(0, load - goal + demand.order * magnitude(gain))
-    terms = max(wanted.shape[1], 2 * demand.order + 2, math.ceil((lost + 20 + 8 * demand.order) / max(1, -magnitude(ratio))))
+    terms = max(
+        wanted.shape[1], 2 * demand.order + 2, math.ceil((lost + 20 + 8 * demand.order) / max(1, -magnitude(ratio)))
+    )
     with precision(lost + 2 * terms + 128 + terms * max(0, magnitude(arb(demand.radius))), terms + 1):
         expansions = {bias: tanh_coefficients(arb(bias), terms + 1) for bias in set(hidden[:, 1].tolist())}
         series = np.array([expansions[bias] for bias in hidden[:, 1]], object)
@@ -100,13 +104,19 @@ def _error(hidden: Array, outputs: Array, wanted: Array, demand: Demand) -> arb:
         errors[:, : wanted.shape[1]] -= wanted
         worst, loads = arb(0), np.abs(to_balls(outputs[:, :-1])).sum(axis=1)
         for order in range(demand.order + 1):
-            sizes = np.array([math.perm(power, order) * arb(demand.radius) ** power for power in range(terms + 1)], object)
-            bounds = (np.abs(errors) @ sizes + loads * tanh_tail(ratio, terms, order)) * arb(demand.stretch / demand.radius) ** order
+            sizes = np.array(
+                [math.perm(power, order) * arb(demand.radius) ** power for power in range(terms + 1)], object
+            )
+            bounds = (np.abs(errors) @ sizes + loads * tanh_tail(ratio, terms, order)) * arb(
+                demand.stretch / demand.radius
+            ) ** order
             worst = max(worst, *(each.upper() if each.is_finite() else arb((1, load)) for each in bounds))
     return worst
 
 
-def _at_largest_step(make: Callable[[fmpq], tuple[Array, Array]], wanted: Array, demand: Demand, first: fmpq, rate: int) -> Block:
+def _at_largest_step(
+    make: Callable[[fmpq], tuple[Array, Array]], wanted: Array, demand: Demand, first: fmpq, rate: int
+) -> Block:
     """The error falls like h^rate, so each trial says nearly what the next step should be."""
     step = short_below(arb(first))
     while True:

@@ -29,10 +29,14 @@ def _along(directions: Array, mixing: Array, make: Callable[[Demand], Block], de
     hidden = np.hstack([np.kron(directions, ridge.hidden[:, :1]), np.tile(ridge.hidden[:, 1:], (len(directions), 1))])
     constants = mixing.sum(axis=1, keepdims=True) * ridge.outputs[0, -1]
     with precision(64):
-        return Block(hidden, np.hstack([np.kron(mixing, ridge.outputs[:, :-1]), constants]), (ridge.error * weight).upper())
+        return Block(
+            hidden, np.hstack([np.kron(mixing, ridge.outputs[:, :-1]), constants]), (ridge.error * weight).upper()
+        )
 
 
-def homogeneous_block(polynomials: Sequence[Polynomial], degree: int, variables: int, demand: Demand, prune: bool) -> Block:
+def homogeneous_block(
+    polynomials: Sequence[Polynomial], degree: int, variables: int, demand: Demand, prune: bool
+) -> Block:
     """Lemma 3.5: by (38), each is a combination of the powers (α·ω/n)ⁿ, found through the Dyson matrix."""
     indices = list(multi_indices(degree, variables))
     transposed = rational_matrix([[rational(dyson_entry(row, column)) for row in indices] for column in indices])
@@ -41,7 +45,9 @@ def homogeneous_block(polynomials: Sequence[Polynomial], degree: int, variables:
     return _along(directions, entries(transposed.solve(wanted)).T, partial(power_ridge, degree), demand, prune)
 
 
-def polynomial_block(polynomials: Sequence[Polynomial], degree: int, dimension: int, demand: Demand, prune: bool) -> Block:
+def polynomial_block(
+    polynomials: Sequence[Polynomial], degree: int, dimension: int, demand: Demand, prune: bool
+) -> Block:
     """Lemma 3.2 in one variable; else Corollary 3.6, which is Lemma 3.5 at ω = (1, x)."""
     if dimension == 1:
         wanted = np.array([[each.get((power,), 0) for power in range(degree + 1)] for each in polynomials], object)

@@ -5,14 +5,14 @@ from __future__ import annotations
 import io
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tanhbound.files import PathLike, check_writable, import_extra, suffix_of, write_whole
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "text.parse_math": False,  # Titles hold users' formulas.
     "text.usetex": False,
     "axes.grid": True,

@@ -24,14 +24,19 @@ _POINTS, _SLOW_POINTS = {1: 1200, 2: 160}, {1: 400, 2: 40}
 
 def check_drawable(problem: Problem) -> None:
     if problem.d > 2:
-        raise InputError(f"--plot: it draws one or two free variables, not {problem.d}; fix the others, as in --domain t=0")
+        raise InputError(
+            f"--plot: it draws one or two free variables, not {problem.d}; fix the others, as in --domain t=0"
+        )
 
 
 def _samples(error: ErrorFunction, certificate: Certificate, decade: int) -> tuple[list[Floats], Floats]:
     """The unit cube's grid lines, through the worst point, and the worst derivative there over 10^decade."""
     frame = error.frame
     index = tuple(certificate.derivative[place] for place in frame.free)
-    worst = [(float(certificate.at[place].value) - frame.start[place]) / side for place, side in zip(frame.free, frame.sides, strict=True)]
+    worst = [
+        (float(certificate.at[place].value) - frame.start[place]) / side
+        for place, side in zip(frame.free, frame.sides, strict=True)
+    ]
 
     def grid(count: int) -> tuple[list[Floats], Floats]:
         lines = [np.union1d(np.linspace(0, 1, count), [min(1, max(0, each))]) for each in worst]
@@ -50,7 +55,9 @@ def _samples(error: ErrorFunction, certificate: Certificate, decade: int) -> tup
     return lines, values.reshape([len(line) for line in lines])
 
 
-def draw_error(path: PathLike, network: Network, problem: Problem, certificate: Certificate, with_fit: bool = False) -> None:
+def draw_error(
+    path: PathLike, network: Network, problem: Problem, certificate: Certificate, with_fit: bool = False
+) -> None:
     error = ErrorFunction(network.with_tanh(), formula_of(problem), problem.k)
     shown = certificate.upper if certificate.tight or not certificate.lower.certainly_above(0) else certificate.lower
     decade = round_up(shown, 1).exponent
@@ -68,12 +75,16 @@ def draw_error(path: PathLike, network: Network, problem: Problem, certificate: 
         if problem.d == 1:
             axes.plot(lines[0], values, linewidth=1)
             for sign in (-1, 1) if shown is certificate.upper else ():
-                axes.axhline(sign * limit, color="C3", linestyle="--", linewidth=1, label="certified bound" * (sign > 0))
+                axes.axhline(
+                    sign * limit, color="C3", linestyle="--", linewidth=1, label="certified bound" * (sign > 0)
+                )
             axes.plot(worst, np.interp(worst, lines[0], values), "ko", markersize=4, label="worst point")
             axes.set(xlabel=names[0], ylabel=label)
             figure.legend(loc="outside lower right", ncols=2)
         else:
-            mesh = axes.pcolormesh(lines[0], lines[1], values.T, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True)
+            mesh = axes.pcolormesh(
+                lines[0], lines[1], values.T, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True
+            )
             axes.plot(*worst, "ko", markerfacecolor="none", markersize=10, clip_on=False)
             axes.set(xlabel=names[0], ylabel=names[1], title="the ring marks the worst point")
             axes.grid(False)

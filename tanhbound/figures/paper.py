@@ -67,7 +67,15 @@ def figure1() -> Reproduction:
     points = np.linspace(0, 1, 4 * cells + 1)
     rows = [tuple(round(each, 4) for each in row) for row in np.column_stack([points, network(points)]).tolist()]
     columns = ("y", *(f"rho_{cell + 1}" for cell in range(cells)))
-    return Reproduction("figure1", title, columns, rows, "sampled", f"(55) to (57), with the steepness for eps = {leak}.", _picture(title, paint))
+    return Reproduction(
+        "figure1",
+        title,
+        columns,
+        rows,
+        "sampled",
+        f"(55) to (57), with the steepness for eps = {leak}.",
+        _picture(title, paint),
+    )
 
 
 def figure2(a: ValuesLike = "2*pi,4*pi,8*pi", eps: ValuesLike = "1e-1..1e-16") -> Reproduction:
@@ -79,7 +87,13 @@ def figure2(a: ValuesLike = "2*pi,4*pi,8*pi", eps: ValuesLike = "1e-1..1e-16") -
     for answer in answers:
         assert answer.eps
         widths: dict[str, Cell] = {row.method: row.width for row in answer.results}
-        rows.append((str(answer.problem.target.fields["a"]), answer.eps.value, *(widths[name] for name in ("deep", "shallow", "narrow"))))
+        rows.append(
+            (
+                str(answer.problem.target.fields["a"]),
+                answer.eps.value,
+                *(widths[name] for name in ("deep", "shallow", "narrow")),
+            )
+        )
 
     def draw(path: PathLike) -> None:
         curves = WidthCurves(path, title)
@@ -92,10 +106,17 @@ def figure2(a: ValuesLike = "2*pi,4*pi,8*pi", eps: ValuesLike = "1e-1..1e-16") -
 
 
 def figure3() -> Reproduction:
-    title, orders, counts = "Figure 3: share of nonzero weights in Theorem 5.1's network, d = 1", range(2, 25, 2), (2, 4, 8, 16, 32)
+    title, orders, counts = (
+        "Figure 3: share of nonzero weights in Theorem 5.1's network, d = 1",
+        range(2, 25, 2),
+        (2, 4, 8, 16, 32),
+    )
     method = Deep(read_problem(f="sin(2*pi*x)"), real(Fraction(1, 2)))
     shares = [
-        [round(float(build_deep(Plan(method, method.at(cells, order), math.inf)).network.nonzero_fraction), 4) for cells in counts]
+        [
+            round(float(build_deep(Plan(method, method.at(cells, order), math.inf)).network.nonzero_fraction), 4)
+            for cells in counts
+        ]
         for order in orders
     ]
 
@@ -114,18 +135,33 @@ def table1(seed: int = 0) -> Reproduction:
     for power, (paper_error, paper_weight) in PAPER_RESULTS.items():
         error, weight = train_monomial(power, seed)
         built = odd_monomials(power, math.sqrt(paper_error)).for_output(power // 2)
-        rows.append((power, paper_error, float(f"{error:.3g}"), paper_weight, round(weight, 2), float(f"{float(built.max_weight):.3g}")))
+        rows.append(
+            (
+                power,
+                paper_error,
+                float(f"{error:.3g}"),
+                paper_weight,
+                round(weight, 2),
+                float(f"{float(built.max_weight):.3g}"),
+            )
+        )
 
     def paint(panels: list[Axes]) -> None:
         powers, *series = np.array(rows, float).T
-        for panel, column, colour, label in ((0, 0, 0, None), (0, 1, 1, None), (1, 2, 0, "paper"), (1, 3, 1, "trained here"), (1, 4, 2, "Lemma 3.1")):
+        for panel, column, colour, label in (
+            (0, 0, 0, None),
+            (0, 1, 1, None),
+            (1, 2, 0, "paper"),
+            (1, 3, 1, "trained here"),
+            (1, 4, 2, "Lemma 3.1"),
+        ):
             panels[panel].semilogy(powers, series[column], f"C{colour}o-", label=label)
-        for panel, name in zip(panels, ("mean squared error", "largest weight"), strict=True):
-            panel.set(xlabel="power", ylabel=name, xticks=powers)
+        for axes, name in zip(panels, ("mean squared error", "largest weight"), strict=True):
+            axes.set(xlabel="power", ylabel=name, xticks=powers)
 
     columns = ("power", "paper_mse", "our_mse", "paper_weight", "our_weight", "built_weight")
     note = (
-        "Adam on 2000 uniform points for 2000 epochs, as in the paper; the full batch and the rate 0.01 are our choice. "
+        "Adam on 2000 uniform points for 2000 epochs, as in the paper; the full batch and rate 0.01 are ours. "
         "built_weight is the largest in Lemma 3.1's network whose worst error is the root of the paper's MSE."
     )
     return Reproduction("table1", title, columns, rows, "sampled", note, _picture(title, paint, 2))
@@ -147,7 +183,9 @@ def table2(d: int = 2) -> Reproduction:
         panels[0].set(xlabel="size N", ylabel="order of growth of the error (not a bound)")
         label_decades(panels[0].yaxis)
 
-    rows: list[tuple[Cell, ...]] = [(size, *(rate(size) for rate in rates.values())) for size in (10, 100, 1000, 10_000)]
+    rows: list[tuple[Cell, ...]] = [
+        (size, *(rate(size) for rate in rates.values())) for size in (10, 100, 1000, 10_000)
+    ]
     note = (
         "The rates are rho^(-N^(1/d)), exp(-d delta N^(1/2d)), exp(-beta N^(1/(d+1))) and exp(-N^(1/(d+1)) ln N). "
         "Each hides a constant, and here rho = 2, delta = 1/2 and beta = 1/d, so none is a bound."

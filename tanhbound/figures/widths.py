@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections import defaultdict
 from collections.abc import Callable
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from tanhbound import limits
 from tanhbound.errors import InputError
@@ -17,7 +17,14 @@ from tanhbound.sizing.comparison import Comparison
 if TYPE_CHECKING:
     from matplotlib.axis import Axis
 
-_DASHES = {"deep": "-", "shallow": "--", "narrow": ":", "sobolev": "-.", "lipschitz": (0, (6, 3)), "spline": (0, (1, 3))}
+_DASHES: dict[str, Any] = {
+    "deep": "-",
+    "shallow": "--",
+    "narrow": ":",
+    "sobolev": "-.",
+    "lipschitz": (0, (6, 3)),
+    "spline": (0, (1, 3)),
+}
 _AXES = ("tolerance", "dimension d", "derivative order k", "a")
 _WIDEST_LINEAR = 400
 
@@ -57,7 +64,9 @@ class WidthCurves:
         from matplotlib.lines import Line2D
 
         across = max(range(4), key=lambda axis: len({place[axis] for place, _, _ in self._points}))
-        varied = [axis for axis in range(4) if axis != across and len({names[axis] for _, names, _ in self._points}) > 1]
+        varied = [
+            axis for axis in range(4) if axis != across and len({names[axis] for _, names, _ in self._points}) > 1
+        ]
         curves: dict[str, dict[str, list[tuple[float, int]]]] = defaultdict(lambda: defaultdict(list))
         for place, labels, widths in self._points:
             for method, width in widths.items():
@@ -71,13 +80,30 @@ class WidthCurves:
                 for method, points in methods.items():
                     places, sizes = zip(*sorted(points), strict=True)
                     marker = "." if len(points) <= 30 else ""
-                    axes.plot(places, list(map(height, sizes)), color=f"C{colour}", linestyle=_DASHES.get(method, "-"), marker=marker)
+                    axes.plot(
+                        places,
+                        list(map(height, sizes)),
+                        color=f"C{colour}",
+                        linestyle=_DASHES.get(method, "-"),
+                        marker=marker,
+                    )
             drawn = dict.fromkeys(method for methods in curves.values() for method in methods)
             keys = [Line2D([], [], color="k", linestyle=_DASHES.get(method, "-"), label=method) for method in drawn]
-            keys += [Line2D([], [], color=f"C{colour}", linewidth=4, label=name) for colour, name in enumerate(curves) if name]
+            keys += [
+                Line2D([], [], color=f"C{colour}", linewidth=4, label=name)
+                for colour, name in enumerate(curves)
+                if name
+            ]
             figure.legend(handles=keys, loc="outside right upper", ncols=1 + len(keys) // 22)
-            fixed = [label for _, labels, _ in self._points[:1] for axis, label in enumerate(labels) if axis not in (across, *varied)]
-            axes.set(title=", ".join([self._title, *fixed]), xlabel=_AXES[across], ylabel="width of the widest hidden layer")
+            fixed = [
+                label
+                for _, labels, _ in self._points[:1]
+                for axis, label in enumerate(labels)
+                if axis not in (across, *varied)
+            ]
+            axes.set(
+                title=", ".join([self._title, *fixed]), xlabel=_AXES[across], ylabel="width of the widest hidden layer"
+            )
             if across == 0:
                 label_decades(axes.xaxis)
                 axes.invert_xaxis()

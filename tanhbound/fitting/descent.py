@@ -32,7 +32,12 @@ class Objective:
     """The weighted root mean square error, with a ridge penalty on the output weights."""
 
     def __init__(
-        self, samples: Samples, indices: Sequence[MultiIndex], stretch: Floats, ridge: float, weights: Floats | None = None
+        self,
+        samples: Samples,
+        indices: Sequence[MultiIndex],
+        stretch: Floats,
+        ridge: float,
+        weights: Floats | None = None,
     ) -> None:
         self.samples, self.indices, self.stretch, self.ridge = samples, indices, stretch, ridge
         self.rows = samples.values.size
@@ -40,7 +45,9 @@ class Objective:
         self.wanted = samples.values.ravel() * self.roots
 
     def columns(self, hidden: Floats) -> Floats:
-        return Neurons(hidden, self.samples.points, self.indices, self.stretch).values() * self.roots[:, None]
+        return np.asarray(
+            Neurons(hidden, self.samples.points, self.indices, self.stretch).values() * self.roots[:, None]
+        )
 
     def at(self, hidden: Floats) -> State:
         neurons, width = Neurons(hidden, self.samples.points, self.indices, self.stretch), len(hidden)
@@ -56,7 +63,7 @@ class Objective:
         return State(hidden, neurons, basis, triangle, outer, residual, math.sqrt(residual @ residual))
 
     def errors(self, state: State) -> Floats:
-        return np.abs(state.residual[: self.rows]) / self.roots
+        return np.asarray(np.abs(state.residual[: self.rows]) / self.roots)
 
     def beyond(self, state: State, change: Floats) -> tuple[Floats, Floats]:
         """The part of a change at the samples that the output weights cannot undo, and the part they can."""

@@ -5,12 +5,10 @@ from __future__ import annotations
 import math
 import time
 from dataclasses import dataclass
-from fractions import Fraction
 
 import numpy as np
 
-from tanhbound.arithmetic.printing import round_up
-from tanhbound.arithmetic.real import Real, real
+from tanhbound.arithmetic.real import Real
 from tanhbound.certificates.certificate import Certificate, prove, rounding_error_bound
 from tanhbound.certificates.elementary import float_work
 from tanhbound.certificates.error import OutOfTimeError
@@ -51,7 +49,9 @@ def certified(network: Network, problem: Problem, tolerance: Real, deadline: flo
 class Fitter:
     def __init__(self, problem: Problem, eps: Number, dtype: str, max_weight: Real | None, deadline: float) -> None:
         if problem.d > FAST_DIMENSION:
-            raise InputError(f"--d: fit takes up to {FAST_DIMENSION} free variables, not {problem.d}; fix some, as in --domain t=0")
+            raise InputError(
+                f"--d: fit takes up to {FAST_DIMENSION} free variables, not {problem.d}; fix some, as in --domain t=0"
+            )
         self.problem, self.eps, self.deadline = problem, eps, deadline
         largest = _LARGEST_VALUE[dtype]
         cap = None if max_weight is None else min(-float(-max_weight), largest)
@@ -59,11 +59,14 @@ class Fitter:
             self.shop = shop = Workshop(problem, min(float(eps.value), largest), dtype, cap, deadline)
         reach = max(np.abs(shop.sampler.pool.values).max(), np.abs(shop.stretch).max(), np.abs(shop.middle).max())
         if not reach < largest:
-            raise InputError(f"--f, --domain: values or slopes pass {largest:g}, which is too much for {dtype}; rescale them")
+            raise InputError(
+                f"--f, --domain: values or slopes pass {largest:g}, which is too much for {dtype}; rescale them"
+            )
         if shop.tolerance <= (least := max(shop.least_rounding(), 1 / largest)):
             mend = "use --dtype float64" if dtype == "float32" else "use tanhbound build, which keeps exact weights"
             raise InputError(
-                f"--eps: {dtype} cannot reach {eps.text}, as its rounding alone may add {round_up(real(Fraction(least)), 2)}; loosen it, or {mend}"
+                f"--eps: {dtype} cannot reach {eps.text}, as its rounding alone may add {least:.0e}; "
+                f"loosen it, or {mend}"
             )
         self.found: Found | None = None
         zeros = np.zeros((1, problem.d + 1))
@@ -99,4 +102,6 @@ class Fitter:
             ending = "it was interrupted"
         except np.linalg.LinAlgError:
             ending = "the least-squares problem broke down"
-        return self.found or certified(self.closest.network, self.problem, self.eps.value, time.monotonic() + _GRACE_SECONDS), ending
+        return self.found or certified(
+            self.closest.network, self.problem, self.eps.value, time.monotonic() + _GRACE_SECONDS
+        ), ending

@@ -58,7 +58,9 @@ class Grower:
             state, candidate = self._finished(hidden, near)
             if self.offer(candidate):
                 return candidate
-            self.best[width] = sorted([*self.best.get(width, []), (state.cost, state.hidden)], key=lambda each: each[0])[:2]
+            self.best[width] = sorted(
+                [*self.best.get(width, []), (state.cost, state.hidden)], key=lambda each: each[0]
+            )[:2]
         return None
 
     def _grown(self) -> Candidate | None:

@@ -61,7 +61,11 @@ class Neurons:
             constant, linear, quadratic = outer, outer_move, np.zeros_like(outer)
             for axis in axes:
                 own, change = self.slopes[:, axis], move[:, axis] * self.stretch[axis]
-                constant, linear, quadratic = constant * own, linear * own + constant * change, quadratic * own + linear * change
+                constant, linear, quadratic = (
+                    constant * own,
+                    linear * own + constant * change,
+                    quadratic * own + linear * change,
+                )
             order = len(axes)
             block = (self._tanh(order + 2) * shift * shift) @ constant + (self._tanh(order + 1) * shift) @ (2 * linear)
             blocks.append(block + self._tanh(order) @ (2 * quadratic) if axes else block)

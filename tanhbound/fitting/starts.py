@@ -20,14 +20,14 @@ class Starts:
 
     def _directions(self, count: int) -> Floats:
         directions = self.random.normal(size=(count, self.shop.dimension))
-        return directions / np.linalg.norm(directions, axis=1, keepdims=True)  # type: ignore[no-any-return]
+        return np.asarray(directions / np.linalg.norm(directions, axis=1, keepdims=True))
 
     def fresh(self, width: int) -> Floats:
         """Gentle, evenly spaced neurons that reach past the box, which is what the best fits tend to have."""
         steepness = self.random.uniform(0.15, 0.5) * (1 + width ** (1 / self.shop.dimension) / 2)
         places = (np.arange(width) + self.random.uniform(0.3, 0.7, width)) / width * 2 - 1
         directions = self._directions(width) if self.shop.dimension > 1 else np.ones((width, 1))
-        return steepness * np.column_stack([directions, places * self.random.uniform(1.2, 1.7)])
+        return np.asarray(steepness * np.column_stack([directions, places * self.random.uniform(1.2, 1.7)]))
 
     def resampled(self, state: State) -> Floats:
         """Shaken copies of the neurons that carry a fit. It sheds those that only patch the fit."""
@@ -35,9 +35,11 @@ class Starts:
         chosen = np.searchsorted(np.cumsum(shares) / shares.sum(), (np.arange(width) + self.random.random()) / width)
         rows = state.hidden[chosen.clip(0, width - 1)] * np.exp(0.15 * self.random.normal(size=(width, 1)))
         if self.shop.dimension > 1:
-            rows[:, :-1] += 0.1 * np.abs(rows[:, :-1]).max(axis=1, keepdims=True) * self.random.normal(size=rows[:, :-1].shape)
+            rows[:, :-1] += (
+                0.1 * np.abs(rows[:, :-1]).max(axis=1, keepdims=True) * self.random.normal(size=rows[:, :-1].shape)
+            )
         rows[:, -1] += 0.3 * self.random.normal(size=width)
-        return rows  # type: ignore[no-any-return]
+        return np.asarray(rows)
 
     def _with_best_neurons(self, hidden: Floats, width: int) -> Floats:
         """Adds, one by one, the random neuron that best explains what is left of the target."""
@@ -45,7 +47,9 @@ class Starts:
         while len(hidden) < width:
             state = objective.at(hidden)
             errors = objective.errors(state).reshape(len(objective.indices), -1).max(axis=0) + 1e-300
-            anchors = objective.samples.points[self.random.choice(len(errors), _TRIED_NEURONS, p=errors / errors.sum()), :-1]
+            anchors = objective.samples.points[
+                self.random.choice(len(errors), _TRIED_NEURONS, p=errors / errors.sum()), :-1
+            ]
             usual = float(np.median(np.abs(hidden[:, :-1]).max(axis=1))) if len(hidden) else 0
             sizes = np.exp(self.random.uniform(-1, math.log(2 * max(2, usual)), (_TRIED_NEURONS, 1)))
             slopes = self._directions(_TRIED_NEURONS) * sizes

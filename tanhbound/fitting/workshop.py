@@ -40,7 +40,9 @@ class Candidate(NamedTuple):
 
 
 class Workshop:
-    def __init__(self, problem: Problem, tolerance: float, dtype: str, max_weight: float | None, deadline: float) -> None:
+    def __init__(
+        self, problem: Problem, tolerance: float, dtype: str, max_weight: float | None, deadline: float
+    ) -> None:
         self.sampler, self.tolerance, self.dtype, self.deadline = Sampler(problem), tolerance, dtype, deadline
         self.unit, self.dimension = float(np.finfo(dtype).eps) / 2, problem.d
         # Rounding a weight to the float type must not carry it over the cap.
@@ -70,7 +72,7 @@ class Workshop:
         if not self.cap:
             return hidden
         rows = self.on_box(hidden)  # Shrinking a whole row keeps the neuron's place.
-        return hidden / np.maximum(1, np.abs(rows).max(axis=1, keepdims=True) / self.cap)
+        return np.asarray(hidden / np.maximum(1, np.abs(rows).max(axis=1, keepdims=True) / self.cap))
 
     def _least_ridge(self, width: int) -> float:
         """Keeps the output weights moderate even where rounding would not."""
@@ -81,17 +83,23 @@ class Workshop:
         """The ridge makes the penalty about what the output weights will cost in rounding."""
         offset = float(np.abs(self.middle * self.stretch).sum())
         rounding = self.unit * (ACTIVATION_UNITS + 2 + width / 2 + 2 * offset) * math.sqrt(width) / 3
-        return Objective(self.sampler.training(width), self.sampler.indices, self.stretch, max(rounding, self._least_ridge(width)))
+        return Objective(
+            self.sampler.training(width), self.sampler.indices, self.stretch, max(rounding, self._least_ridge(width))
+        )
 
     def trained(self, hidden: Floats, steps: int, progress: float) -> State:
         objective = self.objective(len(hidden))
-        return objective.descend(objective.at(self.restrain(hidden)), steps, progress, self.tolerance / 20, self.restrain)
+        return objective.descend(
+            objective.at(self.restrain(hidden)), steps, progress, self.tolerance / 20, self.restrain
+        )
 
     def _pool_errors(self, hidden: Floats, outer: Floats) -> Floats:
         pool = self.sampler.pool
-        fitted = (Neurons(hidden, pool.points, self.sampler.indices, self.stretch).values() @ outer[:-1]).reshape(pool.values.shape)
+        fitted = (Neurons(hidden, pool.points, self.sampler.indices, self.stretch).values() @ outer[:-1]).reshape(
+            pool.values.shape
+        )
         fitted[0] += outer[-1]
-        return np.abs(fitted - pool.values).max(axis=0)  # type: ignore[no-any-return]
+        return np.asarray(np.abs(fitted - pool.values).max(axis=0))
 
     def judged(self, objective: Objective, state: State) -> Candidate:
         rows = self.on_box(state.hidden).astype(self.dtype).astype(float)
@@ -100,7 +108,9 @@ class Workshop:
         errors, frame = self._pool_errors(self.on_cube(rows), outer), self.sampler.frame
         weight = np.zeros((len(rows), len(frame.start)))
         weight[:, frame.free] = rows[:, :-1]
-        network = Network.dense([(weight, rows[:, -1]), (np.nan_to_num(outer[None, :-1]), np.nan_to_num(outer[-1:]))], dtype=self.dtype)
+        network = Network.dense(
+            [(weight, rows[:, -1]), (np.nan_to_num(outer[None, :-1]), np.nan_to_num(outer[-1:]))], dtype=self.dtype
+        )
         return Candidate(state.hidden, network, errors, running_error(network, frame))
 
     def overlooked(self, objective: Objective, state: State, candidate: Candidate) -> Samples:
@@ -130,9 +140,13 @@ class Workshop:
             if self.cap and np.abs(state.outer).max() > self.cap:
                 least_ridge = 1.5 * max(least_ridge, objective.ridge)
             # At this ridge, trading error against output weights leaves error plus rounding unchanged.
-            balanced = math.sqrt(mean * min(candidate.rounding, 10 * self.tolerance) / (state.outer @ state.outer + 1e-300))
+            balanced = math.sqrt(
+                mean * min(candidate.rounding, 10 * self.tolerance) / (state.outer @ state.outer + 1e-300)
+            )
             ridge = max(least_ridge, math.sqrt(objective.ridge * balanced))
-            objective = Objective(objective.samples.joined(overlooked), objective.indices, self.stretch, ridge, weights.ravel())
+            objective = Objective(
+                objective.samples.joined(overlooked), objective.indices, self.stretch, ridge, weights.ravel()
+            )
             state = objective.descend(objective.at(state.hidden), 4, 0, 0, self.restrain)
             candidate = self.judged(objective, state)
             overlooked = self.overlooked(objective, state, candidate)

@@ -66,7 +66,9 @@ def leibniz(
     If `chained`, it is that of g(u), from the derivatives of g′(u) and of u.
     """
     terms = [
-        (count, first[part] * second[rest]) for count, part, rest in _splits(index, chained) if part in first and rest in second
+        (count, first[part] * second[rest])
+        for count, part, rest in _splits(index, chained)
+        if part in first and rest in second
     ]
     return algebra.weighted_sum(terms) if terms else None
 

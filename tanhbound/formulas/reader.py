@@ -64,7 +64,8 @@ def spell(tokens: list[Token], names: Mapping[str, str] | None = None) -> str:
 
 class _Reader:
     def __init__(self, source: Source, tokens: list[Token], names: Mapping[str, Node]) -> None:
-        self.source, self.tokens, self.names = source, tokens, {**CONSTANTS, **names}
+        self.source, self.names = source, {**CONSTANTS, **names}
+        self.tokens: list[Token] = tokens
         self.conditions: list[Condition] = []
 
     def read(self) -> Node:
@@ -80,7 +81,7 @@ class _Reader:
         return slice(part.col_offset // _COLUMNS, ((part.end_col_offset or 0) - 1) // _COLUMNS + 1)
 
     def first(self, part: ast.expr) -> Token:
-        return self.tokens[self.span(part).start]
+        return self.tokens[part.col_offset // _COLUMNS]
 
     def node(self, part: ast.expr, depth: int) -> Node:
         place = self.first(part).start

@@ -8,9 +8,7 @@ from typing import NamedTuple
 from tanhbound import limits
 from tanhbound.errors import InputError
 
-FUNCTIONS = frozenset(
-    "sin cos tan exp log sqrt sinh cosh tanh sech atan erf sigmoid abs relu min max pow".split()
-)
+FUNCTIONS = frozenset("sin cos tan exp log sqrt sinh cosh tanh sech atan erf sigmoid abs relu min max pow".split())
 _SYNONYMS = {"ln": "log", "arctan": "atan", "fabs": "abs", "power": "pow", "minimum": "min", "maximum": "max"}
 _LOOKALIKES = str.maketrans("−–×·⋅∗÷", "--****/")
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
@@ -126,7 +124,6 @@ def tokenize(source: Source) -> list[Token]:
     operations = sum(token.kind == "function" or token.text in "+-*/^@" for token in tokens)
     if operations > limits.FORMULA_OPERATIONS:
         raise InputError(
-            f"{source.option}: {operations:,} operations is past the limit of "
-            f"{limits.FORMULA_OPERATIONS}; shorten it"
+            f"{source.option}: {operations:,} operations is past the limit of {limits.FORMULA_OPERATIONS}; shorten it"
         )
     return tokens

@@ -120,7 +120,7 @@ def _as_ramp(node: Node) -> Node:
     """c(|u| ± u) as 2c·max(±u, 0), whose powers are smoother than their parts."""
     if node.operation == "sum":
         for weight, part in _terms(node):
-            if part.operation == "kink" and part.numbers == (1, 1):
+            if part.operation == "kink" and part.numbers[0] == part.numbers[1] == 1:
                 for side in (part.operands[0], scaled(-1, part.operands[0])):
                     if combination([(weight, part), (weight, side)]) is node:
                         return scaled(2 * weight, kink(side, 1, 0))
@@ -134,12 +134,12 @@ def power(base: Node, exponent: Rational) -> Node:
     whole = exponent.denominator == 1
     coefficient, rest = _without_coefficient(_as_ramp(base))
     if whole and coefficient != 1:
-        if (_height(coefficient) - 1) * abs(exponent) > _MOST_BITS:
+        if (_height(coefficient) - 1) * abs(int(exponent)) > _MOST_BITS:
             raise OverflowError
         return scaled(coefficient ** int(exponent), power(rest, exponent))
     if base is ONE or (base is ZERO and exponent > 0):
         return base
-    if abs(exponent) > limits.FORMULA_POWER:
+    if abs(Fraction(exponent)) > limits.FORMULA_POWER:
         raise OverflowError
     if rest.operation == "kink" and exponent > 0 and coefficient > 0 and rest.numbers[1] >= 0:
         raised = kink(rest.operands[0], rest.numbers[0] * exponent, rest.numbers[1])

@@ -36,7 +36,9 @@ def _object(value: object, what: str, keys: tuple[str, ...]) -> dict[str, Any]:
     if not isinstance(value, dict):
         raise InputError(f"{what} must be a JSON object with the key {keys[0]!r}")
     for key in value.keys() - {*keys, *_NOTE_KEYS}:
-        raise InputError(f"{what} has the unknown key {quoted(key)}; use {', '.join(keys)}, and put notes under 'metadata'")
+        raise InputError(
+            f"{what} has the unknown key {quoted(key)}; use {', '.join(keys)}, and put notes under 'metadata'"
+        )
     return value
 
 
@@ -50,7 +52,9 @@ def parse(content: bytes | str) -> dict[str, Any]:
     except RecursionError:
         raise InputError("it is nested too deeply to be a network") from None
     if isinstance(document, dict) and document.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
-        raise InputError(f"its format is {quoted(document['format'])}, and this version reads format {FORMAT}; upgrade tanhbound")
+        raise InputError(
+            f"its format is {quoted(document['format'])}, and this version reads format {FORMAT}; upgrade tanhbound"
+        )
     return _object(document, "the file", ("layers", *_HEADER_KEYS))
 
 
@@ -103,13 +107,13 @@ def with_header(network: Network, header: dict[str, Any]) -> Network:
             raise InputError("'domain' must be a list of [low, high] pairs, such as [[0, 1]]")
         domain = tuple((_expression(low, "'domain'"), _expression(high, "'domain'")) for low, high in domain)
     if names is not None and not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
-        raise InputError("'variables' must be a list of names, such as [\"t\", \"x\"]")
+        raise InputError('\'variables\' must be a list of names, such as ["t", "x"]')
     for key, values in (("domain", domain), ("variables", names)):
         if values is not None and len(values) != network.inputs:
             raise InputError(f"{key!r} has {len(values)} entries, but the network has {network.inputs} inputs")
     order = read_integer(header["k"], "'k'", 0, limits.DERIVATIVE_ORDER) if "k" in header else None
     target = _expression(header["target"], "'target'") if "target" in header else None
-    return replace(network, problem=SavedProblem(target, domain, names and tuple(names), order))
+    return replace(network, problem=SavedProblem(target, domain, tuple(names) if names else None, order))
 
 
 def read(content: bytes) -> Network:
@@ -130,7 +134,10 @@ def plain(network: Network) -> Network:
 def header(network: Network) -> dict[str, Any]:
     fields = {name: value for name, value in asdict(network.problem).items() if value is not None}
     if network.problem.domain:
-        fields["domain"] = [[int(end) if re.fullmatch(r"-?[0-9]{1,15}", end) else end for end in ends] for ends in network.problem.domain]
+        fields["domain"] = [
+            [int(end) if re.fullmatch(r"-?[0-9]{1,15}", end) else end for end in ends]
+            for ends in network.problem.domain
+        ]
     activation = next((layer.activation for layer in network.layers if layer.activation), "tanh")
     return {"format": FORMAT, "activation": activation, "dtype": network.dtype, **fields}
 
@@ -138,7 +145,11 @@ def header(network: Network) -> dict[str, Any]:
 def _spelled(values: Array) -> list[Any]:
     if values.dtype != object:
         return list(values.tolist())
-    return [exact_text(Fraction(value)) if value else 0 for value in values] if values.ndim == 1 else list(map(_spelled, values))
+    return (
+        [exact_text(Fraction(value)) if value else 0 for value in values]
+        if values.ndim == 1
+        else list(map(_spelled, values))
+    )
 
 
 def write(network: Network) -> bytes:

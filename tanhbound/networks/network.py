@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from itertools import pairwise
@@ -20,8 +20,14 @@ FLOAT_TYPES = ("float64", "float32", "float16")
 _HALF = Fraction(1, 2)
 
 
+def elementwise(function: Callable[[Any], Any]) -> Callable[[Array], Array]:
+    """The function, applied to each entry of an array to give an array of objects."""
+    applied: Callable[[Array], Array] = np.frompyfunc(function, 1, 1)
+    return applied
+
+
 def fractions(values: Array) -> Array:
-    return values if values.dtype == object else np.frompyfunc(Fraction, 1, 1)(values)  # type: ignore[no-any-return]
+    return values if values.dtype == object else elementwise(Fraction)(values)
 
 
 def _nearest(value: Fraction) -> float:
@@ -33,7 +39,7 @@ def _nearest(value: Fraction) -> float:
 
 def floats(values: Array) -> Floats:
     """The nearest doubles, which are infinite where a fraction is too large for one."""
-    return np.frompyfunc(_nearest, 1, 1)(values).astype(float) if values.dtype == object else values  # type: ignore[no-any-return]
+    return elementwise(_nearest)(values).astype(float) if values.dtype == object else values
 
 
 def exact_array(given: ArrayLike | Iterable[Any]) -> Array:
@@ -43,7 +49,7 @@ def exact_array(given: ArrayLike | Iterable[Any]) -> Array:
         values = values.astype(float) if np.all(np.abs(values) <= 2**53) else values.astype(object)
     if values.dtype == object:
         try:
-            return np.frompyfunc(lambda each: each if isinstance(each, Fraction | int) else Fraction(each), 1, 1)(values)  # type: ignore[no-any-return]
+            return elementwise(lambda each: each if isinstance(each, Fraction | int) else Fraction(each))(values)
         except (ArithmeticError, TypeError, ValueError):
             raise InputError("a weight is not a finite number") from None
     if values.dtype.name not in FLOAT_TYPES:
@@ -125,7 +131,10 @@ class Network:
 
     @classmethod
     def dense(
-        cls, layers: Iterable[tuple[ArrayLike | Iterable[Any], ArrayLike | Iterable[Any]]], activation: Activation = "tanh", dtype: str = "float64"
+        cls,
+        layers: Iterable[tuple[ArrayLike | Iterable[Any], ArrayLike | Iterable[Any]]],
+        activation: Activation = "tanh",
+        dtype: str = "float64",
     ) -> Network:
         """From (weight, bias) pairs, with the activation after every layer but the last."""
         built = [Layer(exact_array(weight), exact_array(bias), activation) for weight, bias in layers]
@@ -170,7 +179,9 @@ class Network:
             parts = [floats(part).astype(self.dtype).astype(float) for part in self._arrays()]
         if not all(np.isfinite(part).all() for part in parts):
             return None
-        return replace(self, layers=tuple(map(Layer, parts[::2], parts[1::2], (each.activation for each in self.layers))))
+        return replace(
+            self, layers=tuple(map(Layer, parts[::2], parts[1::2], (each.activation for each in self.layers)))
+        )
 
     def fits_float_type(self) -> bool:
         rounded = self.rounded()

@@ -31,7 +31,16 @@ def _arrays(content: bytes) -> dict[str, Array]:
             return {name: np.asarray(archive[name]) for name in archive.files}
     except InputError:
         raise
-    except (ValueError, OSError, EOFError, RuntimeError, MemoryError, SyntaxError, zipfile.BadZipFile, zlib.error) as error:
+    except (
+        ValueError,
+        OSError,
+        EOFError,
+        RuntimeError,
+        MemoryError,
+        SyntaxError,
+        zipfile.BadZipFile,
+        zlib.error,
+    ) as error:
         raise InputError(
             f"it is not an archive of plain arrays ({error}); "
             "save one with np.savez(path, **{name: tensor.numpy() for name, tensor in model.state_dict().items()})"
@@ -42,7 +51,10 @@ def _in_order(names: list[str]) -> list[str]:
     """By number where the names differ in nothing else, and otherwise as they were saved."""
     if len({re.sub(r"[0-9]+", "", name) for name in names}) > 1:
         return names
-    return sorted(names, key=lambda name: [(len(digits.lstrip("0")), digits.lstrip("0")) for digits in re.findall(r"[0-9]+", name)])
+    return sorted(
+        names,
+        key=lambda name: [(len(digits.lstrip("0")), digits.lstrip("0")) for digits in re.findall(r"[0-9]+", name)],
+    )
 
 
 def read(content: bytes) -> Network:
@@ -52,12 +64,16 @@ def read(content: bytes) -> Network:
     for name, values in arrays.items():
         found = _NAMES[0].fullmatch(name) or _NAMES[1].fullmatch(name)
         if not found or found["part"][0].lower() in layers.setdefault(found["layer"].lower(), {}):
-            raise InputError(f"the array {quoted(name)} is not a layer's one weight or bias; name them 0.weight, 0.bias, 2.weight, …")
+            raise InputError(
+                f"the array {quoted(name)} is not a layer's one weight or bias; name them 0.weight, 0.bias, 2.weight, …"
+            )
         layers[found["layer"].lower()][found["part"][0].lower()] = values
     for name, parts in layers.items():
         if "w" not in parts or parts["w"].ndim != 2:
             raise InputError(f"the layer {quoted(name)} has no weight matrix; only dense layers are read")
-    pairs = [(layers[name]["w"], layers[name].get("b", np.zeros(len(layers[name]["w"])))) for name in _in_order(list(layers))]
+    pairs = [
+        (layers[name]["w"], layers[name].get("b", np.zeros(len(layers[name]["w"])))) for name in _in_order(list(layers))
+    ]
     types = {values.dtype.name for values in arrays.values()}
     dtype = next((name for name in reversed(FLOAT_TYPES) if name in types), "float64")
     return json_format.with_header(Network.dense(pairs, json_format.read_activation(header), dtype), header)

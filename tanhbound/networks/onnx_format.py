@@ -36,7 +36,9 @@ def _load(path: Path) -> onnx.ModelProto:
             raise InputError(f"it has a {name} node; only dense layers with Tanh or Sigmoid are read")
         for attribute in node.attribute:
             if attribute.name not in onnx_graph.ATTRIBUTES[node.op_type]:
-                raise InputError(f"its {node.op_type} node has the attribute {quoted(attribute.name)}, which is not read")
+                raise InputError(
+                    f"its {node.op_type} node has the attribute {quoted(attribute.name)}, which is not read"
+                )
     return model
 
 
@@ -59,7 +61,9 @@ def _follow(graph: onnx.GraphProto, tensors: dict[str, onnx_graph.Tensor]) -> tu
             tensors[output] = onnx_graph.apply_node(node.op_type, [tensors[name] for name in names], attributes)
         except _MALFORMED as error:
             cause = error if isinstance(error, InputError) else f"it is malformed ({error})"
-            raise InputError(f"the {node.op_type} node {quoted(node.name or ', '.join(node.output))} is not read: {cause}") from None
+            raise InputError(
+                f"the {node.op_type} node {quoted(node.name or ', '.join(node.output))} is not read: {cause}"
+            ) from None
     return onnx_graph.finish(tensors.get(graph.output[0].name, np.zeros(0)))
 
 
@@ -72,7 +76,9 @@ def read(path: Path) -> Network:
         raise InputError(f"a weight is malformed ({error})") from None
     inputs = [each for each in graph.input if each.name not in constants]
     if len(inputs) != 1 or len(graph.output) != 1:
-        raise InputError(f"it has {len(inputs)} input and {len(graph.output)} output tensors; export it with one of each")
+        raise InputError(
+            f"it has {len(inputs)} input and {len(graph.output)} output tensors; export it with one of each"
+        )
     kind = inputs[0].type.tensor_type
     dtype = next((name for name, code in _TYPES.items() if code == kind.elem_type), None)
     if dtype is None or not kind.shape.dim:

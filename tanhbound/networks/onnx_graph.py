@@ -57,7 +57,7 @@ def feature_order(flow: Flow, rows: Array) -> Array:
     order = rows[0] % flow.features
     if rows.shape[1] != flow.features or not np.array_equal(rows, rows[:, :1] // flow.features * flow.features + order):
         raise InputError("it does not act on each sample as a whole, as a dense layer does")
-    return order  # type: ignore[no-any-return]
+    return np.asarray(order)
 
 
 def _dense(flow: Flow, rows: Array, weight: Array) -> Flow:
@@ -75,9 +75,9 @@ def _per_feature(flow: Flow, constant: Array) -> tuple[Flow, Array]:
         raise InputError("its constant would repeat the input")
     tags, values = flow.tags.reshape(shape), np.empty(flow.tags.size, constant.dtype)
     values[tags.ravel()] = np.broadcast_to(constant, shape).ravel()
-    values = values.reshape(flow.samples, flow.features)
-    first = exact_array(values[0])
-    if not (values == values[0]).all():
+    rows = values.reshape(flow.samples, flow.features)
+    first = exact_array(rows[0])
+    if not (rows == rows[0]).all():
         raise InputError("its constant differs from sample to sample")
     return flow._replace(tags=tags), first
 
@@ -108,7 +108,9 @@ def _arithmetic(name: str, first: Tensor, second: Tensor) -> Tensor:
         if first.dtype.kind != "f":
             raise InputError("it does arithmetic on constants that are not floats")
         with np.errstate(all="ignore"):
-            return np.asarray({"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}[name](first, second))
+            return np.asarray(
+                {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}[name](first, second)
+            )
     flow, constant = _one_flow(first, second)
     if name == "Div" and flow is second:
         raise InputError("it divides by a value that depends on the input")
@@ -134,7 +136,9 @@ def _moved(tensor: Tensor, move: Callable[[Array], Array]) -> Tensor:
 def _matmul(first: Tensor, second: Tensor) -> Flow:
     flow, weight = _one_flow(first, second)
     if flow is first:
-        result = _dense(flow, flow.tags.reshape(-1, flow.tags.shape[-1]), np.atleast_2d(weight.T) if weight.ndim <= 2 else weight)
+        result = _dense(
+            flow, flow.tags.reshape(-1, flow.tags.shape[-1]), np.atleast_2d(weight.T) if weight.ndim <= 2 else weight
+        )
         return result._replace(tags=result.tags.reshape(*flow.tags.shape[:-1], *weight.shape[1:]))
     if flow.tags.ndim > 2 or weight.ndim != 2:
         raise InputError("it multiplies stacks of matrices")
@@ -173,7 +177,9 @@ def _conv(operands: Sequence[Tensor], attributes: Attributes) -> Flow:
 def _activated(flow: Tensor, activation: Activation) -> Flow:
     if not isinstance(flow, Flow):
         raise InputError("its operand does not depend on the input")
-    layers = flow.layers if flow.layers and not flow.layers[-1].activation else flow.then(_diagonal(np.ones(flow.features)))
+    layers = (
+        flow.layers if flow.layers and not flow.layers[-1].activation else flow.then(_diagonal(np.ones(flow.features)))
+    )
     return flow._replace(layers=(*layers[:-1], replace(layers[-1], activation=activation)))
 
 
@@ -183,7 +189,9 @@ def _reshaped(name: str, values: Array, given: Sequence[int] | None, attributes:
             return values.reshape(math.prod(values.shape[: attributes.get("axis", 1)]), -1)
         case "Reshape" if given is not None:
             copying = not attributes.get("allowzero")
-            return values.reshape([values.shape[axis] if copying and not size else size for axis, size in enumerate(given)])
+            return values.reshape(
+                [values.shape[axis] if copying and not size else size for axis, size in enumerate(given)]
+            )
         case "Squeeze":
             return values.squeeze(None if given is None else tuple(given))
         case "Unsqueeze" if given is not None:

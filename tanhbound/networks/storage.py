@@ -20,7 +20,7 @@ def load_network(path: PathLike) -> Network:
         if (size := file.stat().st_size) > limits.FILE_BYTES:
             raise InputError(f"it has {size:,} bytes, past the limit of {limits.FILE_BYTES:,}")
         if suffix != ".onnx":
-            return (json_format if suffix == ".json" else npz_format).read(file.read_bytes())
+            return (json_format.read if suffix == ".json" else npz_format.read)(file.read_bytes())
         import_extra("onnx", "onnx")
         from tanhbound.networks import onnx_format
 

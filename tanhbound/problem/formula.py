@@ -54,10 +54,12 @@ class FormulaTarget(ListedTarget):
         self._bounds = DerivativeBounds(self.root, self.cell, self.bits)
         self.smoothness, self.entire = self._bounds.smoothness, self._bounds.entire
         self.finite_smoothness = self.smoothness is not None
-        self.orders = range(min(limits.FORMULA_ORDER, limits.FORMULA_ORDER if self.smoothness is None else self.smoothness) + 1)
+        self.orders = range(
+            min(limits.FORMULA_ORDER, limits.FORMULA_ORDER if self.smoothness is None else self.smoothness) + 1
+        )
         self.fields = {"class": "formula", "f": formula.text}
         if self.smoothness is not None:
-            self.fields |= {"smoothness": self.smoothness}
+            self.fields = {**self.fields, "smoothness": self.smoothness}
         self._seminorms: dict[int, Real | None] = {}
 
     @property
@@ -97,8 +99,13 @@ class FormulaTarget(ListedTarget):
                 raise self.formula.source.error(place, message)
         with suppress(UnboundedError):
             for value in INTERVALS.values(self.formula.root, ranges.intervals(self.cell)).values():
-                if not (arb(value.low).is_finite() and arb(value.high).is_finite()) or magnitude(value.largest_size()) > _RANGE_BITS:
-                    raise InputError(f"--f: part of the formula may exceed 1e{limits.DECIMAL_EXPONENT} on the domain; rescale it")
+                if (
+                    not (arb(value.low).is_finite() and arb(value.high).is_finite())
+                    or magnitude(value.largest_size()) > _RANGE_BITS
+                ):
+                    raise InputError(
+                        f"--f: part of the formula may exceed 1e{limits.DECIMAL_EXPONENT} on the domain; rescale it"
+                    )
 
     def seminorm(self, order: int) -> Real | None:
         if order not in self._seminorms:
@@ -106,7 +113,9 @@ class FormulaTarget(ListedTarget):
             # Outside this range a search would need integers too long to hold. A larger bound is still one.
             most = _RANGE_BITS * (order + 2)
             usable = bound.is_finite() and magnitude(bound) <= most
-            self._seminorms[order] = exact_real(bound if not usable or magnitude(bound) > -most else arb((1, -most))) if usable else None
+            self._seminorms[order] = (
+                exact_real(bound if not usable or magnitude(bound) > -most else arb((1, -most))) if usable else None
+            )
         return self._seminorms[order]
 
     def vanishing_order(self, order: int) -> int | None:

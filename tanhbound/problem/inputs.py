@@ -74,7 +74,9 @@ def _default_names(count: int, letters: Sequence[str], taken: Collection[str], o
     return chosen + [""] * (count - len(chosen))
 
 
-def arrange(given: Sequence[Axis], dimension: int | None, used: Sequence[str] = (), order: Sequence[str] = LETTERS) -> Box:
+def arrange(
+    given: Sequence[Axis], dimension: int | None, used: Sequence[str] = (), order: Sequence[str] = LETTERS
+) -> Box:
     """Every input's name and range, from the ranges given, `--d`, and the names that a formula uses."""
     unit = Axis("", read_number(0, "--domain"), read_number(1, "--domain"))
     named = {axis.name: axis for axis in given if axis.name}

@@ -54,7 +54,7 @@ class Problem(NamedTuple):
     def unit_support(self) -> tuple[Span, ...] | None:
         """The support as part of the unit cube, or None if it is all of it."""
         spans = self.box.pulled_back([axis.outer_span() for axis in self.support]) if self.support else ()
-        return spans if any(span != (0, 1) for span in spans) else None
+        return spans if any(high - low < 1 for low, high in spans) else None
 
     def unit_norm(self) -> Real | None:
         """A bound on the W^{k,∞} norm of the target pulled back to the unit cube."""

@@ -44,7 +44,7 @@ def _read_request(text: str) -> dict[str, Any]:
     return {key: value for key, value in request.items() if is_given(value)}
 
 
-def answer_lines(lines: Iterable[str], defaults: Mapping[str, object]) -> Iterator[Comparison | BadLine]:
+def answer_lines(lines: Iterable[str], defaults: Mapping[str, Any]) -> Iterator[Comparison | BadLine]:
     """One answer for each line that is not blank. A request's own target replaces the default one."""
     methods: list[Method] = []
     last_options = None
@@ -53,10 +53,12 @@ def answer_lines(lines: Iterable[str], defaults: Mapping[str, object]) -> Iterat
             continue
         try:
             request = _read_request(text)
-            replaced = {*TARGET_OPTIONS, *(() if "f" in request else ["let"])} if request.keys() & TARGET_OPTIONS else ()
+            replaced = (
+                {*TARGET_OPTIONS, *(() if "f" in request else ["let"])} if request.keys() & TARGET_OPTIONS else ()
+            )
             options = {name: value for name, value in defaults.items() if name not in replaced} | request
             eps, max_width = options.pop("eps", None), read_max_width(options.pop("max_width", None))
-            if not is_given(eps):
+            if eps is None:
                 raise InputError('"eps" is missing; add it to the request, or give --eps')
             tolerance = read_tolerance(eps)
             if repr(options) != last_options:  # Neighbouring lines often differ only in tolerance.

@@ -70,7 +70,9 @@ def _read_points(points: NumberLike | None) -> int | None:
     return None if points is None else read_integer(points, "--points", 2, limits.POINTS)
 
 
-def _with_ends(first: Number, last: Number, count: int, inner: Callable[[int], Number]) -> tuple[int, Callable[[int], Number]]:
+def _with_ends(
+    first: Number, last: Number, count: int, inner: Callable[[int], Number]
+) -> tuple[int, Callable[[int], Number]]:
     return count, lambda place: first if place == 0 else last if place == count - 1 else inner(place)
 
 

@@ -136,19 +136,19 @@ class Method(ABC):
         shown_cells = cells if self.has_cells else None
         return Guarantee(self.name, self.source, shown_cells, smoothness, delta, widths, parameters, bound)
 
+    def _with_stand_in(self, places: int) -> Self:
+        return type(self)(self.problem, self.delta, power_of_ten(-places))
+
     def for_tolerance(self, tolerance: Real) -> Self:
         """This method, with a stand-in for zero seminorms that is just small enough for the tolerance."""
         order = self.problem.target.vanishing_order(self.problem.k)
         if order is None:
             return self
 
-        def trial(places: int) -> Self:
-            return type(self)(self.problem, self.delta, power_of_ten(-places))
-
         def small_enough(places: int) -> bool:
-            return trial(places).estimate(self.least_cells, order).meets(tolerance / 2)
+            return self._with_stand_in(places).estimate(self.least_cells, order).meets(tolerance / 2)
 
-        return trial(first_true(small_enough, 0, None, int(-tolerance.log_estimate() / 2.3)))
+        return self._with_stand_in(first_true(small_enough, 0, None, int(-tolerance.log_estimate() / 2.3)))
 
     def narrowest(self, tolerance: Real) -> Guarantee:
         self.lowest_order()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cmp_to_key, partial
 from itertools import islice, pairwise, product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from tanhbound import limits
 from tanhbound.errors import InputError, NotApplicableError
@@ -70,7 +70,10 @@ class _Chain(NamedTuple):
 
 
 def _ascending(numbers: Iterable[Number]) -> list[Number]:
-    return sorted(numbers, key=cmp_to_key(lambda first, second: first.value.compare(second.value) or 0))
+    def order(first: Number, second: Number) -> int:
+        return first.value.compare(second.value) or 0
+
+    return sorted(numbers, key=cmp_to_key(order))
 
 
 def _case(method: Method, eps: Number | None, cells: int | None = None, order: int | None = None) -> Case | None:
@@ -99,7 +102,12 @@ class Checker:
         if (size := grid.problem_count * max(len(grid.eps), for_bounds)) > limits.CHECK_CASES:
             raise InputError(f"the grid has {size:,} points, past the limit of {limits.CHECK_CASES:,}; shorten a range")
         frequencies = [a for a in grid.a if a]
-        self.axes = [sorted(set(grid.d), key=lambda d: d or 0), sorted(set(grid.k)), _ascending(frequencies) or [None]]
+        self.axes: list[list[Any]] = [
+            sorted(set(grid.d), key=lambda d: d or 0),
+            sorted(set(grid.k)),
+            [*_ascending(frequencies)],
+        ]
+        self.axes[2] = self.axes[2] or [None]
         self.eps = _ascending(grid.eps)[::-1]
         self._rows: dict[tuple[int, ...], dict[str, list[Case | None]]] = {}
 
@@ -107,7 +115,7 @@ class Checker:
         return product(*(range(len(axis)) for axis in self.axes))
 
     def _methods(self, place: tuple[int, ...]) -> list[Method]:
-        problem = self.grid.problem(*(axis[index] for axis, index in zip(self.axes, place, strict=True)))  # type: ignore[arg-type, index]
+        problem = self.grid.problem(*(axis[index] for axis, index in zip(self.axes, place, strict=True)))
         return choose_methods(problem, self.grid.method, self.grid.delta)
 
     def _sized(self, place: tuple[int, ...]) -> dict[str, list[Case | None]]:
@@ -131,7 +139,11 @@ class Checker:
             return
         target = method.problem.target
         if varied == "N" and method.has_cells:
-            known = (order for low, high in target.stretches(method.problem.k, method.problem.box.radius) for order in range(low, high + 1))
+            known = (
+                order
+                for low, high in target.stretches(method.problem.k, method.problem.box.radius)
+                for order in range(low, high + 1)
+            )
             for order in self.orders or islice(known, _DEFAULT_OTHERS):
                 at = partial(_case, method, None, order=order)
                 yield self._bound_chain(at, self.cells, method.least_cells, _FARTHEST_CELLS, lambda after: after.N or 0)
@@ -139,11 +151,17 @@ class Checker:
             farthest = limits.SEARCHED_ORDER if isinstance(target, SmoothClass) else _FARTHEST_LISTED_ORDER
             usual = range(method.least_cells, method.least_cells + _DEFAULT_OTHERS)
             for cells in (self.cells or usual) if method.has_cells else (None,):
-                yield self._bound_chain(partial(_case, method, None, cells), self.orders, lowest, farthest, lambda after: after.s)
+                yield self._bound_chain(
+                    partial(_case, method, None, cells), self.orders, lowest, farthest, lambda after: after.s
+                )
 
     @staticmethod
     def _bound_chain(
-        at: Callable[[int], Case | None], given: Sequence[int] | None, least: int, farthest: int, place: Callable[[Guarantee], int]
+        at: Callable[[int], Case | None],
+        given: Sequence[int] | None,
+        least: int,
+        farthest: int,
+        place: Callable[[Guarantee], int],
     ) -> _Chain:
         if given is None:
             start = _hump_end(at, least, farthest) or least
@@ -154,7 +172,12 @@ class Checker:
         quantity, varied = name.split("-vs-")
         chains = self._width_chains(varied)
         if quantity == "bound":
-            chains = (chain for place in self._places() for each in self._methods(place) for chain in self._bound_chains(each, varied))
+            chains = (
+                chain
+                for place in self._places()
+                for each in self._methods(place)
+                for chain in self._bound_chains(each, varied)
+            )
         cases = undecided = 0
         for chain in chains:
             for before, after in pairwise(filter(None, chain.cases)):

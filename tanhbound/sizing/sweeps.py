@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from typing import TypedDict
+from typing import Any, TypedDict
 
 from tanhbound import limits
 from tanhbound.formulas.numbers import Number, NumberLike
@@ -39,10 +39,9 @@ class Grid:
     """Tolerances, and the problems that d, k and a span."""
 
     def __init__(self, eps: ValuesLike, options: GridOptions) -> None:
-        self._shared: GridOptions = {name: value for name, value in options.items() if is_given(value)}  # type: ignore[assignment]
-        take = self._shared.pop
-        points, dimensions, frequencies = take("points", None), take("d", None), take("a", None)
-        self.method, self.delta, orders = take("method", None), take("delta", None), take("k", None)
+        self._shared: dict[str, Any] = {name: value for name, value in options.items() if is_given(value)}
+        varied = (self._shared.pop(name, None) for name in ("points", "d", "k", "a", "method", "delta"))
+        points, dimensions, orders, frequencies, self.method, self.delta = varied
         self.eps = grids.tolerances(eps, points)
         self.d: list[int] | list[None] = [None]
         if dimensions is not None:
@@ -55,7 +54,7 @@ class Grid:
         return len(self.d) * len(self.k) * len(self.a)
 
     def problem(self, dimension: int | None, order: int, frequency: Number | None) -> Problem:
-        return read_problem(**self._shared, d=dimension, k=order, a=frequency)  # type: ignore[misc]
+        return read_problem(**self._shared, d=dimension, k=order, a=frequency)
 
     def problems(self) -> Iterator[Problem]:
         return (self.problem(d, k, a) for d in self.d for k in self.k for a in self.a)

@@ -46,10 +46,7 @@ def _row_sum(row: MultiIndex, stirling: list[list[int]], weights: list[int], lef
     total = 0
     for own in range(left + 1) if row[1:] else (left,):
         factors = [stirling[own][low] * math.perm(row[0], low) for low in range(min(own, row[0]) + 1)]
-        rest = [
-            sum(map(int.__mul__, factors, weights[shift:]))
-            for shift in range(min(left - own, sum(row[1:])) + 1)
-        ]
+        rest = [sum(map(int.__mul__, factors, weights[shift:])) for shift in range(min(left - own, sum(row[1:])) + 1)]
         total += math.comb(left, own) * (_row_sum(row[1:], stirling, rest, left - own) if row[1:] else abs(rest[0]))
     return total
 

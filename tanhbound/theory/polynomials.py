@@ -61,7 +61,9 @@ def jackson_scale(side: Real) -> Real:
 def jackson_factor(side: Real, order: int, known_order: int, smoothness: int) -> Real:
     """Item 4 for a unit seminorm of order r."""
     gained = known_order - order
-    return jackson_scale(side) ** gained / falling_factorial(smoothness - order, gained) * integration_factor(side, order)
+    return (
+        jackson_scale(side) ** gained / falling_factorial(smoothness - order, gained) * integration_factor(side, order)
+    )
 
 
 def _ellipse_count(dimension: int, order: int, degree: int) -> int:
@@ -82,4 +84,4 @@ def ellipse_tail(dimension: int, order: int, degree: int, ellipse: Fraction) -> 
     first, second = (_ellipse_count(dimension, order, each) for each in (start, start + 1))
     if second * ratio < first:
         sums.append(real(ratio) ** start * (first / (1 - ratio * second / first)))
-    return math.factorial(order) * 2**order * smallest(sums)
+    return real(smallest(sums) * (math.factorial(order) * 2**order))

@@ -63,7 +63,7 @@ def value_bound(constant: Real, cells: int, smoothness: int) -> Real:
 def beta(dimension: int, order: int, constant: Real, norm: Real, delta: RealLike) -> Real:
     """β of (75)."""
     ratio = dimension * largest([1, norm]) / smallest([1, constant])
-    return order**3 * 2**dimension * ratio.sqrt() / delta
+    return real(ratio.sqrt() * (order**3 * 2**dimension) / delta)
 
 
 def logarithm(dimension: int, cells: int, smoothness: int, log_beta: Real) -> Real:
@@ -75,9 +75,9 @@ def derivative_bound(
     dimension: int, order: int, cells: int, smoothness: int, constant: Real, log_term: Real, delta: Real
 ) -> Real:
     """(74), for k ≥ 1, given its `logarithm`."""
-    factor = 3**dimension * (2 * (order + 1)) ** (3 * order) * (1 + delta)
+    factor = (1 + delta) * (3**dimension * (2 * (order + 1)) ** (3 * order))
     growth = largest([decay_threshold(order), log_term]) ** order
-    return factor * growth * value_bound(constant, cells, smoothness - order)
+    return real(factor * growth * value_bound(constant, cells, smoothness - order))
 
 
 def best_delta(order: int, log_term_at_one: Real) -> Fraction:
@@ -99,7 +99,7 @@ def derivative_leak(
     """ε of (101)."""
     grid = real(cells) ** (2 * smoothness + 2 * dimension + order)
     counts = order**order * 2 ** ((order + 1) * dimension) * dimension
-    return delta**2 * smallest([1, constant]) / (grid * counts * largest([1, norm]))
+    return real(delta**2 * smallest([1, constant]) / (grid * counts * largest([1, norm])))
 
 
 def polynomial_accuracy(order: int, cells: int, smoothness: int, constant: Real, delta: Real) -> Real:

@@ -14,7 +14,9 @@ _METHODS = ("deep", "shallow", "narrow", "spline")
 
 @click.command()
 @shared.eps_option
-@shared.option("--method", "M", f"One of {', '.join(_METHODS)}. Default: narrow.", shell_complete=shared.completing(_METHODS))
+@shared.option(
+    "--method", "M", f"One of {', '.join(_METHODS)}. Default: narrow.", shell_complete=shared.completing(_METHODS)
+)
 @shared.output_option
 @shared.formula_options
 @shared.frequency_option
@@ -41,7 +43,11 @@ def build(**options: Any) -> int:
     saved = options["output"] if result.proved else None
     if form.json:
         promised = row_document(promise, digits)
-        document = {"problem": problem_document(result.problem, digits, result.eps), **promised, "promised_widths": promised["widths"]}
+        document = {
+            "problem": problem_document(result.problem, digits, result.eps),
+            **promised,
+            "promised_widths": promised["widths"],
+        }
         if witness:
             document |= certificates.network_document(witness.network, witness.certificate, digits)
             share = float(round(witness.network.nonzero_fraction, 6))
@@ -52,11 +58,14 @@ def build(**options: Any) -> int:
 
         cells = f"N = {promise.N}, " if promise.N else ""
         rows = problem_facts(result.problem, result.eps)
-        rows.append(("Promise", f"{promise.source}, {cells}s = {promise.s}: widths {widths_text(promise.widths)}, error <= {round_up(promise.error_bound, digits)} (theorem)"))
+        claim = f"widths {widths_text(promise.widths)} and error <= {round_up(promise.error_bound, digits)}"
+        rows.append(("Theorem", f"{promise.source}, {cells}s = {promise.s}: {claim}"))
         if witness:
             network = witness.network
-            rows.append(("Built", f"widths {widths_text(network.widths) or 'none'}, {float(network.nonzero_fraction):.0%} of weights nonzero, proved by {witness.proof}"))
+            nonzero = f"{float(network.nonzero_fraction):.0%} of weights nonzero"
+            rows.append(("Built", f"widths {widths_text(network.widths) or 'none'}, {nonzero}"))
             rows += certificates.certificate_facts(witness.certificate, result.problem, digits)
-            rows.append(("Weights", f"up to {round_up(network.max_weight, 3)}; {witness.bits} bits of precision are enough to run it"))
+            enough = f"{witness.bits} bits of precision are enough to run it"
+            rows += [("Proof", witness.proof), ("Weights", f"up to {round_up(network.max_weight, 3)}; {enough}")]
         say(facts(rows + certificates.outcome_facts(result.reason, saved)))
     return ANSWERED if result.proved else UNDECIDED

@@ -50,10 +50,14 @@ def certify(file: str, **options: Any) -> int:
     else:
         from tanhbound.cli.tables import facts, problem_facts, say
 
-        shape = "-".join(map(str, [network.inputs, *network.widths, *[network.outputs] * (not network.layers[-1].activation)]))
+        shape = "-".join(
+            map(str, [network.inputs, *network.widths, *[network.outputs] * (not network.layers[-1].activation)])
+        )
         kinds = " and ".join(sorted({layer.activation for layer in network.layers if layer.activation})) or "linear"
         rows = [("Network", f"{shape}, {kinds}" + f", output {result.output}" * (network.outputs > 1))]
-        rows += problem_facts(result.problem, result.eps) + certificates.certificate_facts(certificate, result.problem, form.digits)
+        rows += problem_facts(result.problem, result.eps) + certificates.certificate_facts(
+            certificate, result.problem, form.digits
+        )
         rows.append(certificates.rounding_fact(result.rounding_error_bound, network.dtype, form.digits))
         say(facts(rows + ([("Verdict", result.verdict)] if result.verdict else [])))
         if not certificate.tight and result.verdict in (None, "undecided"):

@@ -22,7 +22,10 @@ def _message(name: str, found: Counterexample, digits: int) -> str:
     if quantity == "width":
         change = f"width falls from {count_text(first.width)}", count_text(second.width)
     else:
-        change = f"bound rises from at most {round_up(first.error_bound, digits)}", f"at least {round_down(second.error_bound, digits)}"
+        change = (
+            f"bound rises from at most {round_up(first.error_bound, digits)}",
+            f"at least {round_down(second.error_bound, digits)}",
+        )
     message = f"{first.method}: the {change[0]} ({_setting(found.before)}) to {change[1]} ({_setting(found.after)})."
     if found.falls_from is not None:
         message += f" This is a hump: the bound starts to fall at {varied} = {count_text(found.falls_from)}."
@@ -54,14 +57,25 @@ def _verdict(result: Property) -> str:
 def _show(report: CheckReport, digits: int) -> None:
     from tanhbound.cli.tables import say, table
 
-    say(table(["property", ">cases", "result"], [[each.name, f"{each.cases:,}", _verdict(each)] for each in report.properties]))
+    say(
+        table(
+            ["property", ">cases", "result"],
+            [[each.name, f"{each.cases:,}", _verdict(each)] for each in report.properties],
+        )
+    )
     for each in report.properties:
         if each.counterexample:
             say("", f"{each.name}, {_message(each.name, each.counterexample, digits)}")
 
 
 @click.command()
-@shared.option("--property", "P", f"One of {', '.join(PROPERTIES)}. Repeatable. Default: all.", multiple=True, shell_complete=shared.completing(PROPERTIES))
+@shared.option(
+    "--property",
+    "P",
+    f"One of {', '.join(PROPERTIES)}. Repeatable. Default: all.",
+    multiple=True,
+    shell_complete=shared.completing(PROPERTIES),
+)
 @shared.option("--N", "N", "A list or range of cells. Default: those just past the bound's hump.")
 @shared.option("--s", "S", "A list or range of orders. Default: those just past the bound's hump.")
 @shared.grid_options

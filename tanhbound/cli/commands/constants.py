@@ -36,7 +36,10 @@ def _text(constant: Constant, digits: int) -> str:
 def _show(listing: catalogue.Constants, digits: int) -> None:
     from tanhbound.cli.tables import facts, problem_facts, say, table
 
-    at = ", ".join(f"{name} = {count_text(value) if isinstance(value, int) else value.text}" for name, value in listing.arguments.items())
+    at = ", ".join(
+        f"{name} = {count_text(value) if isinstance(value, int) else value.text}"
+        for name, value in listing.arguments.items()
+    )
     rows = [[name, _text(each, digits), each.kind, each.source] for name, each in listing.constants.items()]
     say(
         facts([*(problem_facts(listing.problem) if listing.problem else []), ("At", at)]),

@@ -14,7 +14,9 @@ from tanhbound.cli.output import ANSWERED, UNDECIDED, progress_bar, write_json
 @shared.eps_option
 @shared.output_option
 @shared.formula_options
-@shared.option("--dtype", "TYPE", "float64 (the default) or float32.", shell_complete=shared.completing(["float64", "float32"]))
+@shared.option(
+    "--dtype", "TYPE", "float64 (the default) or float32.", shell_complete=shared.completing(["float64", "float32"])
+)
 @shared.option("--max-weight", "W", "Keep every weight and bias within W.")
 @shared.option("--seed", "S", "The same seed gives the same network. Default: 0.")
 @shared.timeout_option(limits.FIT_SECONDS)
@@ -49,7 +51,11 @@ def fit(**options: Any) -> int:
     else:
         from tanhbound.cli.tables import facts, problem_facts, say
 
-        found = "the narrowest found, not the least possible" if result.proved else "the closest found; it misses the tolerance"
+        found = (
+            "the narrowest found, not the least possible"
+            if result.proved
+            else "the closest found; it misses the tolerance"
+        )
         promised = ", ".join(f"{row.method} {count_text(row.width)}" for row in guaranteed)
         rows = [
             *problem_facts(result.problem, result.eps),

@@ -48,5 +48,21 @@ def reproduce(**options: Any) -> None:
     else:
         from tanhbound.cli.tables import say, table
 
-        cells = [[str(round_up(cell, form.digits)) if isinstance(cell, Real) else f"{cell:g}" if isinstance(cell, float) else str(cell) for cell in row] for row in result.rows]
-        say(result.title, "", table([f">{name}" for name in result.columns], cells), "", f"Evidence: {result.evidence}. {result.note}")
+        cells = [
+            [
+                str(round_up(cell, form.digits))
+                if isinstance(cell, Real)
+                else f"{cell:g}"
+                if isinstance(cell, float)
+                else str(cell)
+                for cell in row
+            ]
+            for row in result.rows
+        ]
+        say(
+            result.title,
+            "",
+            table([f">{name}" for name in result.columns], cells),
+            "",
+            f"Evidence: {result.evidence}. {result.note}",
+        )

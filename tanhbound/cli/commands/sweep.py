@@ -14,7 +14,9 @@ from tanhbound.sizing.batches import BadLine
 from tanhbound.sizing.comparison import Comparison
 
 
-def _write_all(rows: Iterable[Comparison | BadLine], write: writers.Writer, total: int | None, curves: WidthCurves | None) -> int:
+def _write_all(
+    rows: Iterable[Comparison | BadLine], write: writers.Writer, total: int | None, curves: WidthCurves | None
+) -> int:
     status = ANSWERED
     with progress_bar("Sweeping") as progress:
         for done, row in enumerate(rows, 1):
@@ -72,6 +74,8 @@ def sweep(source: str | None, csv: bool, plot: str | None, **options: Any) -> in
             rows = grid = tanhbound.sweep(**options)
             total = len(grid)
             if curves:
-                curves.check_room(total, total // max(len(grid.grid.eps), len(grid.grid.d), len(grid.grid.k), len(grid.grid.a)))
+                curves.check_room(
+                    total, total // max(len(grid.grid.eps), len(grid.grid.d), len(grid.grid.k), len(grid.grid.a))
+                )
         writer = writers.json_writer if form.json else writers.csv_writer if csv else writers.table_writer
         return _write_all(rows, writer(form.digits), total, curves)

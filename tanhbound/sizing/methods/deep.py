@@ -34,7 +34,9 @@ class Deep(CellMethod):
     @cached_property
     def norm(self) -> Real:
         if (norm := self.problem.unit_norm()) is None:
-            raise NotApplicableError(f"(74) also needs bounds at orders 0 to {self.problem.k}; add them with --seminorm")
+            raise NotApplicableError(
+                f"(74) also needs bounds at orders 0 to {self.problem.k}; add them with --seminorm"
+            )
         return norm
 
     @cached_property
@@ -58,11 +60,17 @@ class Deep(CellMethod):
 
     def stretches(self) -> Iterator[Stretch]:
         def at_least_one_or_falling(order: int) -> bool:
-            return not self.constant(order).certainly_below(1) or not self.constant(order).certainly_below(self.constant(order + 1))
+            return not self.constant(order).certainly_below(1) or not self.constant(order).certainly_below(
+                self.constant(order + 1)
+            )
 
         for low, high in self.problem.target.stretches(self.problem.k, real(self.threshold(self.problem.d))):
             # β has a corner where 𝒞 rises through 1, and (74) may turn upward again there.
-            if self.problem.k and low < high and low < (corner := first_true(at_least_one_or_falling, low, high)) <= high:
+            if (
+                self.problem.k
+                and low < high
+                and low < (corner := first_true(at_least_one_or_falling, low, high)) <= high
+            ):
                 yield low, corner - 1
                 low = corner
             yield low, high
