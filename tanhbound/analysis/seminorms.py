@@ -10,6 +10,7 @@ from functools import cached_property
 
 from flint import arb, ctx
 
+from tanhbound import limits
 from tanhbound.analysis.intervals import INTERVALS, UnboundedError
 from tanhbound.analysis.majorants import majorant
 from tanhbound.analysis.moduli import ellipse, moduli, stadium
@@ -26,6 +27,7 @@ _SHORT_TIERS = (2, 8, 32)
 _LONGEST_SERIES = 64
 # Budgets count nodes times terms.
 _REFINING_BUDGET, _FINITE_BUDGET = 12_000, 400_000
+_MAJORANT_BUDGET = 2**26
 _MOST_SPLITS = 200
 
 
@@ -61,8 +63,28 @@ class DerivativeBounds:
         self.root, self.cell, self.bits = root, cell, bits
         self.smoothness = min((math.floor(node.numbers[0]) for node in kinks(root)), default=None)
         self.degree = polynomial_degree(root)
-        self.entire = all(map(_is_entire, tree.in_order(root)))
+        nodes = tree.in_order(root)
+        # A function of a function costs the square of the order. One of a linear form costs far less.
+        compositions = sum(
+            len(node.operands) == 1 and node.operation != "sum" and polynomial_degree(node.operands[0]) not in (0, 1)
+            for node in nodes
+        )
+        self._longest_majorant = max(
+            _LONGEST_SERIES, 1 << math.isqrt(_MAJORANT_BUDGET // (len(nodes) + 64 * compositions)).bit_length()
+        )
+        self._entire = all(map(_is_entire, nodes))
         self._tiers: dict[int, list[arb]] = {}
+
+    @property
+    def highest_order(self) -> int:
+        """The last order that can be bounded in reasonable time."""
+        affordable = limits.FORMULA_ORDER if self._analytic_in_one_variable else self._longest_majorant - 1
+        return min(each for each in (limits.FORMULA_ORDER, affordable, self.smoothness) if each is not None)
+
+    @property
+    def patience(self) -> int:
+        """The order up to which B_s/s! may still turn from rising to falling, as an entire function's does."""
+        return self._longest_majorant - 1 if self._entire else 0
 
     def seminorm(self, order: int) -> arb:
         """An exact upper bound, which is infinite where none was found."""
@@ -96,7 +118,7 @@ class DerivativeBounds:
         """Bounds on B_s/s! for the first `ctx.cap` orders."""
         cauchy = self._analytic_in_one_variable and self.degree is None and ctx.cap > _SHORT_TIERS[0]
         bounds = [arb.pos_inf()] * ctx.cap
-        if self.entire or not cauchy or ctx.cap <= _LONGEST_SERIES or not self._discs:
+        if ctx.cap <= self._longest_majorant and (self._entire or not cauchy or ctx.cap <= _LONGEST_SERIES):
             bounds = self._by_subdivision(self._slopes if ctx.cap <= 2 else self._on_piece)
         for radius, modulus in self._discs if cauchy else ():
             for order in range(ctx.cap):

@@ -28,7 +28,8 @@ from tanhbound.theory.counts import monomial_count, multi_indices_up_to, multino
 # Discs cope with weights up to these sizes: into a hidden layer, and into the output.
 _HIDDEN_LIMIT, _OUTPUT_LIMIT = 2.0**20, 2.0**40
 _HEAVY_BITS, _DISC_BITS = 10, 12
-_MOST_PRODUCTS = 2 * 10**7
+_MONOMIALS_FOR_A_TANH = 40
+_MOST_ORDER, _MOST_PRODUCTS = 600, 2 * 10**7
 _magnitudes, _radii, _tanh = map(elementwise, (magnitude, arb.rad, arb.tanh))
 
 
@@ -66,7 +67,7 @@ class Expansion:
         )
         self.loads = _magnitudes(self.later[0][0]).max(axis=1).astype(int)
         self.heavy = (self.loads > _HEAVY_BITS) & (self.ratios < 2 / 3)
-        if self._cost(_DISC_BITS) > _MOST_PRODUCTS:
+        if not self._affordable(_DISC_BITS):
             self.heavy[:] = False
 
     def _convert(self, bits: int) -> None:
@@ -83,8 +84,13 @@ class Expansion:
         needed = self.loads[self.heavy] + bits + 6 + len(self.loads).bit_length()
         return int(np.ceil(needed / -np.log2(self.ratios[self.heavy])).max(initial=0))
 
-    def _cost(self, bits: int) -> int:
-        return monomial_count(self._order(bits), self.dimension + 1) * int(self.heavy.sum())
+    def _affordable(self, bits: int, monomials_each: float = math.inf) -> bool:
+        monomials, neurons = monomial_count(self._order(bits), self.dimension + 1), int(self.heavy.sum())
+        return (
+            self._order(bits) <= _MOST_ORDER
+            and monomials * neurons <= _MOST_PRODUCTS
+            and monomials <= monomials_each * max(1, neurons)
+        )
 
     def polynomials(self, bits: int) -> Polynomials:
         """With tails below 2^−bits."""
@@ -120,10 +126,7 @@ class Expansion:
     def evaluator(self, bits: int) -> tuple[int, Callable[[Array], Array]] | None:
         """A precision, and a map from rows of t to outputs within about 2^−bits. None if tanh is cheaper."""
         bits += self.later_bits()
-        if (
-            self._cost(bits) > _MOST_PRODUCTS
-            or monomial_count(self._order(bits), self.dimension + 1) > 40 * self.heavy.sum()
-        ):
+        if not self._affordable(bits, _MONOMIALS_FOR_A_TANH):
             return None
         found, light = self.polynomials(-(-bits // 32) * 32), ~self.heavy
         second = np.vstack([self.later[0][0][light], found.coefficients])

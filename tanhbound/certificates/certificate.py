@@ -112,11 +112,8 @@ class _Proof:
         error, goal = self.error, self._goal(0, _FLOOR_EXPONENT)
         if error.model.fits_floats:
             points = spread_points(_PILOT_POINTS * min(4, error.dimension), error.dimension)
-            if (
-                look_at(error, goal, points, np.tile(self.near, (len(points), 1))).max()
-                < 1.5 * goal.lower
-                < 2.0**_ORDINARY_EXPONENT
-            ):
+            bounds, _ = look_at(error, goal, points, np.tile(self.near, (len(points), 1)))
+            if bounds.max() < 1.5 * goal.lower < 2.0**_ORDINARY_EXPONENT:
                 if error.dimension > FAST_DIMENSION:
                     climb(error, goal, self.deadline)
                 return goal

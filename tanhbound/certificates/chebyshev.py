@@ -98,12 +98,12 @@ def _differentiation(count: int, order: int) -> Floats:
 def differentiated(series: Floats, errors: Floats, noise: Floats, index: MultiIndex) -> tuple[Floats, Floats]:
     """A derivative's coefficients, and for each piece a bound on what three things add to its values:
 
-    the coefficients' errors, the rounding here and in `grid_values`, and `noise` in the values at the nodes.
+    the coefficients' errors, rounding from here to `grid_values`, and `noise` in the values at the nodes.
     """
     count, dimension = series.shape[1], len(index)
     matrices = [_differentiation(count, order) for order in index]
     markov = [each.sum(axis=1, keepdims=True) for each in matrices]
-    slip = (sum(index) + 2 * dimension) * (count + 4) * UNIT
+    slip = (sum(index) + 2 * dimension) * (count + 6) * UNIT
     rounding = _along_axes(errors + slip * np.abs(series), markov).ravel()
     lebesgue = 1 + 0.45 * count.bit_length()  # At least 1 + (2/π) ln n.
     total = rounding + noise * math.prod(lebesgue * each[-1, 0] for each in markov)

@@ -11,14 +11,14 @@ import numpy as np
 from flint import acb, arb
 
 from tanhbound.analysis.complex_balls import COMPLEX_BALLS
-from tanhbound.analysis.intervals import UnboundedError
+from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError
 from tanhbound.certificates import chebyshev
 from tanhbound.certificates.cancellation import DiscModel
 from tanhbound.certificates.elementary import SAFETY, UNIT
 from tanhbound.certificates.float_intervals import FLOAT_INTERVALS, FloatInterval, around
 from tanhbound.certificates.models import Model
 from tanhbound.certificates.pieces import Frame, Pieces
-from tanhbound.formulas.balls import BALLS, magnitude, precision
+from tanhbound.formulas.balls import BALLS, magnitude, precision, rational
 from tanhbound.formulas.derivatives import MultiIndex, partials
 from tanhbound.networks.network import Array, Floats, Network
 from tanhbound.problem.formula import FormulaTarget
@@ -92,6 +92,19 @@ class ErrorFunction:
                     )
         return exponents
 
+    def formula_ranges(self, piece: Pieces, bits: int) -> dict[MultiIndex, arb]:
+        """Balls that hold each derivative of f on one piece, kinks and all. They may be infinite."""
+        ends = [
+            Interval(*(rational(self.frame.exact_coordinate(axis, centre + side * half)) for side in (-1, 1)))
+            for axis, (centre, half) in enumerate(zip(piece.centre[0].tolist(), piece.half[0].tolist(), strict=True))
+        ]
+        with precision(self.target.bits + bits):
+            try:
+                found = partials(INTERVALS, self.target.root, ends, self.indices)
+            except UnboundedError:
+                return dict.fromkeys(self.indices, arb.nan())
+            return {index: arb(value.low).union(arb(value.high)) for index, value in found.items()}
+
     def at_nodes(self, pieces: Pieces, count: int) -> tuple[Floats, Floats]:
         """Float values on each piece's tensor grid, and the most by which the formula's part of them errs."""
         frame, dimension = self.frame, self.dimension
@@ -125,8 +138,8 @@ class ErrorFunction:
                 )
         return self._evaluators[bits]
 
-    def ball_series(self, piece: Pieces, count: int, bits: int, deadline: float, with_formula: bool) -> Array:
-        """The Chebyshev coefficients on one piece, as balls of radius about 2^−bits."""
+    def ball_series(self, piece: Pieces, count: int, bits: int, deadline: float, level: arb | None) -> Array:
+        """The Chebyshev coefficients on one piece, as balls of radius about 2^−bits. A `level` stands in for f."""
         working_bits, network = self._evaluator(-(-bits // 32) * 32)
         with precision(working_bits):
             lines = piece.centre.T.astype(object) + piece.half.T.astype(object) * chebyshev.ball_nodes(count)
@@ -139,7 +152,7 @@ class ErrorFunction:
                 if time.monotonic() > deadline:
                     raise OutOfTimeError
                 chunk = units[first : first + rows]
-                points = self.frame.coordinates(chunk).tolist() if with_formula else []
-                formula = np.array([BALLS.evaluate(self.target.root, point) for point in points] or [arb(0)], object)
+                points = self.frame.coordinates(chunk).tolist() if level is None else []
+                formula = np.array([BALLS.evaluate(self.target.root, point) for point in points] or [level], object)
                 values.append(formula - network(chunk))
             return chebyshev.ball_coefficients(np.concatenate(values).reshape((count,) * self.dimension))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,7 @@ from tanhbound.networks.network import Array, Floats
 
 _LOG2_ELLIPSE = math.log2(chebyshev.ELLIPSE)
 MOST_NODES, _MOST_GRID, _MOST_DEGREE = 600_000, 2_200_000, 2_000
+_SMALLEST_GAIN = 2.0**-1000
 _FIRST_GRID = {1: 128, 2: 24, 3: 12}
 
 
@@ -37,10 +39,11 @@ class Interpolator:
 
     def _stretch(self, pieces: Pieces, index: MultiIndex) -> Floats:
         """What this derivative gains from [−1, 1]^d to each piece."""
-        gain = np.full(len(pieces.half), SAFETY)
+        gain = np.ones(len(pieces.half))
         for axis, order in enumerate(index):
             for _ in range(order):
-                gain = gain / (pieces.half[:, axis] * self.error.frame.sides[axis]) + TINY
+                gain = gain / (pieces.half[:, axis] * self.error.frame.sides[axis])
+                gain[gain < _SMALLEST_GAIN] = np.nan  # Underflow would lose its accuracy.
         return gain
 
     def _tail(self, exponents: Array, count: int, index: MultiIndex) -> Floats:
@@ -64,11 +67,14 @@ class Interpolator:
         values, noise = self.error.at_nodes(pieces, count)
         return Series(*chebyshev.coefficients(values), noise + network_noise)
 
-    def in_balls(self, piece: Pieces, count: int, exponent: int, with_formula: bool, deadline: float) -> Series:
+    def in_balls(self, piece: Pieces, count: int, exponent: int, with_formula: bool, deadline: float) -> float:
+        """An upper bound for one piece. Without the formula, the network alone is interpolated and f's range added."""
         # Rounding must be as small as the tail, which the count has put near 2^exponent·3^−count.
         bits = max(32, math.ceil(count * _LOG2_ELLIPSE) - max(exponent, self.goal.unit - 300) + 24)
+        ranges = {} if with_formula else self.error.formula_ranges(piece, bits)
+        level = ranges[self.error.indices[0]].mid() if ranges else None
         for _ in range(4):
-            exact = self.error.ball_series(piece, count, bits, deadline, with_formula)
+            exact = self.error.ball_series(piece, count, bits, deadline, level)
             with precision(128):
                 exact = exact * arb((1, -self.goal.unit))
             radii = np.array([float_above(each.rad()) for each in exact.ravel()]).reshape(exact.shape)
@@ -79,14 +85,21 @@ class Interpolator:
                 break
             bits *= 2
         middles = exact.astype(float)
-        return Series(middles[None], (radii + np.abs(middles) * (2 * UNIT))[None], np.zeros(1))
+        series = Series(middles[None], (radii + np.abs(middles) * (2 * UNIT))[None], np.zeros(1))
+        with precision(128):
+            unit = arb((1, -self.goal.unit))
+            offsets = {
+                index: (float(each * unit) * any(index), float_above(each.rad() * unit))
+                for index, each in ranges.items()
+            }
+        return float(self.bound(piece, np.array([exponent]), series, offsets)[0][0])
 
     def bound(
-        self, pieces: Pieces, exponents: Array, series: Series, without_formula: bool = False
+        self, pieces: Pieces, exponents: Array, series: Series, offsets: Mapping[MultiIndex, tuple[float, float]]
     ) -> tuple[Floats, Floats]:
         """Upper bounds for the pieces, and the part of each that is rounding.
 
-        `without_formula`, the series is the network's alone, and the formula's range is added to it.
+        An offset is the middle and radius of a range to add to a derivative.
         """
         count, dimension = series.coefficients.shape[1], self.error.dimension
         uppers, roundings = np.zeros((2, len(exponents)))
@@ -94,13 +107,12 @@ class Interpolator:
             stretch = self._stretch(pieces, index)
             derivative, rounding = chebyshev.differentiated(*series, index)
             derivative, rounding = derivative * stretch.reshape(-1, *(1,) * dimension), rounding * stretch
-            unknown = rounding + self._tail(exponents, count, index) * stretch + TINY
-            if without_formula:
-                formula = self.error.formula_on_boxes(self.error.frame.boxes(pieces), self.error.indices)[index]
-                middle, radius = (np.ldexp(each, -self.goal.unit) for each in formula.middle_and_radius())
+            unknown = (rounding + self._tail(exponents, count, index) * stretch) * SAFETY + TINY
+            if index in offsets:
+                middle, radius = offsets[index]
                 derivative = derivative.copy()
-                derivative.reshape(len(middle), -1)[:, 0] += middle
-                unknown += radius + 4 * (count + 4) * dimension * UNIT * np.abs(middle)
+                derivative.reshape(len(exponents), -1)[:, 0] += middle
+                unknown += (radius + 4 * (count + 4) * dimension * UNIT * abs(middle)) * SAFETY
             uppers = np.maximum(uppers, self._peaks(pieces, derivative, unknown, index))
             roundings = np.maximum(roundings, rounding)
         return np.where(np.isnan(uppers), np.inf, uppers), np.where(np.isnan(roundings), np.inf, roundings)

@@ -10,7 +10,7 @@ from contextlib import suppress
 import numpy as np
 
 from tanhbound import limits
-from tanhbound.certificates.discs import Forms
+from tanhbound.certificates.discs import Forms, Passage
 from tanhbound.certificates.elementary import SAFETY
 from tanhbound.certificates.error import NO_BOUND, ErrorFunction, OutOfTimeError
 from tanhbound.certificates.goal import Goal
@@ -22,8 +22,8 @@ from tanhbound.networks.network import Array, Floats
 from tanhbound.theory.counts import monomial_count, multi_indices_up_to
 
 Progress = Callable[[float | None, str], None]
-# What a piece gets next: a quick interpolant, an accurate one, or one in Arb.
-_ROUGH, _FINE, _PRECISE = range(3)
+# What a piece gets next: a split, a quick interpolant, an accurate one, or one in Arb.
+_SPLIT, _ROUGH, _FINE, _PRECISE = range(4)
 FAST_DIMENSION = 3
 _BATCH_NUMBERS, _BATCH_NODES, _MOST_NUMBERS = 300_000, 150_000, 8_000_000
 _SPREAD_BITS = 8
@@ -35,22 +35,22 @@ class Search:
         self.error, self.goal, self.deadline = error, goal, deadline
         self.interpolator = Interpolator(error, goal)
         self.floats_usable = goal.unit == 0 and error.model.fits_floats
-        self.first_stage = (
+        first_stage = (
             _PRECISE if error.discs.expansion or not self.floats_usable else _ROUGH if error.dimension > 1 else _FINE
         )
-        self.pieces = start.halved({1: 3, 2: 2}.get(error.dimension, 0) * (self.first_stage != _PRECISE))
+        self.pieces = start.halved({1: 3, 2: 2}.get(error.dimension, 0) * (first_stage != _PRECISE))
         self.uppers, self.stages = (
             np.full(len(self.pieces.half), np.inf),
-            np.full(len(self.pieces.half), self.first_stage),
+            np.full(len(self.pieces.half), first_stage),
         )
         self.settled, self.formula_exponent = 0.0, 0
         self.slope_indices = error.indices
         if monomial_count(error.order + 1, error.dimension + 1) <= limits.PARTIAL_DERIVATIVES:
             self.slope_indices = multi_indices_up_to(error.order + 1, error.dimension)
 
-    def _by_intervals(self, pieces: Pieces) -> tuple[Floats, Floats]:
-        """Bounds by the mean value theorem, which need no analyticity, and each axis's part in them."""
-        at_centres = look_at(self.error, self.goal, pieces.centre, pieces.half)
+    def _by_intervals(self, pieces: Pieces) -> tuple[Floats, Floats, Floats]:
+        """Bounds by the mean value theorem, which need no analyticity; each axis's part in them; and rounding's."""
+        at_centres, blur = look_at(self.error, self.goal, pieces.centre, pieces.half)
         sizes = {
             index: value.largest_size() for index, value in self.error.on_boxes(pieces, self.slope_indices).items()
         }
@@ -60,23 +60,23 @@ class Search:
             changes = np.stack([sizes.get(each, at_centre + np.inf) for each in steeper], axis=1) * lengths
             uppers.append(np.fmin(sizes[index], (at_centre + changes.sum(axis=1)) * SAFETY))
             pulls += np.where(np.isfinite(changes).all(axis=1, keepdims=True), changes, pieces.half * 1e100)
-        return np.max(uppers, axis=0), pulls
+        return np.max(uppers, axis=0), pulls, blur
 
     def _formula_is_tame(self, pieces: Pieces, exponents: Array) -> Array:
-        """Where f is so much larger off the real axis that splitting is cheaper than a high degree."""
+        """Where f is analytic, and not so large off the real axis that splitting is cheaper than a high degree."""
         wild = (exponents > self.formula_exponent + _SPREAD_BITS) & (exponents < NO_BOUND)
         if wild.any():
             centres = self.error.frame.boxes(Pieces(pieces.centre[wild], 0 * pieces.half[wild]))
             (value,) = self.error.formula_on_boxes(centres, self.error.indices[:1]).values()
             size = float(value.largest_size().max())
             self.formula_exponent = max(
-                self.formula_exponent, math.frexp(size)[1] if size < np.inf else int(exponents[wild].min()) // 2
+                self.formula_exponent, math.frexp(size)[1] if size < np.inf else int(exponents[wild].min())
             )
         return exponents <= min(self.formula_exponent + _SPREAD_BITS, NO_BOUND - 1)
 
     def _in_floats(self, pieces: Pieces, exponents: Array, noise: Floats, stages: Array) -> tuple[Floats, Array]:
-        """Upper bounds, and the stage that each piece needs next, or −1 to be split."""
-        goal, uppers, after = self.goal, np.full(len(stages), np.inf), np.full(len(stages), -1)
+        """Upper bounds, and the stage that each piece needs next."""
+        goal, uppers, after = self.goal, np.full(len(stages), np.inf), np.full(len(stages), _SPLIT)
         budgets = np.where(stages == _ROUGH, goal.threshold / 6, goal.gap / 5)
         log2_budgets = np.maximum(np.log2(budgets), exponents - 64.0)
         counts = self.interpolator.node_counts(pieces, exponents, np.fmax(log2_budgets, np.log2(noise)))
@@ -91,8 +91,10 @@ class Search:
                     after[chunk] = stages[chunk]
                     continue
                 series = self.interpolator.in_floats(pieces.take(chunk), count, noise[chunk])
-                uppers[chunk], rounding = self.interpolator.bound(pieces.take(chunk), exponents[chunk], series)
-                after[chunk] = np.where(stages[chunk] == _ROUGH, _FINE, np.where(rounding > goal.gap / 4, _PRECISE, -1))
+                uppers[chunk], rounding = self.interpolator.bound(pieces.take(chunk), exponents[chunk], series, {})
+                after[chunk] = np.where(
+                    stages[chunk] == _ROUGH, _FINE, np.where(rounding > goal.gap / 4, _PRECISE, _SPLIT)
+                )
                 done += 1
         return uppers, after
 
@@ -102,58 +104,56 @@ class Search:
         if count > self.interpolator.most_nodes:
             return math.inf
         count += -count % 4 if self.error.dimension == 1 else 0
-        series = self.interpolator.in_balls(piece, count, exponent, with_formula, self.deadline)
-        return float(self.interpolator.bound(piece, exponents, series, not with_formula)[0][0])
+        return self.interpolator.in_balls(piece, count, exponent, with_formula, self.deadline)
+
+    def _network_noise(self, pieces: Pieces, passage: Passage, chosen: Array) -> Floats:
+        frame, own = self.error.frame, pieces.take(chosen)
+        inputs = Forms.of_inputs(frame, own, 1)
+        ranges = [(centre[chosen], radius[chosen]) for centre, radius in passage.ranges]
+        sizes = np.abs(inputs.centre) + inputs.radius()
+        return deviation(self.error.model.layers, ranges, sizes, frame.slip(own), OWN_ARITHMETIC)
+
+    def _first_pulls(self, pieces: Pieces, passage: Passage, tame: Array) -> Floats:
+        """How much splitting along each axis should help with whatever stands in the way."""
+        used = np.isin(np.arange(self.error.dimension), list(self.error.target.root.axes))
+        for_formula = pieces.half * np.where(tame[:, None], 1, used + 1e-9)
+        return np.where(passage.analytic[:, None], for_formula, passage.influence + 1e-30 * pieces.half)
 
     def _work_on(self, pieces: Pieces, uppers: Floats, stages: Array) -> tuple[Array, Floats]:
-        """Lowers the uppers in place. Returns each piece's next stage, or −1 to split it, and where to."""
-        error, many_axes = self.error, self.error.dimension > FAST_DIMENSION
-        passage = error.discs.over(pieces)
+        """Lowers the uppers in place. Returns each piece's next stage, and each axis's claim to be split."""
+        error, goal, many_axes = self.error, self.goal, self.error.dimension > FAST_DIMENSION
+        passage, spreads = error.discs.over(pieces), np.full(len(uppers), NO_BOUND)
+        smooth = passage.analytic & (self.interpolator.most_nodes > 2 + error.order)
+        spreads[smooth] = error.formula_spread_exponents(pieces.take(smooth))
+        tame, kinked = self._formula_is_tame(pieces, spreads), smooth & (spreads == NO_BOUND)
+        # On the polydisc, the error is within 2^exponent of an affine function, which interpolates exactly.
         exponents = np.frexp(passage.forms.rest[:, 0])[1] + np.int64(error.discs.shift)
-        formula = np.full(len(uppers), NO_BOUND)
-        wanted = passage.analytic & (self.interpolator.most_nodes > 2 + error.order)
-        formula[wanted] = error.formula_spread_exponents(pieces.take(wanted))
-        tame = self._formula_is_tame(pieces, formula)
-        used = np.isin(np.arange(error.dimension), list(error.target.root.axes))
-        pulls = np.where(
-            passage.analytic[:, None],
-            pieces.half * np.where(tame[:, None], 1, used + 1e-9),
-            passage.influence + 1e-30 * pieces.half,
+        exponents = np.where(tame, np.maximum(exponents, spreads) + 1, exponents)
+        after, pulls, precise = (
+            np.full(len(uppers), _SPLIT),
+            self._first_pulls(pieces, passage, tame),
+            stages == _PRECISE,
         )
+
         small = (pieces.half.min(axis=1) < _SMALL_PIECE) & (error.dimension > 1)
         crude = np.flatnonzero(many_axes | ~tame & (passage.analytic | small))
         if crude.size and self.floats_usable:
-            bounds, slopes = self._by_intervals(pieces.take(crude))
+            bounds, slopes, blur = self._by_intervals(pieces.take(crude))
             uppers[crude] = np.minimum(uppers[crude], bounds)
-            steered = (passage.analytic[crude] | many_axes) & (self.first_stage != _PRECISE)
+            steered = (passage.analytic[crude] | many_axes) & ~precise[crude]
             pulls[crude[steered]] = slopes[steered] + 1e-300 * pieces.half[crude[steered]]
-        exponents = np.where(tame, np.maximum(exponents, formula) + 1, exponents)
-        after, unsettled = np.full(len(uppers), -1), uppers > self.goal.threshold
-        if (chosen := np.flatnonzero(tame & unsettled & (stages != _PRECISE))).size:
-            own = pieces.take(chosen)
-            inputs, ranges = (
-                Forms.of_inputs(error.frame, own, 1),
-                [(centre[chosen], radius[chosen]) for centre, radius in passage.ranges],
-            )
-            noise = deviation(
-                error.model.layers,
-                ranges,
-                np.abs(inputs.centre) + inputs.radius(),
-                error.frame.slip(own),
-                OWN_ARITHMETIC,
-            )
-            bounds, after[chosen] = self._in_floats(own, exponents[chosen], noise, stages[chosen])
+            if error.dimension == 1 or error.order == 0:  # Along a kink, a derivative's jump would pass for blur.
+                after[crude[(kinked & ~precise)[crude] & (blur > goal.gap / 4)]] = _PRECISE
+
+        if (chosen := np.flatnonzero(tame & ~precise & (uppers > goal.threshold))).size:
+            noise = self._network_noise(pieces, passage, chosen)
+            bounds, after[chosen] = self._in_floats(pieces.take(chosen), exponents[chosen], noise, stages[chosen])
             uppers[chosen] = np.minimum(uppers[chosen], bounds)
-        for place in np.flatnonzero(
-            (tame | passage.analytic & (self.first_stage == _PRECISE) & (formula == NO_BOUND))
-            & unsettled
-            & (stages == _PRECISE)
-        ):
-            if uppers[place] > self.goal.threshold:
-                uppers[place] = min(
-                    uppers[place],
-                    self._in_balls(pieces.take(slice(place, place + 1)), int(exponents[place]), tame[place]),
-                )
+
+        for place in np.flatnonzero((tame | kinked) & precise):
+            if uppers[place] > goal.threshold:
+                bound = self._in_balls(pieces.take(slice(place, place + 1)), int(exponents[place]), tame[place])
+                uppers[place] = min(uppers[place], bound)
         return after, pulls
 
     def _round(self) -> None:
@@ -166,10 +166,10 @@ class Search:
         after, pulls = self._work_on(pieces, uppers, stages)
         divisible = pieces.divisible()
         axes = np.argmax(np.where(divisible, np.nan_to_num(pulls), -1), axis=1)
-        stuck = (after < 0) & ~divisible.any(axis=1)
+        stuck = (after == _SPLIT) & ~divisible.any(axis=1)
         self.settled = max(self.settled, uppers[stuck].max(initial=0))
-        splitting = (after < 0) & ~stuck & (uppers > self.goal.threshold)
-        self.stages[:batch] = np.where(after < 0, stages, after)
+        splitting = (after == _SPLIT) & ~stuck & (uppers > self.goal.threshold)
+        self.stages[:batch] = np.where(after == _SPLIT, stages, after)
         parts, copies = pieces.take(splitting).split(axes[splitting]), 2
         if error.dimension == 1 and len(parts.half) < 32 and parts.divisible().all() and not (stages == _PRECISE).any():
             parts, copies = parts.split(np.zeros(len(parts.half), int)), 4

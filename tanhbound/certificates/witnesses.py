@@ -85,12 +85,16 @@ def worst_in_balls(error: ErrorFunction, count: int) -> tuple[arb, Floats]:
     return sizes.max(), points[sizes.argmax()]
 
 
-def look_at(error: ErrorFunction, goal: Goal, points: Floats, scales: Floats) -> Floats:
-    """Witnesses the error, in floats, at points of the unit cube. Returns bounds on each derivative there."""
+def look_at(error: ErrorFunction, goal: Goal, points: Floats, scales: Floats) -> tuple[Floats, Floats]:
+    """Witnesses the error, in floats, at points of the unit cube.
+
+    Returns bounds on each derivative there, and by how much rounding blurs the worst at each point.
+    """
     values = error.on_boxes(Pieces(points, np.zeros_like(points)), error.indices).values()
     sizes = np.max([value.smallest_size() for value in values], axis=0)
     goal.witness(sizes.max(), points[sizes.argmax()], scales[sizes.argmax()])
-    return np.array([value.largest_size() for value in values])
+    bounds = np.array([value.largest_size() for value in values])
+    return bounds, bounds.max(axis=0) - sizes
 
 
 def climb(error: ErrorFunction, goal: Goal, deadline: float) -> None:

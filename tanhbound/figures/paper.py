@@ -161,7 +161,7 @@ def table1(seed: int = 0) -> Reproduction:
 
     columns = ("power", "paper_mse", "our_mse", "paper_weight", "our_weight", "built_weight")
     note = (
-        "Adam on 2000 uniform points for 2000 epochs, as in the paper; the full batch and rate 0.01 are ours. "
+        "Adam on 2000 uniform points for 2000 epochs, as in the paper; batches of 250 and rate 0.003 are ours. "
         "built_weight is the largest in Lemma 3.1's network whose worst error is the root of the paper's MSE."
     )
     return Reproduction("table1", title, columns, rows, "sampled", note, _picture(title, paint, 2))

@@ -62,7 +62,7 @@ def _follow(graph: onnx.GraphProto, tensors: dict[str, onnx_graph.Tensor]) -> tu
         except _MALFORMED as error:
             cause = error if isinstance(error, InputError) else f"it is malformed ({error})"
             raise InputError(
-                f"the {node.op_type} node {quoted(node.name or ', '.join(node.output))} is not read: {cause}"
+                f"the {node.op_type} node {quoted(node.name or ''.join(map(str, node.output)))} is not read: {cause}"
             ) from None
     return onnx_graph.finish(tensors.get(graph.output[0].name, np.zeros(0)))
 
@@ -87,14 +87,15 @@ def read(path: Path) -> Network:
     # A batch of a fixed size looks like any other axis. Only one reading can fit the first dense layer.
     errors = []
     for batch_axis in (None, *(axis for axis in (len(shape) - 1, 0) if shape[axis] > 1)):
+        tensors: dict[str, onnx_graph.Tensor] = {**constants, inputs[0].name: onnx_graph.start(shape, batch_axis)}
         try:
-            layers = _follow(graph, {**constants, inputs[0].name: onnx_graph.start(shape, batch_axis)})
+            layers = _follow(graph, tensors)
         except InputError as error:
-            errors.append(error)
+            errors.append((len(tensors), error))
         else:
             saved = next((each.value for each in model.metadata_props if each.key == HEADER_KEY), "{}")
             return json_format.with_header(Network(layers, dtype), json_format.parse(saved))
-    raise errors[-1 if shape[0] > 1 else 0]
+    raise max(errors, key=lambda each: each[0])[1]  # The reading that got furthest.
 
 
 def write(network: Network) -> bytes:

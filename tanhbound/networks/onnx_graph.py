@@ -139,7 +139,7 @@ def _matmul(first: Tensor, second: Tensor) -> Flow:
         result = _dense(
             flow, flow.tags.reshape(-1, flow.tags.shape[-1]), np.atleast_2d(weight.T) if weight.ndim <= 2 else weight
         )
-        return result._replace(tags=result.tags.reshape(*flow.tags.shape[:-1], *weight.shape[1:]))
+        return result._replace(tags=result.tags.reshape(flow.tags.shape[:-1] + weight.shape[1:]))
     if flow.tags.ndim > 2 or weight.ndim != 2:
         raise InputError("it multiplies stacks of matrices")
     result = _dense(flow, np.atleast_2d(flow.tags.T), weight)

@@ -52,11 +52,9 @@ class FormulaTarget(ListedTarget):
                     "outside the support; widen the support, or drop it"
                 )
         self._bounds = DerivativeBounds(self.root, self.cell, self.bits)
-        self.smoothness, self.entire = self._bounds.smoothness, self._bounds.entire
+        self.smoothness, self.patience = self._bounds.smoothness, self._bounds.patience
         self.finite_smoothness = self.smoothness is not None
-        self.orders = range(
-            min(limits.FORMULA_ORDER, limits.FORMULA_ORDER if self.smoothness is None else self.smoothness) + 1
-        )
+        self.orders = range(self._bounds.highest_order + 1)
         self.fields = {"class": "formula", "f": formula.text}
         if self.smoothness is not None:
             self.fields = {**self.fields, "smoothness": self.smoothness}
@@ -120,10 +118,10 @@ class FormulaTarget(ListedTarget):
 
     def vanishing_order(self, order: int) -> int | None:
         degree = self._bounds.degree
-        return max(degree, order) + 1 if degree is not None and degree < limits.FORMULA_ORDER else None
+        return max(degree, order) + 1 if degree is not None and degree < self.orders[-1] else None
 
     def stretches(self, order: int, radius: Real) -> Iterator[Stretch]:
-        last = self.vanishing_order(order) or limits.FORMULA_ORDER
+        last = self.vanishing_order(order) or self.orders[-1]
         return takewhile(lambda stretch: stretch[0] <= last, super().stretches(order, radius))
 
     @cached_property

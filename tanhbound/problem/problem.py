@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from typing import NamedTuple, TypedDict, Unpack
 
 from tanhbound import limits
+from tanhbound.arithmetic.printing import power_of_ten
 from tanhbound.arithmetic.real import Real, largest
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_number, read_positive
@@ -81,7 +82,10 @@ def _read_analytic(given: str | Sequence[NumberLike]) -> Analytic:
     parts = given.strip().strip("[]").split(",") if isinstance(given, str) else given
     if not isinstance(parts, Sequence) or len(parts) != 2:
         raise InputError(f"--analytic: {quoted(given)} is not Q,R; give two numbers, as in 1,0.5")
-    return Analytic(*(read_positive(part, "--analytic", "1,0.5") for part in parts))
+    scale, radius = (read_positive(part, "--analytic", "1,0.5") for part in parts)
+    if radius.value.certainly_below(power_of_ten(-limits.BOX_EXPONENT)):
+        raise InputError(f"--analytic: R is past the limit of 1e-{limits.BOX_EXPONENT}; rescale the input")
+    return Analytic(scale, radius)
 
 
 def _read_seminorms(given: PairsLike) -> Seminorms:

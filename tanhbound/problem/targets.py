@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
@@ -20,8 +21,8 @@ class Target(ABC):
     fields: Mapping[str, object]
     text: str
     finite_smoothness = False
-    # Whether B_s/s! is known to fall faster than any geometric sequence.
-    entire = False
+    # Past this order, a search for one polynomial ends as soon as its bound is seen to rise.
+    patience = math.inf
 
     @property
     def label(self) -> str:
@@ -55,8 +56,6 @@ class SmoothClass(Target):
 
 
 class Frequency(SmoothClass):
-    entire = True
-
     def __init__(self, frequency: Number, assumed: bool = False) -> None:
         self.frequency, self.growth = frequency.value, (frequency.value, ZERO)
         self.fields = {"class": "frequency", "a": frequency.text, "assumed": assumed}

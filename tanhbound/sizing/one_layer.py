@@ -10,7 +10,7 @@ from tanhbound import limits
 from tanhbound.arithmetic.printing import count_text
 from tanhbound.arithmetic.real import Real, smallest
 from tanhbound.errors import NotApplicableError
-from tanhbound.problem.targets import ListedTarget, Stretch
+from tanhbound.problem.targets import Stretch
 from tanhbound.sizing.method import CACHE_SIZE, Estimate, Method, rooms
 from tanhbound.sizing.search import crossing, first_true, last_true
 from tanhbound.theory.appendix import taylor_factor
@@ -61,17 +61,16 @@ class OneLayerMethod(Method):
     def seminorm_route(self, factor: Callable[[int], Real]) -> Route:
         """The bound B_s·factor(s)."""
         target = self.problem.target
-        may_diverge = isinstance(target, ListedTarget) and not (target.entire or target.finite_smoothness)
 
         def stretches(top: int | None) -> Iterator[Stretch]:
-            checkpoint = _FIRST_CHECKPOINT
+            checkpoint: float = _FIRST_CHECKPOINT
             for low, high in target.stretches(self.problem.k, self.problem.box.radius):
                 if top is not None and low > top:
                     return
-                if may_diverge and low > checkpoint:
+                if low > (checkpoint := max(checkpoint, target.patience)):
                     # Higher orders of a formula are costly to bound, and past a singularity's reach, useless.
-                    earlier = max(checkpoint // 2, self.problem.k + 1)
-                    if not route.bound(checkpoint).certainly_below(route.bound(earlier)):
+                    earlier = max((low - 1) // 2, self.problem.k + 1)
+                    if not route.bound(low - 1).certainly_below(route.bound(earlier)):
                         return
                     checkpoint = 2 * checkpoint + 1
                 yield low, min(high, top or high)

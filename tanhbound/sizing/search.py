@@ -49,17 +49,17 @@ def rough_crossing(bound: Callable[[int], Real], tolerance: Real, low: int, deca
 
 def crossing(bound: Callable[[int], Real], tolerance: Real, low: int, decay: int) -> int:
     """`rough_crossing`, refined by Newton's method where n has more digits than a float."""
-    size, known = rough_crossing(bound, tolerance, low, decay), 12
-    length = size.bit_length()
-    if length <= _FLOAT_BITS:
+    size = rough_crossing(bound, tolerance, low, decay)
+    if size.bit_length() <= _FLOAT_BITS:
         return size
-    goals = [length + 8]
-    while goals[-1] > 2 * known:
-        goals.append(goals[-1] // 2 + 4)
+    # Each step nearly doubles the correct bits. A steep bound bends more, and loses this many.
+    lost, goals = 4 + decay.bit_length(), [size.bit_length() + 8]
+    while goals[-1] > 2 * lost + _FLOAT_BITS // 2:
+        goals.append(goals[-1] // 2 + lost)
     for goal in reversed(goals):
-        probe, here = size >> (goal // 2 + 4), bound(size)
+        probe, here = max(1, size >> (goal // 2 + lost)), bound(size)
         step = (here - tolerance) * probe / (here - bound(size + probe))
-        mantissa, exponent = step.upper_dyadic(goal + START_BITS)
+        mantissa, exponent = step.upper_dyadic(goal + lost + START_BITS)
         change = mantissa << exponent if exponent >= 0 else mantissa >> -exponent
         size += max(-size // 2, min(size, change))
     return size

@@ -1,0 +1,216 @@
+import json
+import random
+import time
+from fractions import Fraction
+from pathlib import Path
+
+import mpmath as mp
+import numpy as np
+import pytest
+from oracles import (
+    box_points,
+    derivative,
+    function_of,
+    network_function,
+    printed,
+    random_box,
+    random_formula,
+    random_layers,
+    real,
+    worst,
+)
+
+import tanhbound
+from tanhbound import Network, save_network
+
+ONE_NEURON = Network.dense([([[1.0]], [0.0]), ([[1.0]], [0.0])])
+
+
+def assert_true(result, error, points, order=0):
+    """No sample exceeds `upper`, `lower` is attained where it is said to be, and that is inside the box."""
+    found, inputs = result.certificate, result.problem.box.inputs
+    assert worst(error, points, order) <= real(found.upper.exact())
+    at = [each.value.exact() for each in found.at]
+    assert all(
+        axis.low.value.certainly_at_most(each) and not axis.high.value.certainly_below(each)
+        for axis, each in zip(inputs, at, strict=True)
+    )
+    assert abs(derivative(error, list(map(real, at)), found.derivative)) >= real(found.lower.exact()) * (
+        1 - mp.mpf(10) ** -25
+    )
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_random_networks_formulas_and_boxes(seed):
+    rng = random.Random(seed)
+    variables, kinks = "xyz"[: rng.choice([1, 1, 1, 2, 2, 3])], seed % 3 == 0
+    text, box, order = (
+        random_formula(rng, variables, kinks=kinks),
+        random_box(rng, len(variables)),
+        rng.randint(0, 2 - kinks),
+    )
+    network = Network.dense(
+        random_layers(seed, [len(box), *[rng.randint(1, 6)] * rng.randint(0, 3), 1], rng.choice([1, 2.5]))
+    )
+    result = tanhbound.certify(network, f=text, domain=dict(zip(variables, box, strict=True)), k=order, timeout=5)
+    with mp.workdps(60):
+        formula, exact = function_of(text, variables), network_function(network)
+        assert_true(result, lambda *x: formula(*x) - exact(*x), box_points(rng, box, 25)[2 * kinks :], order)
+    assert kinks or result.upper.certainly_at_most(result.lower * Fraction(101, 100))
+
+
+@pytest.mark.parametrize(("width", "order"), [(6, 0), (10, 1), (16, 0), (16, 2), (24, 0)])
+def test_errors_far_below_the_function_are_resolved(width, order):
+    slopes, biases, grid = np.full((width, 1), 2.5), -np.linspace(-1, 3.5, width), np.linspace(0, 1, 400)[:, None]
+    outer = np.linalg.lstsq(np.tanh(grid @ slopes.T + biases), np.sin(3 * grid), rcond=None)[0].T
+    network = Network.dense([(slopes, biases), (outer, [0.0])])
+    result = tanhbound.certify(network, f="sin(3x)", k=order)
+    with mp.workdps(60):
+        exact = network_function(network)
+        assert_true(result, lambda x: mp.sin(3 * x) - exact(x), [[mp.mpf(each) / 150] for each in range(151)], order)
+    assert result.certificate.tight
+
+
+def test_a_spike_between_any_grids_points_is_found():
+    in_the_network = Network.dense([([[1e9], [1e9]], [-314159265.0, -314159266.0]), ([[1e-3, -1e-3]], [0.0])])
+    for network, text, height in (
+        (in_the_network, "0", 2e-3 * np.tanh(0.5)),
+        (ONE_NEURON, "tanh(x) + 1e-3exp(-((x-0.3141592655)/1e-9)^2)", 1e-3),
+        (ONE_NEURON, "tanh(x) + 1e-3sech(1e9(x-0.3141592655))", 1e-3),
+        (ONE_NEURON, "tanh(x) + 1e6relu(1e-9 - abs(x-0.3141592655))", 1e-3),
+    ):
+        result = tanhbound.certify(network, f=text)
+        assert (
+            height / 1.01 <= float(result.lower) <= height * (1 + 1e-12)
+            and height <= float(result.upper) <= 1.01 * height
+        )
+        assert float(result.certificate.at[0].value) == pytest.approx(0.3141592655, abs=1e-9)
+
+
+@pytest.mark.parametrize("places", [5, 40, 250])
+def test_weights_that_floats_cannot_hold(places):
+    step = Fraction(1, 10**places)
+    network = Network.dense([([[3 * step], [step]], [0, 0]), ([[-1 / (8 * step**3), 3 / (8 * step**3)]], [0])])
+    result = tanhbound.certify(network, f="x^3", domain="-1:1", k=1)
+    with mp.workdps(6 * places + 60):
+        exact = network_function(network)
+        assert_true(result, lambda x: x**3 - exact(x), [[mp.mpf(each) / 4] for each in range(-4, 5)], 1)
+    assert result.upper.certainly_at_most(result.lower * Fraction(101, 100))
+
+
+def test_zero_tiny_and_huge_errors():
+    exact = tanhbound.certify(ONE_NEURON, f="tanh(x)")
+    assert float(exact.lower) == 0 and float(exact.upper) <= 1e-30 and exact.certificate.tight
+    assert tanhbound.certify(ONE_NEURON, f="tanh(x)", eps="1e-80").verdict == "proved"
+    for size in (Fraction(1, 10**70), Fraction(10**400)):
+        result = tanhbound.certify(ONE_NEURON, f=f"tanh(x) + {size}*x")
+        assert (
+            size / Fraction(101, 100)
+            <= result.lower.exact()
+            <= size
+            <= result.upper.exact()
+            <= size * Fraction(101, 100)
+        )
+
+
+@pytest.mark.parametrize(
+    ("text", "order", "truth"),
+    [("sqrt(x)", 0, 0.25), ("abs(x-1/3)", 0, 1 / 3), ("abs(x-1/3)", 1, 2), ("x^2.5", 2, 3.75)],
+)
+def test_targets_with_kinks(text, order, truth):
+    result = tanhbound.certify(Network.dense([([[1.0]], [0.0])]), f=text, k=order)
+    assert truth / 1.01 <= float(result.lower) <= truth * (1 + 1e-12) and truth <= float(result.upper) <= truth * 1.01
+
+
+@pytest.mark.parametrize("weight", [10**9, 10**60])
+def test_a_kink_beside_a_network_that_floats_cannot_resolve(weight):
+    offset, slope = 10**7, Fraction(1, weight)
+    network = Network.dense([([[slope], [0]], [0, 1]), ([[weight, 0]], [offset])])
+    result = tanhbound.certify(network, f=f"{offset} + x + 1e-6(1 - abs(x-1/3))")
+    assert 1e-6 / 1.01 <= float(result.lower) <= 1e-6 <= float(result.upper) * (1 + 1e-9) and result.certificate.tight
+
+
+def test_a_wide_steep_network_is_certified_part_by_part():
+    joints = np.arange(1, 600) / 600
+    steps = np.full(599, 1 / 1200)
+    steps[345:347] += [0.002, -0.002]
+    network = Network.dense([(np.full((599, 1), 6e4), -6e4 * joints), (steps[None], [0.5])])
+    sampled = np.abs(network(points := np.linspace(0.57, 0.58, 20001))[:, 0] - points).max()
+    result = tanhbound.certify(network, f="x")
+    assert sampled <= float(result.upper) <= 1.011 * sampled
+
+
+@pytest.mark.parametrize("order", [0, 1])
+@pytest.mark.parametrize("timeout", [1e-9, 0.5])
+def test_many_inputs_give_a_true_enclosure_in_time(order, timeout):
+    network, start = Network.dense(random_layers(0, [9, 12, 12, 1], 2)), time.monotonic()
+    result = tanhbound.certify(network, f="sin(x1*x9)", k=order, timeout=timeout)
+    assert time.monotonic() - start < 30 and not result.certificate.tight
+    with mp.workdps(40):
+        exact = network_function(network)
+        assert_true(
+            result, lambda *x: mp.sin(x[0] * x[8]) - exact(*x), box_points(random.Random(0), [(0, 1)] * 9, 10), order
+        )
+
+
+def test_outputs_fixed_inputs_and_sigmoids(run):
+    network = Network.dense(random_layers(2, [2, 5, 5, 3], 3), "sigmoid")
+    save_network(network, "n.onnx")
+    answer = run("certify n.onnx --f 'sin(x) + t' --domain t=pi/8 --domain x=-1:1 --output 2 --json").json
+    points = np.column_stack([np.full(5001, np.pi / 8), np.linspace(-1, 1, 5001)])
+    sampled = np.abs(np.sin(points[:, 1]) + np.pi / 8 - network(points)[:, 2]).max()
+    assert (
+        sampled / 1.01 <= answer["lower"] <= sampled * (1 + 1e-6)
+        and sampled <= answer["upper"]
+        and answer["at"][0] == "pi/8"
+    )
+    for options, cause in (
+        ("--f x*y", "--output"),
+        ("--f x*t --output 0", "order"),
+        ("--f x --output 0", "order"),
+        ("--f x*y*z --output 0", "2 input"),
+        ("--f x1*x2 --output 0 --domain x2=0:1 --domain x1=0:2", "order"),
+        ("--f x*t --output 0 --domain t=0", "2 inputs"),
+        ("--f abs(x-y) --output 0 --k 2", "not bounded"),
+        ("--output 0", "no target"),
+    ):
+        outcome = run(f"certify n.onnx {options}")
+        assert outcome.status == 2 and cause in outcome.err, options
+
+
+def test_the_problem_comes_from_the_file_unless_given(run):
+    layers = [{"weight": [[0, 1]], "bias": [0]}]
+    Path("n.json").write_text(
+        json.dumps({"layers": layers, "target": "x + t", "variables": ["t", "x"], "domain": [[0, 2], [0, 1]]})
+    )
+    for options, truth in (
+        ("", 2),
+        ("--domain t=1/2", 0.5),
+        ("--domain x=0:5 --domain t=0:3", 3),
+        ("--f 2x", 1),
+        ("--domain 0:4", 4),
+    ):
+        assert run(f"certify n.json {options} --json").json["upper"] == pytest.approx(truth, rel=0.011)
+
+
+def test_the_gate_and_the_printed_figures(run):
+    save_network(ONE_NEURON, "n.json")
+    with mp.workdps(50):
+        truth = Fraction(str(1 - mp.tanh(1)))
+    for eps, status, verdict in (
+        (truth * Fraction(10001, 10000), 0, "proved"),
+        (truth * Fraction(9999, 10000), 1, "refuted"),
+        ("1-tanh(1)", 3, "undecided"),
+    ):
+        outcome = run(f"certify n.json --f x --eps {eps} --json --digits 2")
+        assert (outcome.status, outcome.json["verdict"]) == (status, verdict)
+        assert printed(outcome.json["lower"]) <= truth <= printed(outcome.json["upper"])
+    tight = run("certify n.json --f 'sin(3x)' --ratio 1.00001 --json").json
+    assert tight["upper"] <= 1.00001 * tight["lower"]
+
+
+@pytest.mark.parametrize("options", ["--f x*y", "--f x*y --k 1 --domain x=0:1 --domain y=1/2"])
+def test_plots(run, options):
+    save_network(Network.dense(random_layers(0, [2, 3, 1])), "n.npz")
+    assert run(f"certify n.npz {options} --plot error.svg").status == 0
+    assert "worst error certified in" in Path("error.svg").read_text()
