@@ -2,6 +2,7 @@
 
 import json
 from fractions import Fraction
+from itertools import pairwise
 from pathlib import Path
 
 import mpmath as mp
@@ -80,7 +81,8 @@ def box_points(random, box, count):
 def random_formula(random, variables, depth=3, kinks=False):
     """A formula that is defined everywhere."""
     if depth == 0:
-        return f"({random.choice([-2, -1.5, -0.5, 0.25, 1, 3])}*{random.choice(variables)} + {random.choice([0, 0.5, -0.25])})"
+        slope, shift = random.choice([-2, -1.5, -0.5, 0.25, 1, 3]), random.choice([0, 0.5, -0.25])
+        return f"({slope}*{random.choice(variables)} + {shift})"
     first, second = (random_formula(random, variables, random.randrange(depth), kinks) for _ in range(2))
     shapes = [f"({first} + {second})", f"({first} - 2*{second})", f"({first}*{second})", f"({first}*{second})"]
     shapes += [f"{name}({first})" for name in ("sin", "cos", "tanh", "atan", "erf", "sech", "sigmoid")]
@@ -104,7 +106,4 @@ def random_box(random, dimension):
 
 def random_layers(seed, shape, scale=1.0):
     random = np.random.default_rng(seed)
-    return [
-        (random.normal(size=(n, m)) * scale / m**0.5, random.normal(size=n) / 2)
-        for m, n in zip(shape, shape[1:], strict=False)
-    ]
+    return [(random.normal(size=(n, m)) * scale / m**0.5, random.normal(size=n) / 2) for m, n in pairwise(shape)]

@@ -4,6 +4,7 @@ import functools
 import math
 import random
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 import pytest
@@ -141,7 +142,7 @@ class Brute:
 
 def rank(d, widths, s):
     sizes = [d, *widths, 1]
-    return max(widths), sum((m + 1) * n for m, n in zip(sizes, sizes[1:], strict=False)), s
+    return max(widths), sum((m + 1) * n for m, n in pairwise(sizes)), s
 
 
 @pytest.mark.parametrize("seed", range(70))

@@ -28,7 +28,8 @@ class IndeterminateError(ArithmeticError):
 
 def rational(value: int | Fraction, bits: int) -> Ends:
     top, bottom = value.numerator, value.denominator
-    numerator = libmp.from_int(top, bits, _DOWN), libmp.from_int(top, bits, _UP)
+    low = libmp.from_int(top, bits, _DOWN)
+    numerator = low, low if top.bit_length() <= bits else libmp.from_int(top, bits, _UP)
     return numerator if bottom == 1 else divide(numerator, rational(bottom, bits), bits)
 
 
@@ -53,6 +54,10 @@ def ceiling(value: Float) -> int:
 
 def _is_positive(value: Float) -> bool:
     return not value[0] and bool(value[1])
+
+
+def negate(operand: Ends, bits: int) -> Ends:
+    return libmp.mpf_neg(operand[1]), libmp.mpf_neg(operand[0])
 
 
 def divide(top: Ends, bottom: Ends, bits: int) -> Ends:

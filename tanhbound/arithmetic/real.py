@@ -11,17 +11,17 @@ import math
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
-from functools import reduce
+from functools import lru_cache, reduce
 from typing import Any
 
 from tanhbound.arithmetic import enclosures
 from tanhbound.arithmetic.enclosures import Ends, IndeterminateError, compare
 
-START_BITS = 64
+START_BITS = 88
 _MOST_BITS = 4096
 # A fraction this many times longer than an enclosure costs about as much to compute.
 _EXACT_BITS_PER_BIT = 64
-_SMALL_FACTORIAL = 256
+_SMALL, _SMALL_FACTORIAL = 1024, 256
 _IRRATIONAL = math.inf
 
 
@@ -63,7 +63,7 @@ class Real:
     def ends(self, bits: int = START_BITS) -> Ends:
         """Binary floats on either side of the value, computed with at least `bits` bits."""
         try:
-            return self._ends_at(bits)
+            return self._ends if self._bits >= bits else self._ends_at(bits)
         except IndeterminateError:
             if bits >= _MOST_BITS:
                 raise
@@ -83,6 +83,8 @@ class Real:
         `bits` is the precision to try second, for a caller who knows that the two may be very close.
         """
         other = real(other)
+        if self._bits and other._bits and compare(self._ends[0], other._ends[1]) > 0:
+            return 1  # Searches ask this of the same numbers again and again.
         for precision in _precisions(START_BITS, bits):
             (low, high), (other_low, other_high) = self.ends(precision), other.ends(precision)
             if compare(high, other_low) < 0:
@@ -111,7 +113,7 @@ class Real:
 
     def ceiling(self) -> int:
         """An integer at least as large: the least one, unless a tie cannot be decided."""
-        for precision in _precisions(START_BITS + max(0, self.magnitude())):
+        for precision in _precisions(max(START_BITS, self.magnitude() + START_BITS // 2)):
             low, high = map(enclosures.ceiling, self.ends(precision))
             if low == high:
                 break
@@ -171,7 +173,7 @@ class Real:
         return real(other) / self
 
     def __neg__(self) -> Real:
-        return ZERO - self
+        return Real(enclosures.negate, (self,), operator.neg, self._height)
 
     def __pow__(self, exponent: RealLike) -> Real:
         """Any base to a whole power, with 0⁰ = 1, or a positive base to any power."""
@@ -206,8 +208,15 @@ RealLike = Real | int | Fraction
 def real(value: RealLike) -> Real:
     if isinstance(value, Real):
         return value
+    return _small_integer(value) if type(value) is int and -_SMALL < value < _SMALL else _rational(value)
+
+
+def _rational(value: int | Fraction) -> Real:
     height = max(value.numerator.bit_length(), value.denominator.bit_length())
     return Real(lambda bits: enclosures.rational(value, bits), (), lambda: value, height)
+
+
+_small_integer = lru_cache(_SMALL)(_rational)
 
 
 def dyadic(mantissa: int, exponent: int) -> Real:

@@ -153,6 +153,6 @@ class ErrorFunction:
                     raise OutOfTimeError
                 chunk = units[first : first + rows]
                 points = self.frame.coordinates(chunk).tolist() if level is None else []
-                formula = np.array([BALLS.evaluate(self.target.root, point) for point in points] or [level], object)
-                values.append(formula - network(chunk))
+                formula = np.array([BALLS.evaluate(self.target.root, point) for point in points], object)
+                values.append((formula if level is None else level) - network(chunk))
             return chebyshev.ball_coefficients(np.concatenate(values).reshape((count,) * self.dimension))

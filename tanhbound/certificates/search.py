@@ -83,7 +83,7 @@ class Search:
         if self.error.dimension == 1:
             counts[:] = counts.max() + -counts.max() % 4  # One pass is quicker than several small ones.
         done = 0
-        for count in np.unique(counts[counts <= self.interpolator.most_nodes]).tolist():
+        for count in sorted(set(counts[counts <= self.interpolator.most_nodes].tolist())):
             group, size = np.flatnonzero(counts == count), count**self.error.dimension
             for first in range(0, len(group), rows := _BATCH_NODES // size + 1):
                 chunk = group[first : first + rows]
@@ -115,7 +115,7 @@ class Search:
 
     def _first_pulls(self, pieces: Pieces, passage: Passage, tame: Array) -> Floats:
         """How much splitting along each axis should help with whatever stands in the way."""
-        used = np.isin(np.arange(self.error.dimension), list(self.error.target.root.axes))
+        used = np.array([axis in self.error.target.root.axes for axis in range(self.error.dimension)])
         for_formula = pieces.half * np.where(tame[:, None], 1, used + 1e-9)
         return np.where(passage.analytic[:, None], for_formula, passage.influence + 1e-30 * pieces.half)
 

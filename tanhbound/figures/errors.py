@@ -66,7 +66,7 @@ def draw_error(
     lines = [frame.start[place] + side * line for place, side, line in zip(frame.free, frame.sides, lines, strict=True)]
     worst = [float(certificate.at[place].value) for place in frame.free]
     along = "".join(axis.name * order for axis, order in zip(problem.box.inputs, certificate.derivative, strict=True))
-    label = f"{f'(f − network)_{along}' if along else 'f − network'}, sampled, × 1e{decade}"
+    label = f"{f'(f − network)_{along}' if along else 'f − network'}, sampled, in units of 1e{decade}"
     with canvas(path, (10.5, 4.2) if with_fit else (7.5, 4.4)) as figure:
         *fit_axes, axes = figure.subplots(1, 1 + with_fit, squeeze=False)[0]
         bounds = f"[{round_down(certificate.lower, 4)}, {round_up(certificate.upper, 4)}]"

@@ -155,9 +155,10 @@ def table1(seed: int = 0) -> Reproduction:
             (1, 3, 1, "trained here"),
             (1, 4, 2, "Lemma 3.1"),
         ):
-            panels[panel].semilogy(powers, series[column], f"C{colour}o-", label=label)
+            panels[panel].plot(powers, np.log10(series[column]), f"C{colour}o-", label=label)
         for axes, name in zip(panels, ("mean squared error", "largest weight"), strict=True):
             axes.set(xlabel="power", ylabel=name, xticks=powers)
+            label_decades(axes.yaxis)
 
     columns = ("power", "paper_mse", "our_mse", "paper_weight", "our_weight", "built_weight")
     note = (
@@ -179,8 +180,9 @@ def table2(d: int = 2) -> Reproduction:
     def paint(panels: list[Axes]) -> None:
         sizes = np.unique(np.geomspace(2, 10**4, 60).astype(int)).tolist()
         for name, rate in rates.items():
-            panels[0].semilogx(sizes, [rate(size).log_estimate() / math.log(10) for size in sizes], label=name)
+            panels[0].plot(np.log10(sizes), [rate(size).log_estimate() / math.log(10) for size in sizes], label=name)
         panels[0].set(xlabel="size N", ylabel="order of growth of the error (not a bound)")
+        label_decades(panels[0].xaxis)
         label_decades(panels[0].yaxis)
 
     rows: list[tuple[Cell, ...]] = [

@@ -89,9 +89,10 @@ def _bisect(stretch: Stretch, promising: Callable[[int, int], bool], visit: Call
 class _NarrowestSearch:
     def __init__(self, method: CellMethod, tolerance: Real, hint: tuple[int, int] | None) -> None:
         self.method, self.tolerance, self.fewest = method, tolerance, method.least_cells
-        order = hint[1] if hint else self.rough_order()
-        self.start(order)
-        if hint and self.best[0] > 2 * hint[0]:
+        # A sweep's last answer is a good start, unless the tolerance has jumped far past it.
+        if hint and self.meets(hint[1], 2 * hint[0]):
+            self.start(hint[1], hint[0] if hint[0].bit_length() <= 20 else None)
+        else:
             self.start(self.rough_order())
 
     def bound(self, smoothness: int, cells: int) -> Real:
@@ -100,12 +101,19 @@ class _NarrowestSearch:
     def meets(self, smoothness: int, cells: int) -> bool:
         return self.method.estimate(cells, smoothness).meets(self.tolerance, cells)
 
-    def start(self, smoothness: int) -> None:
-        cells = self.fewest
-        if not self.meets(smoothness, cells):
-            decay = smoothness - self.method.problem.k
-            guess = crossing(partial(self.bound, smoothness), self.tolerance, cells, decay)
-            cells = first_true(partial(self.meets, smoothness), cells, None, guess)
+    def meets_up_to(self, smoothness: int, most: int) -> bool:
+        # Only (74) can rise with N, and so be met at the fewest cells but not at the most.
+        return self.meets(smoothness, most) or (self.method.problem.k > 0 and self.meets(smoothness, self.fewest))
+
+    def least_cells(self, smoothness: int, guess: int | None = None) -> int:
+        if self.meets(smoothness, self.fewest):
+            return self.fewest
+        decay = smoothness - self.method.problem.k
+        guess = guess or crossing(partial(self.bound, smoothness), self.tolerance, self.fewest, decay)
+        return first_true(partial(self.meets, smoothness), self.fewest, None, guess)
+
+    def start(self, smoothness: int, guess: int | None = None) -> None:
+        cells = self.least_cells(smoothness, guess)
         self.best = cells, smoothness
         self.best_rank = self.method.rank(self.method.widths(cells, smoothness), smoothness)
 
@@ -140,30 +148,21 @@ class _NarrowestSearch:
     def most_cells(self, smoothness: int) -> int:
         """The greatest N at which this s could still beat the best."""
         rank = self.method.floor_rank
-        return last_true(lambda cells: rank(cells, smoothness) < self.best_rank, self.fewest, None, self.best[0])
+        return first_true(lambda cells: rank(cells, smoothness) >= self.best_rank, self.fewest, None, self.best[0]) - 1
 
     def promising(self, low: int, high: int) -> bool:
         most = self.most_cells(low)
-        corners = ((order, cells) for cells in (most, self.fewest) for order in (high, low))
-        return most >= self.fewest and any(self.meets(*corner) for corner in corners)
+        return most >= self.fewest and any(self.meets_up_to(order, most) for order in (high, low))
 
     def visit(self, smoothness: int) -> None:
-        most, meets = self.most_cells(smoothness), partial(self.meets, smoothness)
-        if most >= self.fewest and meets(self.fewest):
-            first = self.fewest
-        elif most >= self.fewest and meets(most):
-            guess = most
-            if most.bit_length() > 20:
-                decay = smoothness - self.method.problem.k
-                guess = crossing(partial(self.bound, smoothness), self.tolerance, self.fewest, decay)
-            first = first_true(meets, self.fewest, most, guess)
-        else:
+        if (most := self.most_cells(smoothness)) < self.fewest or not self.meets_up_to(smoothness, most):
             return
+        first = self.least_cells(smoothness, most if most.bit_length() <= 20 else None)
         for cells in range(first, min(most, first + _WOBBLE_STEPS) + 1):
             if self.method.floor_rank(cells, smoothness) >= self.best_rank:
                 break
             rank = self.method.rank(self.method.widths(cells, smoothness), smoothness)
-            if rank < self.best_rank and meets(cells):
+            if rank < self.best_rank and self.meets(smoothness, cells):
                 self.best, self.best_rank = (cells, smoothness), rank
 
     def could_win(self, smoothness: int) -> bool:

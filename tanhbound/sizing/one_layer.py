@@ -49,6 +49,7 @@ def falling_route(bound: Callable[[int], Real], lowest: int, decay: int = 0) -> 
 
 class OneLayerMethod(Method):
     has_cells = False
+    _last_order: int | None = None
 
     @abstractmethod
     def _routes(self) -> list[Route]:
@@ -93,7 +94,7 @@ class OneLayerMethod(Method):
             if meets(low):
                 return low
             if not high or meets(high):
-                guess = high if top == high else None
+                guess = high if top == high else self._last_order
                 if route.decay:
                     guess = crossing(lambda each: self.with_slack(route.bound(each)).bound, tolerance, low, route.decay)
                 return first_true(meets, low, high or None, guess)
@@ -109,6 +110,7 @@ class OneLayerMethod(Method):
             raise NotApplicableError(
                 f"no polynomial of degree below {count_text(top)} is proved to come close enough on the whole box"
             )
+        self._last_order = best
         return 1, best
 
     def _best_within(self, widths: Sequence[int]) -> tuple[int, int] | None:

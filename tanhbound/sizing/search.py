@@ -57,9 +57,11 @@ def crossing(bound: Callable[[int], Real], tolerance: Real, low: int, decay: int
     while goals[-1] > 2 * lost + _FLOAT_BITS // 2:
         goals.append(goals[-1] // 2 + lost)
     for goal in reversed(goals):
+        size |= 1  # mpmath is slow to strip a long run of zero bits.
         probe, here = max(1, size >> (goal // 2 + lost)), bound(size)
-        step = (here - tolerance) * probe / (here - bound(size + probe))
-        mantissa, exponent = step.upper_dyadic(goal + lost + START_BITS)
-        change = mantissa << exponent if exponent >= 0 else mantissa >> -exponent
+        (excess, up), (fall, down) = (
+            (here - other).upper_dyadic(goal + lost + START_BITS) for other in (tolerance, bound(size + probe))
+        )
+        change = (excess * probe << max(0, up - down)) // (fall << max(0, down - up) or 1)
         size += max(-size // 2, min(size, change))
     return size

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from fractions import Fraction
+from functools import lru_cache
 
 from tanhbound.arithmetic.real import PI, Real, falling_factorial, real, smallest, total
 from tanhbound.theory.appendix import largest_taylor_term, taylor_term
@@ -44,6 +45,7 @@ class ChebyshevSum:
         return powers * taylor_term(self._unit, smoothness)
 
 
+@lru_cache(maxsize=16)
 def integration_factor(side: Real, order: int) -> Real:
     """What integrating up to k times from the centre can make of an error, in items 2 and 4."""
     return largest_taylor_term(side / 2, 0, order)
@@ -54,6 +56,7 @@ def chebyshev_derivative_factor(side: Real, order: int, smoothness: int) -> Real
     return 2 * taylor_term(side / 4, smoothness - order) * integration_factor(side, order)
 
 
+@lru_cache(maxsize=16)
 def jackson_scale(side: Real) -> Real:
     return PI * side / 4
 

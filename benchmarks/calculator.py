@@ -1,0 +1,54 @@
+"""`size` and `sweep`, against Python's own start-up."""
+
+from benchmarks.measure import Row, command, python, relative, within
+
+HARD = [
+    "--eps 1e-10000",
+    "--eps 1e-6 --d 100",
+    "--eps 1e-6 --k 16",
+    "--eps 1e-6 --a 1e6",
+    "--eps 1e-10000 --seminorm 3=1",
+    "--eps 1e-10000 --lipschitz 1",
+]
+FORMULAS = [
+    ("exp(-x)*cos(7x)/(2+x)", "0:3", 1),
+    ("log(1+x^2)*atan(4x)", "-2:1", 1),
+    ("sech(6x)^2", "-1:2", 1),
+    ("sqrt(2+sin(3x))", "0:pi", 1),
+    ("(x^3-2x+5)/(x^2+x+1)", "-1:1", 1),
+    ("sigmoid(20(x-0.4))*erf(x)", "0:1", 1),
+    ("exp(sin(x)*cos(2y))", "0:2", 3),
+    ("tanh(3(x-y))/(1+x*y)", "0:1", 3),
+    ("log(3+x^2-y)*sin(4x*y)", "0:1", 3),
+    ("cos(x*y+z)/sqrt(1+x+y+z)", "0:1", 10),
+    ("exp(-t)*sin(x+y^2)*atan(z)", "0:1", 10),
+    ("1/(2+sin(x*y)+z*t)", "0:1", 10),
+]
+
+
+def calculator():
+    start = python("import click, mpmath", 15)
+    plain = command("size", "--eps", "1e-6", repeats=15)
+    yield Row("import click, mpmath", start.seconds, start.megabytes)
+    yield relative("size --eps 1e-6", plain, start, 1.6, "that")
+    for options in HARD:
+        yield relative(f"size {options}", command("size", *options.split(), repeats=7), plain, 3, "plain")
+    thousand = command("sweep", "--eps", "1e-1..1e-12", "--points", 1000, repeats=3)
+    yield relative("sweep, 1,000 tolerances to 1e-12", thousand, plain, 15, "plain")
+    yield relative(
+        "sweep, 10,000 of them",
+        command("sweep", "--eps", "1e-1..1e-12", "--points", 10_000, repeats=2),
+        thousand,
+        10,
+        "that",
+    )
+    yield relative(
+        "sweep, 1,000 tolerances to 1e-1000", command("sweep", "--eps", "1e-1..1e-1000", repeats=3), plain, 15, "plain"
+    )
+
+
+def formulas():
+    for text, domain, seconds in FORMULAS:
+        yield within(
+            f"size --f {text}", command("size", "--eps", "1e-6", "--f", text, "--domain", domain), seconds, 500
+        )
