@@ -2,12 +2,14 @@
 
 import json
 import shutil
+import subprocess
 import tempfile
+from contextlib import suppress
 from fractions import Fraction
 from itertools import pairwise
 from pathlib import Path
 
-from benchmarks.measure import Row, call, command, process, timed, within
+from benchmarks.measure import Row, call, command, timed, within
 
 LINE, PLATE, CUBE = "sin(2*pi*x)", "sin(pi*x)*sin(pi*y)", "sin(pi*x)*cos(y+z)"
 BUILDS = [
@@ -85,14 +87,17 @@ def sollya_seconds(path, text, domain, order):
             for row, b in rows
         ]
     error, times = f"{text}-({values[0]})", []
-    for parts in (1, 4, 16):
+    for parts in (16, 4, 64, 1):
         ends = [Fraction(domain[0]) + Fraction(domain[1] - domain[0]) * each / parts for each in range(parts + 1)]
         calls = " ".join(f"r=supnorm(0,e,[{float(a)};{float(b)}],absolute,1b-7);" for a, b in pairwise(ends))
         script = Path(path).with_suffix(".sollya")
         script.write_text(
             f"verbosity=0!; prec=80!; e={f'diff({error})' if order else error};\nprint(time({{ {calls} }})); quit;\n"
         )
-        times.append(float(process(["sollya", str(script)]).output.split()[-1]))
+        with suppress(subprocess.TimeoutExpired):
+            patience = min(times) + 0.2 if times else None
+            done = subprocess.run(["sollya", script], capture_output=True, text=True, check=True, timeout=patience)
+            times.append(float(done.stdout.split()[-1]))
     return min(times)
 
 

@@ -51,7 +51,7 @@ class Rounded(NamedTuple):
         return self.mantissa * Fraction(10) ** self.exponent
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=1024)
 def power_of_ten(exponent: int) -> Real:
     return real(10) ** exponent
 

@@ -11,7 +11,7 @@ import math
 import operator
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
-from functools import lru_cache, reduce
+from functools import lru_cache, partial, reduce
 from typing import Any
 
 from tanhbound.arithmetic import enclosures
@@ -261,21 +261,21 @@ def total(terms: Iterable[Real]) -> Real:
     return Real(enclose, operands, lambda *values: sum(values), sum(term._height + 1 for term in operands))
 
 
-def _larger(first: Real, second: Real) -> Real:
-    (low, high), (other_low, other_high) = first.ends(), second.ends()
-    if compare(low, other_high) >= 0:
-        return first
-    if compare(other_low, high) >= 0:
-        return second
+def _extreme(sign: int, first: Real, second: Real) -> Real:
+    for upper, lower in ((first, second), (second, first)):
+        if compare(upper.ends()[0], lower.ends()[1]) >= 0:
+            return upper if sign > 0 else lower
+    if sign < 0:
+        return -_extreme(1, -first, -second)
     return Real(enclosures.larger, (first, second), max, max(first._height, second._height))
 
 
 def largest(values: Iterable[RealLike]) -> Real:
-    return reduce(_larger, map(real, values))
+    return reduce(partial(_extreme, 1), map(real, values))
 
 
 def smallest(values: Iterable[RealLike]) -> Real:
-    return -largest(-real(value) for value in values)
+    return reduce(partial(_extreme, -1), map(real, values))
 
 
 ZERO, ONE = real(0), real(1)

@@ -8,7 +8,7 @@ from __future__ import annotations
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache, lru_cache
+from functools import lru_cache
 
 import numpy as np
 from flint import arb
@@ -45,11 +45,13 @@ def float_above(value: arb) -> float:
     return float(value.abs_upper()) * (1 + 4 * UNIT) + TINY if value.is_finite() else math.inf
 
 
-@cache
 def _tanh_table() -> Floats:
     with precision(TABLE_BITS):
         half = np.array([float(arb(step / _TANH_STEPS).tanh()) for step in range(_TANH_STEPS * _TANH_REACH + 1)])
     return np.concatenate([-half[:0:-1], half])
+
+
+_TANH_TABLE = _tanh_table()
 
 
 def tanh(values: Floats) -> Floats:
@@ -59,7 +61,7 @@ def tanh(values: Floats) -> Floats:
     work = np.rint(offset)
     offset -= work
     work += _TANH_STEPS * _TANH_REACH
-    nearest = _tanh_table().take(work.astype(np.intp), mode="clip")
+    nearest = _TANH_TABLE.take(work.astype(np.intp), mode="clip")
     np.multiply(offset, offset, out=work)
     series = work * (2 / 15 / _TANH_STEPS**5)
     series -= 1 / 3 / _TANH_STEPS**3

@@ -26,7 +26,7 @@ Progress = Callable[[float | None, str], None]
 _SPLIT, _ROUGH, _FINE, _PRECISE = range(4)
 FAST_DIMENSION = 3
 _BATCH_NUMBERS, _BATCH_NODES, _MOST_NUMBERS = 300_000, 150_000, 8_000_000
-_SPREAD_BITS = 8
+_SPREAD_BITS, _FEW_PIECES = 8, 128
 _SMALL_PIECE = 2.0**-7
 
 
@@ -123,6 +123,12 @@ class Search:
         """Lowers the uppers in place. Returns each piece's next stage, and each axis's claim to be split."""
         error, goal, many_axes = self.error, self.goal, self.error.dimension > FAST_DIMENSION
         passage, spreads = error.discs.over(pieces), np.full(len(uppers), NO_BOUND)
+        if (
+            error.dimension == 1
+            and len(uppers) < _FEW_PIECES
+            and not passage.analytic[pieces.half[:, 0] > _SMALL_PIECE / 16].all()
+        ):
+            return np.where(passage.analytic, stages, _SPLIT), pieces.half  # They will all go in one pass.
         smooth = passage.analytic & (self.interpolator.most_nodes > 2 + error.order)
         spreads[smooth] = error.formula_spread_exponents(pieces.take(smooth))
         tame, kinked = self._formula_is_tame(pieces, spreads), smooth & (spreads == NO_BOUND)

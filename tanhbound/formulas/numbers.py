@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from typing import NamedTuple
 
 from tanhbound import limits
@@ -69,9 +70,12 @@ def _as_text(given: object, option: str) -> str:
 
 
 def read_number(given: NumberLike, option: str) -> Number:
-    if isinstance(given, Number):
-        return given
-    formula = read_formula(Source(option, _as_text(given, option)))
+    return given if isinstance(given, Number) else _read_text(_as_text(given, option), option)
+
+
+@lru_cache(maxsize=64)
+def _read_text(text: str, option: str) -> Number:
+    formula = read_formula(Source(option, text))
     try:
         for node, requirement, place in formula.conditions:
             if _REALS.evaluate(node, ()).compare(0) not in _SIGNS[requirement]:

@@ -18,6 +18,7 @@ from tanhbound.theory.counts import parameter_count
 CACHE_SIZE = 2048
 _HAIR_MORE = real(1 + Fraction(1, 2**50))
 _ROOMY_DELTA = real(Fraction(1, 2))
+_ROOMY_FACTOR = 1 + _ROOMY_DELTA
 # With no tolerance to meet, any positive δ will do, and so will any positive stand-in for a zero seminorm.
 _SMALL_DELTA = power_of_ten(-6)
 _SMALL_SEMINORM = power_of_ten(-30)
@@ -57,9 +58,9 @@ class Estimate(NamedTuple):
 
 def _short_delta(bare: Real, tolerance: Real, bits: int) -> Real:
     """A δ of one digit with (1+δ)·bare ≤ tolerance, given that bare < tolerance."""
-    slack = tolerance / bare - 1
-    if _ROOMY_DELTA.certainly_at_most(slack):
+    if (bare * _ROOMY_FACTOR).certainly_at_most(tolerance):
         return _ROOMY_DELTA
+    slack = tolerance / bare - 1
     while True:
         slack.ends(bits)
         if (delta := round_down(slack, 1)).mantissa > 0:
