@@ -34,7 +34,7 @@ def train(path, text, domain, shape):
     weights = [
         part for m, n in pairwise(shape) for part in (random.normal(0, (2 / (m + n)) ** 0.5, (m, n)), np.zeros(n))
     ]
-    weights[0] *= 8 / (domain[1] - domain[0])
+    weights[0] *= 8 / shape[0] / (domain[1] - domain[0])
     weights[1] -= (random.uniform(*domain, weights[0].shape) * weights[0]).sum(axis=0)
     moments = [np.zeros((2, *each.shape)) for each in weights]
 
@@ -44,7 +44,7 @@ def train(path, text, domain, shape):
             layers.append(np.tanh(layers[-1] @ weight + bias))
         return layers
 
-    for step in range(1, 4001):
+    for step in range(1, 20_001):
         layers = forward(batch := random.integers(3000, size=128))
         back, gradients = (layers[-1] @ weights[-2] + weights[-1] - values[batch]) / 64, []
         for below, weight in zip(layers[::-1], weights[-2::-2], strict=True):
@@ -53,7 +53,7 @@ def train(path, text, domain, shape):
         for each, gradient, (mean, square) in zip(weights, gradients, moments, strict=True):
             mean += 0.1 * (gradient - mean)
             square += 0.001 * (gradient**2 - square)
-            each -= 0.01 * 0.999**step * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
+            each -= 0.01 * 0.9997**step * mean / (1 - 0.9**step) / (np.sqrt(square / (1 - 0.999**step)) + 1e-8)
     features = np.column_stack([forward(slice(None))[-1], np.ones(3000)])
     last = np.linalg.lstsq(features, values, rcond=1e-7)[0]
     weights[-2:] = last[:-1], last[-1]
@@ -70,8 +70,10 @@ def fit(path, text, domain, eps):
 
 
 def certify_once(path, text, domain, order):
-    from tanhbound import certify
+    from tanhbound import Network, certify
 
+    # NumPy and Arb finish loading on first use, so an unrelated problem goes first.
+    certify(Network.dense([([[2.0]], [0.5]), ([[1.0]], [0.0])]), f="exp(x/3)")
     seconds, result = timed(lambda: certify(path, f=text, domain=domain, k=order))
     return seconds, [float(result.upper), result.certificate.tight]
 

@@ -39,6 +39,10 @@ def test_strings_are_exact_and_numbers_are_doubles(tmp_path):
     assert weights(again) == weights(network) and again.problem == network.problem
 
 
+def test_a_double_spelled_as_a_string_is_still_a_double(tmp_path):
+    assert read(tmp_path, DOCUMENT.replace('"0.1"', '"1/4"')).layers[0].weight.dtype == float
+
+
 def test_a_weight_longer_than_pythons_digit_limit_survives(tmp_path):
     network = Network.dense([([[Fraction(7**6000, 3**100)]], [Fraction(11**5000, 10**5100)])])
     save_network(network, tmp_path / "long.json")

@@ -87,7 +87,7 @@ def test_a_bad_line_reports_itself_and_the_rest_go_on(run):
         b'{"epsilon": 1}',
         b'{"eps": 1, "Eps": 2}',
         b'{"eps": [1]}',
-        b"{}",
+        b'{"lipschitz": null, "eps": 1}',
         b"\xff\xfe{\0",
         b"[" * 10**5,
     ]

@@ -34,7 +34,7 @@ def progress_bar(label: str) -> Iterator[Callable[[float | None, str], None] | N
     from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
     columns = TextColumn(label), BarColumn(20), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
-    console = Console(stderr=True, soft_wrap=True)
+    console = Console(stderr=True, soft_wrap=True, markup=False, highlight=False, emoji=False)
     with Progress(*columns, console=console, transient=True, redirect_stdout=sys.stdout.isatty()) as bar:
         task = bar.add_task("", total=None)
         yield lambda share, note: bar.update(task, total=share and 1, completed=share, description=note)

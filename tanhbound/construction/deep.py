@@ -15,13 +15,17 @@ from tanhbound.construction.plan import Built, Plan
 from tanhbound.construction.ridges import Demand
 from tanhbound.construction.sums import pair_block, polynomial_block, product_block
 from tanhbound.formulas.balls import exact_real, fraction, precision
+from tanhbound.formulas.numbers import rational_number
+from tanhbound.problem.box import Axis, Box
 from tanhbound.sizing.methods import Deep
 from tanhbound.theory import budget, partition, theorem
 from tanhbound.theory.localised import active_range
 
 
 def _active_ranges(plan: Plan, cells: int) -> list[range]:
-    support = plan.problem.unit_support()
+    # The cells divide the box with rational ends that the network is built on.
+    built_on = Box(Axis(axis.name, *map(rational_number, axis.outer_span())) for axis in plan.problem.box.axes)
+    support = plan.problem._replace(box=built_on).unit_support()
     spans = [active_range(cells, span) for span in support] if support else [(0, cells)] * plan.problem.d
     return [range(first, first + count) for first, count in spans]
 

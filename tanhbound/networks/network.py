@@ -43,15 +43,16 @@ def floats(values: Array) -> Floats:
 
 
 def exact_array(given: ArrayLike | Iterable[Any]) -> Array:
-    """Floats as float64, and anything else as fractions. Neither rounds."""
+    """As float64 if that holds every value, else as fractions. Neither rounds."""
     values = np.asarray(given)
     if values.dtype.kind in "iu":
         values = values.astype(float) if np.all(np.abs(values) <= 2**53) else values.astype(object)
     if values.dtype == object:
         try:
-            return elementwise(lambda each: each if isinstance(each, Fraction | int) else Fraction(each))(values)
+            values = elementwise(lambda each: each if isinstance(each, Fraction | int) else Fraction(each))(values)
         except (ArithmeticError, TypeError, ValueError):
             raise InputError("a weight is not a finite number") from None
+        return floats(values) if all(_nearest(each) == each for each in values.flat) else values
     if values.dtype.name not in FLOAT_TYPES:
         raise InputError(f"weights of type {values.dtype.name} are not read; use {', '.join(FLOAT_TYPES)}")
     if not np.isfinite(values).all():

@@ -41,7 +41,10 @@ def _read_request(text: str) -> dict[str, Any]:
     for key in request:
         if key not in _KEYS:
             raise InputError(f"{quoted(key)} is not an option; the keys are {', '.join(_KEYS)}")
-    return {key: value for key, value in request.items() if is_given(value)}
+    given = {key: value for key, value in request.items() if is_given(value)}
+    if (targets := request.keys() & TARGET_OPTIONS) and not given.keys() & targets:
+        raise InputError(f'"{min(targets)}" has no value, and no other target is given; give one, or drop the key')
+    return given
 
 
 def answer_lines(lines: Iterable[str], defaults: Mapping[str, Any]) -> Iterator[Comparison | BadLine]:

@@ -15,7 +15,6 @@ _LARGEST_CHOSEN_DELTA = 0.83
 LIPSCHITZ_DELTA = Fraction(1, 20)
 
 
-@cache
 def taylor_threshold(dimension: int) -> Fraction:
     """N₀ of (76), which N must exceed."""
     return Fraction(3 * dimension, 2)

@@ -1,5 +1,6 @@
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from functools import partial
 from typing import Any
 
 import click
@@ -15,10 +16,14 @@ from tanhbound.sizing.comparison import Comparison
 
 
 def _write_all(
-    rows: Iterable[Comparison | BadLine], write: writers.Writer, total: int | None, curves: WidthCurves | None
+    rows: Iterable[Comparison | BadLine],
+    writer: Callable[[], writers.Writer],
+    total: int | None,
+    curves: WidthCurves | None,
 ) -> int:
     status = ANSWERED
     with progress_bar("Sweeping") as progress:
+        write = writer()  # Only now, as the bar may have taken over stdout.
         for done, row in enumerate(rows, 1):
             status = max(status, BAD_INPUT if isinstance(row, BadLine) else ANSWERED if row.ok else REFUTED)
             if curves and isinstance(row, Comparison):
@@ -78,4 +83,4 @@ def sweep(source: str | None, csv: bool, plot: str | None, **options: Any) -> in
                     total, total // max(len(grid.grid.eps), len(grid.grid.d), len(grid.grid.k), len(grid.grid.a))
                 )
         writer = writers.json_writer if form.json else writers.csv_writer if csv else writers.table_writer
-        return _write_all(rows, writer(form.digits), total, curves)
+        return _write_all(rows, partial(writer, form.digits), total, curves)

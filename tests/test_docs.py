@@ -1,0 +1,71 @@
+"""Runs the docs' examples, a page at a time, and checks what the pages point to."""
+
+import importlib
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import tanhbound
+
+ROOT = Path(__file__).parent.parent
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(\w+)\n(.*?)^```", page.read_text(encoding="utf-8"), re.DOTALL | re.MULTILINE)
+
+
+def shell(script, folder):
+    prelude = f'tanhbound() {{ "{sys.executable}" -m tanhbound "$@"; }}\n'
+    environment = os.environ | {"COLUMNS": "80", "PYTHONPATH": str(Path(tanhbound.__file__).parent.parent)}
+    return subprocess.run(
+        ["bash", "-c", prelude + script], cwd=folder, env=environment, capture_output=True, text=True, check=False
+    )
+
+
+def words(text, exact):
+    """The figures of a network depend on the machine's linear algebra, so there only the wording is compared."""
+    return (text if exact else re.sub(r"-?[0-9][0-9.e-]*", "#", text)).split()
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_examples(page, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    if "| jq" in page.read_text(encoding="utf-8") and not shutil.which("jq"):
+        pytest.skip("jq is not installed")
+    for language, code in blocks(page):
+        if language == "python":
+            exec(code, {})
+        elif language == "json":
+            (tmp_path / "example.json").write_text(code)
+            assert tanhbound.certify("example.json").certificate.tight
+        elif language == "sh":
+            done = shell("set -eo pipefail\n" + code, tmp_path)
+            assert (done.returncode, done.stderr) == (0, ""), code
+        elif language == "console":
+            for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", code, re.MULTILINE):
+                exact = not re.match("tanhbound (fit|certify|build)", command)
+                assert words(shell(command, tmp_path).stdout, exact) == words(shown, exact), command
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for path, anchor in re.findall(r"\]\(([\w./-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w-]", "", each.lower().replace(" ", "-")) for each in headings]
+
+
+def test_the_map_of_equations_names_real_functions():
+    names = re.findall(r"`([a-z]+)\.(\w+)`", (ROOT / "docs/equations.md").read_text(encoding="utf-8"))
+    missing = [
+        name for module, name in names[1:] if not hasattr(importlib.import_module(f"tanhbound.theory.{module}"), name)
+    ]
+    assert len(names) > 50 and missing == []
