@@ -130,6 +130,24 @@ def test_a_kink_beside_a_network_that_floats_cannot_resolve(weight):
     assert 1e-6 / 1.01 <= float(result.lower) <= 1e-6 <= float(result.upper) * (1 + 1e-9) and result.certificate.tight
 
 
+def test_a_deep_network_and_a_high_derivative():
+    for shape, order in (([1, *[12] * 30, 1], 0), ([1, 2, 1], 24)):
+        network = Network.dense(random_layers(0, shape, 1.2))
+        result = tanhbound.certify(network, f="sin(x)", k=order, timeout=30)
+        with mp.workdps(40):
+            exact = network_function(network)
+            assert_true(result, lambda x, exact=exact: mp.sin(x) - exact(x), [[mp.mpf(n) / 3] for n in range(4)], order)
+        assert result.certificate.tight
+
+
+def test_spikes_in_two_variables_are_found():
+    network = Network.dense([([[1, 0]], [0]), ([[1]], [0])])
+    found = tanhbound.certify(network, f="tanh(x) + exp(-1e18((x-0.3)^2 + (y-0.7)^2))", timeout=30).certificate
+    assert found.tight and 0.99 <= float(found.lower) <= 1 <= float(found.upper)
+    ridge = Network.dense([([[1e9, 1e9]] * 2, [-7e8, -7e8 - 1]), ([[1, -1]], [0])])
+    assert float(tanhbound.certify(ridge, f="0", timeout=2).lower) > 0.1
+
+
 def test_a_wide_steep_network_is_certified_part_by_part():
     joints = np.arange(1, 600) / 600
     steps = np.full(599, 1 / 1200)

@@ -60,7 +60,7 @@ def case(seed, kinks=False):
     rng = random.Random(seed)
     variables = "xy"[: rng.choice([1, 2])]
     text, box = random_formula(rng, variables, kinks=kinks), random_box(rng, len(variables))
-    network = Network.dense(random_layers(seed, [len(box), *[6] * rng.randint(1, 3), 1], rng.choice([1, 3])))
+    network = Network.dense(random_layers(seed, [len(box), *[6] * rng.randint(1, 5), 1], rng.choice([1, 3])))
     target = read_problem(f=text, domain=dict(zip(variables, box, strict=True))).target
     return ErrorFunction(network, target, 1), function_of(text, variables), network_function(network), box
 

@@ -35,6 +35,7 @@ DEFAULT_RATIO = Fraction(101, 100)
 FLOOR = power_of_ten(-30)
 Verdict = Literal["proved", "refuted", "undecided"]
 _FLOOR_EXPONENT, _DEEPEST_EXPONENT, _ORDINARY_EXPONENT = -101, -3000, 200
+_LEAST_FLOOR_EXPONENT = -300  # In the goal's unit, where bounds cannot fall below TINY.
 _PILOT_POINTS = 64
 
 
@@ -102,7 +103,7 @@ class _Proof:
 
     def _goal(self, unit: int, floor_exponent: int) -> Goal:
         gate = 0 if self.tolerance is None else min(-float(-self.tolerance * dyadic(1, -unit)), 1e300)
-        floor = math.ldexp(1, max(-300, floor_exponent - unit))
+        floor = math.ldexp(1, max(_LEAST_FLOOR_EXPONENT, floor_exponent - unit))
         goal = Goal(self.error.dimension, float(self.ratio), unit, floor, gate if gate > 1e-90 else None)
         goal.witness(float(self.seen * arb((1, -unit))), self.seen_at, self.near)
         return goal
@@ -133,19 +134,15 @@ class _Proof:
         upper, (lower, at, derivative) = largest(uppers), attained(error, goal)
         return Certificate(lower, upper, at, derivative, upper.certainly_at_most(largest([self.ratio * lower, FLOOR])))
 
-    def run(self, enough: Real | None) -> Certificate:
+    def down_to(self, enough: Real) -> Certificate:
         goal = self._first_goal()
-        if enough is not None:
-            unit = (
-                goal.unit
-                if enough.certainly_above(FLOOR)
-                else max(enough.magnitude(), magnitude(self.seen) if self.seen > 0 else -math.inf)
-            )
-            if unit != goal.unit:
-                goal = self._goal(int(unit), 0)
-            goal.floor = max(2.0**-300, -float(-enough * dyadic(1, -goal.unit)))
-            return self._certificate(goal)
-        found = self._certificate(goal)
+        if not enough.certainly_above(FLOOR):
+            goal = self._goal(largest([enough, exact_real(self.seen)]).magnitude(), 0)
+        goal.floor = max(2.0**_LEAST_FLOOR_EXPONENT, -float(-enough * dyadic(1, -goal.unit)))
+        return self._certificate(goal)
+
+    def run(self) -> Certificate:
+        found = self._certificate(self._first_goal())
         if not found.upper.certainly_at_most(FLOOR) or time.monotonic() > self.deadline:
             return found
         # An error below the floor is pursued if it is known not to be zero, or if the tolerance is lower still.
@@ -173,7 +170,8 @@ def prove(
     and stops short of the ratio at an upper bound that is low `enough`."""
     with float_work():
         error = ErrorFunction(network.with_tanh(), formula_of(problem), problem.k)
-        return _Proof(error, tolerance, ratio or real(DEFAULT_RATIO), deadline, progress).run(enough)
+        proof = _Proof(error, tolerance, ratio or real(DEFAULT_RATIO), deadline, progress)
+        return proof.run() if enough is None else proof.down_to(enough)
 
 
 def sampled_certificate(network: Network, problem: Problem, upper: Real) -> Certificate:

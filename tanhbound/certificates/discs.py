@@ -13,6 +13,7 @@ from tanhbound.certificates.models import FloatLayer
 from tanhbound.certificates.pieces import Frame, Pieces
 from tanhbound.networks.network import Array, Floats
 
+_MOST_SLOPES = 2**16
 _NEAREST_POLE = 0.9
 _QUARTER_PI_SQUARED_DOWN, _TWO_OVER_LN2_DOWN = 2.4674, 2.885
 
@@ -32,10 +33,28 @@ class Forms(NamedTuple):
     def radius(self) -> Floats:
         return np.asarray((np.abs(self.slopes).sum(axis=1) + self.rest) * SAFETY)
 
+    def lifted(self) -> Forms:
+        """With each neuron's disc as a new ζ. A disc grows by |W| in every later layer, where a ζ can cancel."""
+        own = self.rest[:, :, None] * np.eye(self.rest.shape[1])
+        return Forms(self.centre, np.concatenate([self.slopes, own], axis=1), np.zeros_like(self.rest))
+
+    def lowered(self, dimension: int) -> Forms:
+        """With all but the inputs' ζ back in the discs."""
+        rest = (self.rest + np.abs(self.slopes[:, dimension:]).sum(axis=1)) * SAFETY
+        return Forms(self.centre, self.slopes[:, :dimension], rest)
+
+    def for_depth(self, dimension: int, squashings_left: int) -> Forms:
+        """Lifted where enough layers follow to repay it, as far as memory allows."""
+        width = self.rest.shape[1]
+        forms = self.lowered(dimension) if (self.slopes.shape[1] + width) * width > _MOST_SLOPES else self
+        return forms.lifted() if squashings_left > 1 and (dimension + width) * width <= _MOST_SLOPES else forms
+
     def through(self, layer: FloatLayer) -> Forms:
         rest = layer.spread(np.abs(self.centre) + np.abs(self.slopes).sum(axis=1), self.rest)
         slopes = self.slopes.reshape(-1, len(layer.weight)) @ layer.weight
-        return Forms(self.centre @ layer.weight + layer.bias, slopes.reshape(*self.slopes.shape[:2], -1), rest)
+        return Forms(
+            self.centre @ layer.weight + layer.bias, slopes.reshape(*self.slopes.shape[:2], len(layer.bias)), rest
+        )
 
 
 def _squashed(forms: Forms, radius: Floats) -> tuple[Forms, Array]:
@@ -73,16 +92,25 @@ class Passage(NamedTuple):
 
 def carry(layers: Sequence[FloatLayer], forms: Forms, reach: float) -> Passage:
     """`influence` says how much each input widens the neurons that are hard to bound."""
-    analytic, influence = np.ones(len(forms.centre), bool), np.zeros(forms.slopes.shape[:2])
-    ranges = []
+    analytic, influence, ranges = np.ones(len(forms.centre), bool), np.zeros(forms.slopes.shape[:2]), []
+    dimension, remaining = forms.slopes.shape[1], sum(layer.squashed for layer in layers)
     for layer in layers:
         forms = forms.through(layer)
-        radius = forms.radius()
-        ranges.append((forms.centre, (radius / reach + forms.rest * (1 - 1 / reach)) * SAFETY))
+        radius, of_inputs = forms.radius(), forms.slopes[:, :dimension]
+        ranges.append((forms.centre, radius * SAFETY - np.abs(of_inputs).sum(axis=1) * (1 - 1 / reach)))
         if layer.squashed:
-            if forms.slopes.shape[1] > 1:
+            if dimension > 1:
                 live = np.abs(forms.centre) < radius + 1
-                influence += np.einsum("pin,pin,pn->pi", forms.slopes, forms.slopes, live * np.fmin(radius, 2) ** 2)
+                influence += np.einsum("pin,pin,pn->pi", of_inputs, of_inputs, live * np.fmin(radius, 2) ** 2)
             forms, poleless = _squashed(forms, radius)
             analytic &= poleless.all(axis=1)
+            forms = forms.for_depth(dimension, remaining := remaining - 1)
+    forms = forms.lowered(dimension)
     return Passage(forms, analytic & np.isfinite(forms.radius()).all(axis=1), influence, ranges)
+
+
+def numbers_per_piece(layers: Sequence[FloatLayer], dimension: int) -> int:
+    """About how many floats `carry` holds for each piece."""
+    widths = [len(layer.bias) for layer in layers]
+    lifted = min(_MOST_SLOPES, sum(widths) * max(widths)) // 8 * (sum(layer.squashed for layer in layers) > 2)
+    return sum(widths) * (2 + dimension) + lifted

@@ -40,9 +40,9 @@ def float_work() -> Iterator[None]:
         yield
 
 
-def float_above(value: arb) -> float:
+def float_above(value: arb, floor: float = TINY) -> float:
     """A double at least |value|. Arb's own conversion may round down."""
-    return float(value.abs_upper()) * (1 + 4 * UNIT) + TINY if value.is_finite() else math.inf
+    return float(value.abs_upper()) * (1 + 4 * UNIT) + floor if value.is_finite() else math.inf
 
 
 def _tanh_table() -> Floats:

@@ -20,7 +20,8 @@ from tanhbound.networks.network import Array, Floats
 
 _LOG2_ELLIPSE = math.log2(chebyshev.ELLIPSE)
 MOST_NODES, _MOST_GRID, _MOST_DEGREE = 600_000, 2_200_000, 2_000
-_SMALLEST_GAIN = 2.0**-1000
+# High derivatives multiply coefficients by so much that TINY would swamp them.
+_SMALLEST = 2.0**-1000
 _FIRST_GRID = {1: 128, 2: 24, 3: 12}
 
 
@@ -43,7 +44,7 @@ class Interpolator:
         for axis, order in enumerate(index):
             for _ in range(order):
                 gain = gain / (pieces.half[:, axis] * self.error.frame.sides[axis])
-                gain[gain < _SMALLEST_GAIN] = np.nan  # Underflow would lose its accuracy.
+                gain[gain < _SMALLEST] = np.nan  # Underflow would lose its accuracy.
         return gain
 
     def _tail(self, exponents: Array, count: int, index: MultiIndex) -> Floats:
@@ -77,11 +78,8 @@ class Interpolator:
             exact = self.error.ball_series(piece, count, bits, deadline, level)
             with precision(128):
                 exact = exact * arb((1, -self.goal.unit))
-            radii = np.array([float_above(each.rad()) for each in exact.ravel()]).reshape(exact.shape)
-            if (
-                radii.max()
-                <= 2 * TINY + self._tail(np.array(exponent), count, self.error.indices[0]) + self.goal.gap * 2.0**-100
-            ):
+            radii = np.array([float_above(each.rad(), _SMALLEST) for each in exact.ravel()]).reshape(exact.shape)
+            if radii.max() <= 2 * _SMALLEST + self._tail(np.array(exponent), count, self.error.indices[0]):
                 break
             bits *= 2
         middles = exact.astype(float)

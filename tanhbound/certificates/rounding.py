@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tanhbound.certificates import elementary
-from tanhbound.certificates.discs import Forms, carry
+from tanhbound.certificates.discs import Forms, carry, numbers_per_piece
 from tanhbound.certificates.elementary import SAFETY, TANH_ERROR, TINY, UNIT
 from tanhbound.certificates.models import FloatLayer
 from tanhbound.certificates.pieces import Frame, Pieces
@@ -49,23 +49,26 @@ def deviation(
     arithmetic: Arithmetic,
 ) -> Floats:
     """A bound for each piece, from the exact inputs' sizes and how far the computed ones slip from them."""
-    moved, steps = slip, []
+    # How far the computed values are from the exact ones, as a form about zero, so that signs can cancel.
+    moved, steps = Forms(np.zeros_like(slip), np.zeros((len(slip), 0, slip.shape[1])), slip), []
+    depth = remaining = sum(layer.squashed for layer in layers)
     for layer, (centre, radius) in zip(layers, ranges, strict=True):
-        carried = moved @ layer.size * SAFETY
-        local = _sum_error(layer, sizes + moved, np.abs(centre) + radius + carried, arithmetic)
-        moved, sizes = carried + local, np.abs(centre) + radius
-        slopes = np.ones((2, 1, 1))
+        carried = moved.through(layer._replace(bias=np.zeros_like(layer.bias)))
+        reach = np.abs(centre) + radius
+        local = _sum_error(layer, sizes + moved.radius(), reach + carried.radius(), arithmetic)
+        moved, sizes, slopes = carried._replace(rest=carried.rest + local), reach, np.ones((2, 1, 1))
         if layer.squashed:
             # Both the exact sum and the computed one lie in this range.
-            far = (sizes + moved) * SAFETY
+            far = (reach + (gap := moved.radius())) * SAFETY
             ends = elementary.tanh(np.array([np.maximum(2 * np.abs(centre) / SAFETY - far, 0), far]))
             slopes = np.array([1 - ends[0] ** 2 + 3 * TANH_ERROR, 1 - ends[1] ** 2 - 3 * TANH_ERROR])
-            moved = np.fmin(moved * slopes[0], 2) + arithmetic.tanh_error
+            middle, spread = (slopes[0] + slopes[1]) / 2, (slopes[0] - slopes[1]) / 2 + 4 * UNIT
+            rest = (moved.rest * np.abs(middle) + gap * spread + arithmetic.tanh_error) * SAFETY
+            moved = Forms(moved.centre, moved.slopes * middle[:, None], rest).for_depth(0, remaining := remaining - 1)
             sizes = np.fmin(ends[1] + TANH_ERROR, 1)
-            moved = np.where(np.isfinite(local), moved, np.inf)
         steps.append((layer, local, slopes))
-    forward = moved[:, 0] * SAFETY
-    if sum(layer.squashed for layer in layers) > 1:
+    forward = moved.radius()[:, 0]
+    if depth > 1:
         forward = np.fmin(forward, _weighted_by_sensitivity(steps, slip, arithmetic))
     return np.where(np.isnan(forward), np.inf, forward)
 
@@ -115,7 +118,7 @@ def running_error(network: Network, frame: Frame) -> float:
     dimension = len(frame.free)
     most = min(
         _MOST_PIECES,
-        _WORK // (sum(layer.weight.size // 16 + 4 * len(layer.bias) for layer in layers) * (2 + dimension)),
+        _WORK // (sum(layer.weight.size for layer in layers) // 4 + numbers_per_piece(layers, dimension)),
     )
     pieces = Pieces.whole(dimension).halved(min(5, most.bit_length() // 2))
     bounds, influence = on(pieces)

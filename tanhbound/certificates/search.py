@@ -10,7 +10,7 @@ from contextlib import suppress
 import numpy as np
 
 from tanhbound import limits
-from tanhbound.certificates.discs import Forms, Passage
+from tanhbound.certificates.discs import Forms, Passage, numbers_per_piece
 from tanhbound.certificates.elementary import SAFETY
 from tanhbound.certificates.error import NO_BOUND, ErrorFunction, OutOfTimeError
 from tanhbound.certificates.goal import Goal
@@ -27,7 +27,7 @@ _SPLIT, _ROUGH, _FINE, _PRECISE = range(4)
 FAST_DIMENSION = 3
 _BATCH_NUMBERS, _BATCH_NODES, _MOST_NUMBERS = 300_000, 150_000, 8_000_000
 _SPREAD_BITS, _FEW_PIECES = 8, 128
-_SMALL_PIECE = 2.0**-7
+_SMALL_PIECE, _FAR_LARGER = 2.0**-7, 1e6
 
 
 class Search:
@@ -43,6 +43,8 @@ class Search:
             np.full(len(self.pieces.half), np.inf),
             np.full(len(self.pieces.half), first_stage),
         )
+        # The halves of a piece that needed Arb try floats again, which costs little beside Arb.
+        self.split_stage = max(first_stage, _FINE)
         self.settled, self.formula_exponent = 0.0, 0
         self.slope_indices = error.indices
         if monomial_count(error.order + 1, error.dimension + 1) <= limits.PARTIAL_DERIVATIVES:
@@ -131,7 +133,10 @@ class Search:
             return np.where(passage.analytic, stages, _SPLIT), pieces.half  # They will all go in one pass.
         smooth = passage.analytic & (self.interpolator.most_nodes > 2 + error.order)
         spreads[smooth] = error.formula_spread_exponents(pieces.take(smooth))
-        tame, kinked = self._formula_is_tame(pieces, spreads), smooth & (spreads == NO_BOUND)
+        tame, kinked = (
+            self._formula_is_tame(pieces, spreads),
+            smooth & (spreads == NO_BOUND) & error.target.finite_smoothness,
+        )
         # On the polydisc, the error is within 2^exponent of an affine function, which interpolates exactly.
         exponents = np.frexp(passage.forms.rest[:, 0])[1] + np.int64(error.discs.shift)
         exponents = np.where(tame, np.maximum(exponents, spreads) + 1, exponents)
@@ -146,17 +151,21 @@ class Search:
         if crude.size and self.floats_usable:
             bounds, slopes, blur = self._by_intervals(pieces.take(crude))
             uppers[crude] = np.minimum(uppers[crude], bounds)
-            steered = (passage.analytic[crude] | many_axes) & ~precise[crude]
+            steered = (kinked[crude] | many_axes) & ~precise[crude]
             pulls[crude[steered]] = slopes[steered] + 1e-300 * pieces.half[crude[steered]]
+            blurred = (blur > goal.gap / 4) & (bounds < goal.threshold + 8 * blur)
             if error.dimension == 1 or error.order == 0:  # Along a kink, a derivative's jump would pass for blur.
-                after[crude[(kinked & ~precise)[crude] & (blur > goal.gap / 4)]] = _PRECISE
+                after[crude[(kinked & ~precise)[crude] & blurred]] = _PRECISE
 
         if (chosen := np.flatnonzero(tame & ~precise & (uppers > goal.threshold))).size:
             noise = self._network_noise(pieces, passage, chosen)
             bounds, after[chosen] = self._in_floats(pieces.take(chosen), exponents[chosen], noise, stages[chosen])
             uppers[chosen] = np.minimum(uppers[chosen], bounds)
 
-        for place in np.flatnonzero((tame | kinked) & precise):
+        # Arb is slow, so it waits while other pieces may hide a far larger error, which would settle these.
+        waiting = precise & (uppers < self.uppers.max() / _FAR_LARGER)
+        after[waiting] = _PRECISE
+        for place in np.flatnonzero((tame | kinked) & precise & ~waiting):
             if uppers[place] > goal.threshold:
                 bound = self._in_balls(pieces.take(slice(place, place + 1)), int(exponents[place]), tame[place])
                 uppers[place] = min(uppers[place], bound)
@@ -164,9 +173,14 @@ class Search:
 
     def _round(self) -> None:
         error = self.error
-        batch = max(4, _BATCH_NUMBERS // (error.model.neurons * max(len(self.slope_indices), 2 + error.dimension)))
+        numbers = max(
+            error.model.neurons * len(self.slope_indices), numbers_per_piece(error.model.layers, error.dimension)
+        )
+        batch = max(4, _BATCH_NUMBERS // numbers)
         if len(self.uppers) > batch:
-            order = np.argpartition(-self.uppers, batch)
+            # Among equal bounds the smallest pieces go first, which follows a thin ridge down to its height.
+            depths = -np.log2(self.pieces.half).sum(axis=1)
+            order = np.argpartition(-np.minimum(self.uppers, 1e300) * (1 + 1e-7 * depths), batch)
             self.pieces, self.uppers, self.stages = self.pieces.take(order), self.uppers[order], self.stages[order]
         pieces, uppers, stages = self.pieces.take(slice(batch)), self.uppers[:batch], self.stages[:batch]
         after, pulls = self._work_on(pieces, uppers, stages)
@@ -182,7 +196,9 @@ class Search:
         kept = np.concatenate([~(splitting | stuck), np.ones(len(self.uppers) - len(uppers), bool)])
         self.pieces = self.pieces.take(kept).joined(parts)
         self.uppers = np.concatenate([self.uppers[kept], np.tile(uppers[splitting], copies)])
-        self.stages = np.concatenate([self.stages[kept], np.tile(stages[splitting], copies)])
+        self.stages = np.concatenate(
+            [self.stages[kept], np.tile(np.minimum(stages[splitting], self.split_stage), copies)]
+        )
 
     @property
     def upper(self) -> float:

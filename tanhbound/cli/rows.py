@@ -4,15 +4,16 @@ from __future__ import annotations
 
 import csv
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import click
 
-from tanhbound.arithmetic.printing import count_text, round_up
+from tanhbound.arithmetic.printing import count_text
 from tanhbound.cli.documents import comparison_document, row_document, unrounded
 from tanhbound.cli.output import write_json
 from tanhbound.sizing.batches import BadLine
 from tanhbound.sizing.comparison import Comparison
+from tanhbound.sizing.methods import METHODS
 
 Writer = Callable[[Comparison | BadLine], None]
 _CSV_COLUMNS = "eps d k target method N s delta widths width parameters error_bound evidence best note".split()
@@ -52,10 +53,10 @@ def csv_writer(digits: int) -> Writer:
 
 def table_writer(digits: int) -> Writer:
     """A rich table must hold every row before it prints one, so these columns have fixed widths."""
-    last_heading: list[str] = []
+    last_heading = ""
 
-    def line(cells: list[str]) -> str:
-        return " ".join(cell.rjust(10 if place < len(cells) - 1 else 12) for place, cell in enumerate(cells))
+    def line(first: str, cells: Iterable[str]) -> str:
+        return first.rjust(12) + "".join(" " + cell.rjust(10) for cell in cells)
 
     def write(row: Comparison | BadLine) -> None:
         nonlocal last_heading
@@ -64,20 +65,13 @@ def table_writer(digits: int) -> Writer:
             return
         assert row.eps
         widths = {each.method: count_text(each.width, 4) for each in row.results}
-        names = sorted([*widths, *(each.method for each in row.skipped)])
-        heading = [
-            f"{row.problem.target.label}, d = {row.problem.d}, k = {row.problem.k}",
-            line(["eps", *names, "error <="]) if len(names) < 6 else line(["eps", *names]),
-        ]
+        widths |= {each.method: "-" for each in row.skipped}
+        names, problem = [name for name in METHODS if name in widths], row.problem
+        heading = f"\n{problem.target.label}, d = {problem.d}, k = {problem.k}\n{line('eps', names)}"
+        if not last_heading:
+            print("The least width at which each theorem says that a network exists.")
         if heading != last_heading:
-            print(
-                *([""] if last_heading else ["Least width by each theorem; the error is the narrowest network's.", ""]),
-                *heading,
-                sep="\n",
-            )
-            last_heading = heading
-        cells = [str(unrounded(row.eps.value, digits)), *(widths.get(name, "-") for name in names)]
-        error = str(round_up(row.best.error_bound, digits)) if widths else "-"
-        print(line([*cells, error] if len(names) < 6 else cells), flush=True)
+            print(last_heading := heading)
+        print(line(str(unrounded(row.eps.value, digits)), map(widths.__getitem__, names)), flush=True)
 
     return write

@@ -96,8 +96,8 @@ def show_comparison(comparison: Comparison, digits: int) -> None:
                 for row in cells
             ]
             say(facts((row[0], f"{row[1]}: {rest}") for row, rest in zip(cells, labelled, strict=True)), "")
-    for method, reason in comparison.skipped:
-        say(f"Skipped {method}: {reason}.")
+    for reason in dict.fromkeys(each.reason for each in comparison.skipped):
+        say(f"Skipped {', '.join(each.method for each in comparison.skipped if each.reason == reason)}: {reason}.")
     if not rows:
         say("No method applies.", style="bold")
         return

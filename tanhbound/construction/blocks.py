@@ -120,5 +120,8 @@ def partition_of_unity(N: int, eps: NumberLike, k: int = 0) -> Network:
     if cells == 1:
         return network_of([np.array([[0, 1]], object)])
     return network_of(
-        [joint_neurons(cells, steepness(cells, demand.order, demand.accuracy), range(1, cells)), bumps(cells)]
+        [
+            joint_neurons(cells, steepness(cells, demand.order, demand.accuracy), range(1, cells)),
+            bumps(cells, range(cells)),
+        ]
     )

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from itertools import product
+from itertools import accumulate, product
 
 import numpy as np
 from flint import arb, fmpq
@@ -47,7 +47,8 @@ def build_deep(plan: Plan) -> Built:
     assert isinstance(deep, Deep) and cells is not None
     d, k = problem.d, problem.k
     check_dyson_size(max(plan.degree, d + 1), d + 1)
-    active = list(product(*_active_ranges(plan, cells)))
+    spans = _active_ranges(plan, cells)
+    active = list(product(*spans))
     seminorm = _unit_seminorm(plan, smoothness)
     steepness = partition.steepness(cells, k, deep.leak(cells, smoothness, delta) / plan.caution)
     push_forward = largest([1, fraction(plan.stretch / 2)]) ** k
@@ -84,11 +85,12 @@ def build_deep(plan: Plan) -> Built:
     first = np.vstack(
         [composed(polynomials.hidden, to_centred_cube(problem.box)), *(composed(joints, row[None]) for row in unit)]
     )
-    factors = side_by_side([polynomials.outputs / reach, *[bumps(cells)] * d])
+    factors = side_by_side([polynomials.outputs / reach, *(bumps(cells, span) for span in spans)])
+    starts = list(accumulate([len(active), *map(len, spans[:-1])]))
     second = []
     for number, cell in enumerate(active):
         plan.check_time()
-        rows = [number, *(len(active) + axis * cells + place for axis, place in enumerate(cell))]
+        rows = [number, *(start + span.index(place) for start, span, place in zip(starts, spans, cell, strict=True))]
         second.append(composed(multiplier.hidden, factors[rows]))
     output = (
         np.append(np.tile(multiplier.outputs[0, :-1], len(active)), len(active) * multiplier.outputs[0, -1]) * reach

@@ -25,6 +25,6 @@ def weighted_bumps(values: Array) -> Array:
     return np.asarray(np.concatenate([np.diff(values), values[..., :1] + values[..., -1:]], axis=-1) * fmpq(1, 2))
 
 
-def bumps(cells: int) -> Array:
-    """A row for each ρ_j."""
-    return weighted_bumps(np.eye(cells, dtype=int).astype(object))
+def bumps(cells: int, chosen: Sequence[int]) -> Array:
+    """A row for each chosen ρ_j, counted from 0."""
+    return weighted_bumps((np.array(chosen)[:, None] == np.arange(cells)).astype(int).astype(object))

@@ -107,9 +107,7 @@ class OneLayerMethod(Method):
                 best = self._least_order(route, tolerance, best and best - 1) or best
         if best is None:
             top = max(high for route in self.routes for _, high in route.stretches(None))
-            raise NotApplicableError(
-                f"no polynomial of degree below {count_text(top)} is proved to come close enough on the whole box"
-            )
+            raise NotApplicableError(f"its bound misses the tolerance at every s up to {count_text(top)}")
         self._last_order = best
         return 1, best
 
