@@ -56,6 +56,15 @@ def test_an_operand_known_to_many_bits_is_still_sound_at_few():
     assert_encloses(value.ln(), (arb(1) / 4 + arb(2) ** -900).log(), 64)
 
 
+def test_a_tiny_term_can_carry_a_long_one_over_a_rounding_boundary():
+    long, tiny = 1 - Fraction(1, 2**300), Fraction(2**400 + 1, 2**600)
+    for sign in (1, -1):
+        first, second = real(sign * long), real(sign * tiny)
+        first.ends(1000), second.ends(1000)
+        for value in (first + second, first - -second):
+            assert_encloses(value, in_arb(sign * (long + tiny)), 64)
+
+
 @pytest.mark.parametrize("bits", [64, 500])
 def test_factorials_and_constants_contain_arbs_value(bits):
     rng = random.Random(1)

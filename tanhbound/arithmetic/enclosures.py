@@ -16,8 +16,6 @@ _DOWN, _UP = libmp.round_floor, libmp.round_ceiling
 _GUARD_BITS = 32
 _MARGIN_BITS = 8
 
-add: Callable[[Ends, Ends, int], Ends] = libmp.mpi_add
-subtract: Callable[[Ends, Ends, int], Ends] = libmp.mpi_sub
 multiply: Callable[[Ends, Ends, int], Ends] = libmp.mpi_mul
 compare: Callable[[Float, Float], int] = libmp.mpf_cmp
 
@@ -56,6 +54,16 @@ def _is_positive(value: Float) -> bool:
     return not value[0] and bool(value[1])
 
 
+def add(first: Ends, second: Ends, bits: int) -> Ends:
+    # mpmath treats a far smaller term as infinitesimal, which is wrong beside one longer than the precision.
+    ends: Ends = libmp.mpi_add(libmp.mpi_pos(first, bits), libmp.mpi_pos(second, bits), bits)
+    return ends
+
+
+def subtract(first: Ends, second: Ends, bits: int) -> Ends:
+    return add(first, negate(second, bits), bits)
+
+
 def negate(operand: Ends, bits: int) -> Ends:
     return libmp.mpf_neg(operand[1]), libmp.mpf_neg(operand[0])
 
@@ -85,11 +93,8 @@ def larger(first: Ends, second: Ends, bits: int) -> Ends:
 
 
 def _widened(low: Float, high: Float, bits: int) -> Ends:
-    shift = -bits - _MARGIN_BITS
-    return (
-        libmp.mpf_sub(low, libmp.mpf_shift(libmp.mpf_abs(low), shift), bits, _DOWN),
-        libmp.mpf_add(high, libmp.mpf_shift(libmp.mpf_abs(high), shift), bits, _UP),
-    )
+    below, above = (libmp.mpf_shift(libmp.mpf_abs(end), -bits - _MARGIN_BITS) for end in (low, high))
+    return add((low, high), (libmp.mpf_neg(below), above), bits)
 
 
 def _increasing(function: Callable[[Float, int], Float], operand: Ends, bits: int) -> Ends:

@@ -92,7 +92,7 @@ def _differentiation(count: int, order: int) -> Floats:
         return np.eye(count)
     degree, lower = np.ogrid[:count, :count]
     once = np.where((degree > lower) & ((degree - lower) % 2 == 1), np.where(lower, 2.0, 1.0) * degree, 0)
-    return _differentiation(count, order - 1) @ once
+    return np.asarray(_differentiation(count, order - 1) @ once)
 
 
 def differentiated(series: Floats, errors: Floats, noise: Floats, index: MultiIndex) -> tuple[Floats, Floats]:

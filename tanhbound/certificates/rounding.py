@@ -38,7 +38,7 @@ def _sum_error(layer: FloatLayer, sizes: Floats, total: Floats, arithmetic: Arit
     lost = arithmetic.underflow * (layer.size.sum(axis=0) + sizes.sum(axis=1, keepdims=True) + 2 * count + 2)
     growth = 1 - 2 * (count + 4) * arithmetic.unit
     sound = (growth > 0.5) & (2 * np.maximum(terms, sizes.max(axis=1, keepdims=True)) < arithmetic.largest)
-    return np.where(sound, (units * arithmetic.unit + lost) / growth * SAFETY, np.inf)
+    return np.asarray(np.where(sound, (units * arithmetic.unit + lost) / growth * SAFETY, np.inf))
 
 
 def deviation(

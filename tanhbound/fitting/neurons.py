@@ -34,7 +34,7 @@ class Neurons:
                 self._orders.append(1 - value * value if known == 1 else -2 * value * self._orders[1])
             else:
                 self._orders.append(np.polyval(np.array(derivative_polynomial(known)[::-1], float), value))
-        return self._orders[order]
+        return np.asarray(self._orders[order])
 
     def _gain(self, axes: Sequence[int]) -> Floats | int:
         return math.prod(self.slopes[:, axis] for axis in axes)
