@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tanhbound.certificates import elementary
-from tanhbound.certificates.discs import Forms, carry, numbers_per_piece
+from tanhbound.certificates.discs import Forms, Passage, carry, numbers_per_piece
 from tanhbound.certificates.elementary import SAFETY, TANH_ERROR, TINY, UNIT
 from tanhbound.certificates.models import FloatLayer
 from tanhbound.certificates.pieces import Frame, Pieces
@@ -17,6 +17,7 @@ from tanhbound.networks.network import Floats, Network
 
 # The assumption on a user's runtime: its tanh or sigmoid is within this many units of rounding.
 ACTIVATION_UNITS = 8
+_SETTLED = 0.6
 _WORK, _MOST_PIECES, _ROUNDS = 1_500_000, 1024, 24
 
 
@@ -110,10 +111,10 @@ def running_error(network: Network, frame: Frame) -> float:
     if not network.fits_float_type():
         layers = [layer._replace(rounded=True) for layer in layers]
 
-    def on(pieces: Pieces) -> tuple[Floats, Floats]:
+    def on(pieces: Pieces) -> tuple[Floats, Passage]:
         inputs = Forms.of_inputs(frame, pieces, 1)
         passage, sizes = carry(layers, inputs, 1), np.abs(inputs.centre) + inputs.radius()
-        return deviation(layers, passage.ranges, sizes, np.zeros_like(sizes), arithmetic), passage.influence
+        return deviation(layers, passage.ranges, sizes, np.zeros_like(sizes), arithmetic), passage
 
     dimension = len(frame.free)
     most = min(
@@ -121,17 +122,20 @@ def running_error(network: Network, frame: Frame) -> float:
         _WORK // (sum(layer.weight.size for layer in layers) // 4 + numbers_per_piece(layers, dimension)),
     )
     pieces = Pieces.whole(dimension).halved(min(5, most.bit_length() // 2))
-    bounds, influence = on(pieces)
+    bounds, passage = on(pieces)
+    influence, history = passage.influence, [math.inf] * dimension + [bounds.max()]
     # One hidden layer's bound hardly depends on the pieces. A deep network's falls as its slopes come into focus.
     for _ in range(_ROUNDS * (len(network.widths) > 1)):
         worst = bounds >= bounds.max() / 2
         if len(bounds) + worst.sum() > most:
             break
         parts = pieces.take(worst).split(np.argmax(influence[worst] + 1e-30 * pieces.half[worst], axis=1))
-        before, (found, pulls) = bounds.max(), on(parts)
+        found, passage = on(parts)
         found = np.minimum(found, np.tile(bounds[worst], 2))
         pieces, bounds = pieces.take(~worst).joined(parts), np.concatenate([bounds[~worst], found])
-        influence = np.concatenate([influence[~worst], pulls])
-        if dimension == 1 and 0.7 * before < bounds.max() < 1e4 * unit:
+        influence = np.concatenate([influence[~worst], passage.influence])
+        history.append(bounds.max())
+        # Until discs hold every neuron, a bound that has stopped falling may yet fall far.
+        if _SETTLED * history[-1 - dimension] < history[-1] and passage.analytic.all():
             break
     return float(bounds.max())
