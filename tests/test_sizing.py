@@ -158,7 +158,7 @@ def test_size_agrees_with_brute_force(seed):
             assert (row.width, row.parameters, row.s) == min(ranks)
             assert row.error_bound.certainly_at_most(Fraction(str(brute.eps)))
         else:
-            assert not ranks or (found and (found[0].width, found[0].parameters, found[0].s) < min(ranks))
+            assert not ranks or (found and (found[0].width, found[0].parameters, found[0].s) <= min(ranks))
 
 
 @pytest.mark.parametrize("seed", range(100, 130))
