@@ -24,12 +24,17 @@ def coefficients(series: arb_series) -> list[arb]:
     return found + [arb(0)] * (ctx.cap - len(found))
 
 
+def tanh_range(value: arb) -> arb:
+    """Through the ends: Arb's own tanh of a wide ball can reach far outside [−1, 1]."""
+    return value.lower().tanh().union(value.upper().tanh())
+
+
 def tanh_coefficients(centre: arb, count: int) -> list[arb]:
     """Taylor coefficients by y′ = 1 − y², which is far tighter on a ball than going through exp."""
     if count > _LONG_SERIES and centre.rad() < _NARROW:
         with precision(ctx.prec + 2 * count, count):
             return coefficients(1 - 2 / (arb_series([2 * centre, 2]).exp() + 1))
-    terms = [centre.lower().tanh().union(centre.upper().tanh())]
+    terms = [tanh_range(centre)]
     terms.append((centre.abs_lower().sech() ** 2).union(centre.abs_upper().sech() ** 2))
     for order in range(1, count - 1):
         terms.append(-sum(map(operator.mul, terms, terms[::-1]), arb(0)) / (order + 1))

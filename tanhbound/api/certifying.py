@@ -19,7 +19,6 @@ from tanhbound.certificates.certificate import (
 from tanhbound.certificates.search import Progress
 from tanhbound.certificates.statement import problem_for
 from tanhbound.errors import InputError
-from tanhbound.figures.canvas import check_picture
 from tanhbound.figures.errors import check_drawable, draw_error
 from tanhbound.files import PathLike
 from tanhbound.formulas.numbers import (
@@ -91,8 +90,7 @@ def certify(
     chosen = read_integer(0 if output is None else output, "--output", 0, whole.outputs - 1)
     problem, single = problem_for(whole, **target), whole.for_output(chosen)
     if plot is not None:
-        check_picture(plot)
-        check_drawable(problem)
+        check_drawable(plot, problem)
     certificate = prove(
         single, problem, tolerance=tolerance and tolerance.value, ratio=wanted, deadline=deadline, progress=progress
     )

@@ -10,7 +10,6 @@ from typing import Unpack
 from tanhbound import limits
 from tanhbound.certificates.search import Progress
 from tanhbound.errors import InputError
-from tanhbound.figures.canvas import check_picture
 from tanhbound.figures.errors import check_drawable, draw_error
 from tanhbound.files import PathLike
 from tanhbound.fitting.fitter import Fitter, Found
@@ -73,8 +72,7 @@ def fit(
     if output is not None:
         check_destination(output)
     if plot is not None:
-        check_picture(plot)
-        check_drawable(problem)
+        check_drawable(plot, problem)
     found, ending = Fitter(problem, tolerance, float_type, cap, deadline).run(start, progress)
     reason = None if found.meets(tolerance.value) else ending
     if output is not None:

@@ -24,12 +24,11 @@ from tanhbound.certificates.search import FAST_DIMENSION, Progress, Search
 from tanhbound.certificates.witnesses import attained, climb, look_at, spread_points, worst_in_balls
 from tanhbound.errors import InputError
 from tanhbound.formulas.balls import exact_real, magnitude, precision
-from tanhbound.formulas.derivatives import MultiIndex
 from tanhbound.formulas.numbers import Number
 from tanhbound.networks.network import Network
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.problem import Problem
-from tanhbound.theory.counts import monomial_count
+from tanhbound.theory.counts import MultiIndex, monomial_count
 
 DEFAULT_RATIO = Fraction(101, 100)
 FLOOR = power_of_ten(-30)

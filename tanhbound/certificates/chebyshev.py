@@ -13,8 +13,8 @@ from flint import arb, arb_mat, ctx, fmpq
 from tanhbound.certificates.elementary import SAFETY, TABLE_BITS, UNIT
 from tanhbound.certificates.models import array, matrix
 from tanhbound.formulas.balls import precision
-from tanhbound.formulas.derivatives import MultiIndex
 from tanhbound.networks.network import Array, Floats
+from tanhbound.theory.counts import MultiIndex
 from tanhbound.theory.polynomials import ellipse_tail
 
 ELLIPSE = Fraction(3)

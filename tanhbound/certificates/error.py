@@ -19,10 +19,10 @@ from tanhbound.certificates.float_intervals import FLOAT_INTERVALS, FloatInterva
 from tanhbound.certificates.models import Model
 from tanhbound.certificates.pieces import Frame, Pieces
 from tanhbound.formulas.balls import BALLS, magnitude, precision, rational
-from tanhbound.formulas.derivatives import MultiIndex, partials
+from tanhbound.formulas.derivatives import partials
 from tanhbound.networks.network import Array, Floats, Network
 from tanhbound.problem.formula import FormulaTarget
-from tanhbound.theory.counts import multi_indices_up_to
+from tanhbound.theory.counts import MultiIndex, multi_indices_up_to
 
 NO_BOUND = 2**30
 _BALL_CHUNK = 40_000
@@ -30,6 +30,11 @@ _BALL_CHUNK = 40_000
 
 class OutOfTimeError(Exception):
     """The deadline passed in the middle of a piece."""
+
+
+def check_deadline(deadline: float) -> None:
+    if time.monotonic() > deadline:
+        raise OutOfTimeError
 
 
 class ErrorFunction:
@@ -149,8 +154,7 @@ class ErrorFunction:
                 max(1, _BALL_CHUNK // (self.model.neurons + 10)),
             )
             for first in range(0, len(units), rows):
-                if time.monotonic() > deadline:
-                    raise OutOfTimeError
+                check_deadline(deadline)
                 chunk = units[first : first + rows]
                 points = self.frame.coordinates(chunk).tolist() if level is None else []
                 formula = np.array([BALLS.evaluate(self.target.root, point) for point in points], object)

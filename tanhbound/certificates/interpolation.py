@@ -15,8 +15,8 @@ from tanhbound.certificates.error import ErrorFunction
 from tanhbound.certificates.goal import Goal
 from tanhbound.certificates.pieces import Pieces
 from tanhbound.formulas.balls import precision
-from tanhbound.formulas.derivatives import MultiIndex
 from tanhbound.networks.network import Array, Floats
+from tanhbound.theory.counts import MultiIndex
 
 _LOG2_ELLIPSE = math.log2(chebyshev.ELLIPSE)
 MOST_NODES, _MOST_GRID, _MOST_DEGREE = 600_000, 2_200_000, 2_000

@@ -8,15 +8,17 @@ from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from flint import arb, arb_mat, ctx
+from flint import arb, arb_mat, ctx, fmpq_mat
 
+from tanhbound.analysis.series import tanh_range
 from tanhbound.certificates import elementary, float_intervals
 from tanhbound.certificates.elementary import SAFETY, TINY, UNIT
 from tanhbound.certificates.float_intervals import FLOAT_INTERVALS, FloatInterval, around
 from tanhbound.formulas.balls import BALLS, ball, magnitude, precision
-from tanhbound.formulas.derivatives import MultiIndex, leibniz
+from tanhbound.formulas.derivatives import leibniz
 from tanhbound.formulas.evaluation import Algebra, Value
 from tanhbound.networks.network import Array, Floats, Layer, Network, elementwise, floats
+from tanhbound.theory.counts import MultiIndex
 
 _CHUNK = 24_000
 
@@ -65,7 +67,7 @@ def matrix(values: Array) -> arb_mat:
     return arb_mat(len(values), values.shape[1], values.ravel().tolist())
 
 
-def array(values: arb_mat) -> Array:
+def array(values: arb_mat | fmpq_mat) -> Array:
     return np.fromiter(values.entries(), object).reshape(values.nrows(), values.ncols())
 
 
@@ -85,8 +87,7 @@ class BallLayer(NamedTuple):
 
 
 def _ball_tanh(value: arb) -> arb:
-    # Arb's own tanh of a wide ball can reach far outside [−1, 1].
-    return value.tanh() if value.rad() < 1e-3 else value.lower().tanh().union(value.upper().tanh())
+    return value.tanh() if value.rad() < 1e-3 else tanh_range(value)
 
 
 def _partials(

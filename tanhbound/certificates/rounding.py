@@ -98,8 +98,8 @@ def _weighted_by_sensitivity(
 def running_error(network: Network, frame: Frame) -> float:
     """A bound over the box for a network of one output, run in its own float type on inputs of that type."""
     limits = np.finfo(network.dtype)
-    unit, nearest = float(limits.eps) / 2, network.rounded()
-    if nearest is None:
+    unit, exact = float(limits.eps) / 2, network.fits_float_type()
+    if not exact and network.rounded() is None:
         return math.inf
     has_sigmoid = any(layer.activation == "sigmoid" for layer in network.layers)
     # An error in a sigmoid is twice as large in the tanh that stands for it, whose sum is half as large.
@@ -108,7 +108,7 @@ def running_error(network: Network, frame: Frame) -> float:
         unit, ACTIVATION_UNITS * unit * scale, max(TINY, float(limits.tiny) * scale), float(limits.max) / scale
     )
     layers = [FloatLayer.of(layer) for layer in network.with_tanh().layers]
-    if not network.fits_float_type():
+    if not exact:
         layers = [layer._replace(rounded=True) for layer in layers]
 
     def on(pieces: Pieces) -> tuple[Floats, Passage]:

@@ -49,6 +49,10 @@ class Search:
         self.slope_indices = error.indices
         if monomial_count(error.order + 1, error.dimension + 1) <= limits.PARTIAL_DERIVATIVES:
             self.slope_indices = multi_indices_up_to(error.order + 1, error.dimension)
+        numbers = max(
+            error.model.neurons * len(self.slope_indices), numbers_per_piece(error.model.layers, error.dimension)
+        )
+        self.batch = max(4, _BATCH_NUMBERS // numbers)
 
     def _by_intervals(self, pieces: Pieces) -> tuple[Floats, Floats, Floats]:
         """Bounds by the mean value theorem, which need no analyticity; each axis's part in them; and rounding's."""
@@ -172,11 +176,7 @@ class Search:
         return after, pulls
 
     def _round(self) -> None:
-        error = self.error
-        numbers = max(
-            error.model.neurons * len(self.slope_indices), numbers_per_piece(error.model.layers, error.dimension)
-        )
-        batch = max(4, _BATCH_NUMBERS // numbers)
+        error, batch = self.error, self.batch
         if len(self.uppers) > batch:
             # Among equal bounds the smallest pieces go first, which follows a thin ridge down to its height.
             depths = -np.log2(self.pieces.half).sum(axis=1)

@@ -15,10 +15,10 @@ from tanhbound.certificates.error import ErrorFunction
 from tanhbound.certificates.goal import Goal
 from tanhbound.certificates.pieces import Frame, Pieces
 from tanhbound.formulas.balls import ball, exact_real, precision
-from tanhbound.formulas.derivatives import MultiIndex
 from tanhbound.formulas.numbers import Number, rational_number
 from tanhbound.networks.network import Array, Floats, elementwise
 from tanhbound.problem.box import fraction_above
+from tanhbound.theory.counts import MultiIndex
 
 _FIRST_EXPONENT = -100
 _CLIMBING_STEPS = 40

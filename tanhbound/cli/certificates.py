@@ -62,7 +62,7 @@ def network_document(network: Network, certificate: Certificate, digits: int) ->
         "width": max(network.widths, default=0),
         "parameters": parameter_count(network.inputs, network.widths),
         "certificate": certificate_document(certificate, digits),
-        "max_weight": round_up(network.max_weight, digits).json(),
+        "max_weight": up(network.max_weight, digits),
     }
 
 

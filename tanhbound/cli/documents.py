@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import lru_cache
 
 from tanhbound.arithmetic.printing import Rounded, as_decimal, count_json, round_down, round_up
-from tanhbound.arithmetic.real import Real
+from tanhbound.arithmetic.real import Real, RealLike
 from tanhbound.formulas.numbers import Number
 from tanhbound.problem.box import Axis
 from tanhbound.problem.problem import Problem
@@ -16,7 +16,7 @@ Document = dict[str, object]
 Figure = int | float | str
 
 
-def up(value: Real, digits: int) -> Figure:
+def up(value: RealLike, digits: int) -> Figure:
     return round_up(value, digits).json()
 
 

@@ -11,6 +11,7 @@ from flint import arb, fmpq, fmpq_mat
 
 from tanhbound.arithmetic.printing import round_down
 from tanhbound.arithmetic.real import Real
+from tanhbound.certificates.models import array
 from tanhbound.formulas.balls import exact_real, fraction, rational
 from tanhbound.networks.network import Array, Layer, Network, elementwise
 from tanhbound.problem.box import Box
@@ -21,12 +22,8 @@ def rational_matrix(values: Array | Sequence[Sequence[Any]]) -> fmpq_mat:
     return fmpq_mat(len(table), table.shape[1], table.ravel().tolist())
 
 
-def entries(values: fmpq_mat) -> Array:
-    return np.fromiter(values.entries(), object).reshape(values.nrows(), values.ncols())
-
-
 def multiplied(first: Array, second: Array) -> Array:
-    return entries(rational_matrix(first) * rational_matrix(second))
+    return array(rational_matrix(first) * rational_matrix(second))
 
 
 def composed(outer: Array, inner: Array) -> Array:

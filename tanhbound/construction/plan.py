@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import time
 from typing import NamedTuple
 
 from flint import arb, fmpq
 
 from tanhbound.arithmetic.real import Real, largest
 from tanhbound.certificates.certificate import formula_of
-from tanhbound.certificates.error import OutOfTimeError
+from tanhbound.certificates.error import check_deadline
 from tanhbound.construction.approximants import Approximants
 from tanhbound.formulas.balls import exact_real
 from tanhbound.networks.network import Network
@@ -61,8 +60,7 @@ class Plan(NamedTuple):
         return largest([unused, self.theorem_slack]) / self.caution
 
     def check_time(self) -> None:
-        if time.monotonic() > self.deadline:
-            raise OutOfTimeError
+        check_deadline(self.deadline)
 
 
 class Built(NamedTuple):

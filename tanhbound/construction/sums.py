@@ -9,7 +9,8 @@ import numpy as np
 from flint import fmpq
 
 from tanhbound.arithmetic.real import real
-from tanhbound.construction.exact import entries, rational_matrix
+from tanhbound.certificates.models import array
+from tanhbound.construction.exact import rational_matrix
 from tanhbound.construction.ridges import Block, Demand, polynomial_ridge, power_ridge, square_ridge
 from tanhbound.formulas.balls import fraction, precision, rational
 from tanhbound.networks.network import Array, used_columns
@@ -42,7 +43,7 @@ def homogeneous_block(
     transposed = rational_matrix([[rational(dyson_entry(row, column)) for row in indices] for column in indices])
     wanted = rational_matrix([[polynomial.get(index, 0) for polynomial in polynomials] for index in indices])
     directions = np.array([[fmpq(share, max(1, degree)) for share in index] for index in indices], object)
-    return _along(directions, entries(transposed.solve(wanted)).T, partial(power_ridge, degree), demand, prune)
+    return _along(directions, array(transposed.solve(wanted)).T, partial(power_ridge, degree), demand, prune)
 
 
 def polynomial_block(

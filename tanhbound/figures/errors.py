@@ -13,7 +13,7 @@ from tanhbound.certificates.elementary import float_work
 from tanhbound.certificates.error import ErrorFunction
 from tanhbound.certificates.pieces import Pieces
 from tanhbound.errors import InputError
-from tanhbound.figures.canvas import canvas, shortened
+from tanhbound.figures.canvas import canvas, check_picture, shortened
 from tanhbound.files import PathLike
 from tanhbound.formulas.balls import ball, precision
 from tanhbound.networks.network import Floats, Network
@@ -22,7 +22,8 @@ from tanhbound.problem.problem import Problem
 _POINTS, _SLOW_POINTS = {1: 1200, 2: 160}, {1: 400, 2: 40}
 
 
-def check_drawable(problem: Problem) -> None:
+def check_drawable(path: PathLike, problem: Problem) -> None:
+    check_picture(path)
     if problem.d > 2:
         raise InputError(
             f"--plot: it draws one or two free variables, not {problem.d}; fix the others, as in --domain t=0"

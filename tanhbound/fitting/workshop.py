@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import math
-import time
 from typing import NamedTuple
 
 import numpy as np
 
-from tanhbound.certificates.error import OutOfTimeError
+from tanhbound.certificates.error import check_deadline
 from tanhbound.certificates.rounding import ACTIVATION_UNITS, running_error
 from tanhbound.fitting.descent import Objective, State
 from tanhbound.fitting.neurons import Neurons
@@ -67,8 +66,7 @@ class Workshop:
         return np.column_stack([rows[:, :-1] / self.stretch, rows[:, -1] + rows[:, :-1] @ self.middle])
 
     def restrain(self, hidden: Floats) -> Floats:
-        if time.monotonic() > self.deadline:
-            raise OutOfTimeError
+        check_deadline(self.deadline)
         if not self.cap:
             return hidden
         rows = self.on_box(hidden)  # Shrinking a whole row keeps the neuron's place.

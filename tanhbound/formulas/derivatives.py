@@ -11,8 +11,7 @@ from itertools import product
 from tanhbound.formulas import tree
 from tanhbound.formulas.evaluation import Algebra, Value
 from tanhbound.formulas.tree import Node
-
-MultiIndex = tuple[int, ...]
+from tanhbound.theory.counts import MultiIndex
 
 
 def slope(node: Node) -> Node:

@@ -101,13 +101,11 @@ class Checker:
         for_bounds = len(cells or range(_DEFAULT_RUN)) * len(orders or range(_DEFAULT_RUN))
         if (size := grid.problem_count * max(len(grid.eps), for_bounds)) > limits.CHECK_CASES:
             raise InputError(f"the grid has {size:,} points, past the limit of {limits.CHECK_CASES:,}; shorten a range")
-        frequencies = [a for a in grid.a if a]
         self.axes: list[list[Any]] = [
             sorted(set(grid.d), key=lambda d: d or 0),
             sorted(set(grid.k)),
-            [*_ascending(frequencies)],
+            _ascending(a for a in grid.a if a) or [None],
         ]
-        self.axes[2] = self.axes[2] or [None]
         self.eps = _ascending(grid.eps)[::-1]
         self._rows: dict[tuple[int, ...], dict[str, list[Case | None]]] = {}
 
