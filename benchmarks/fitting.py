@@ -47,7 +47,7 @@ def _even_layers(count, dimension):
     """Evenly spaced neurons at several steepnesses; in more variables, along evenly spread directions."""
     import numpy as np
 
-    from tanhbound.certificates.witnesses import spread_points
+    from tanhbound.certificates.spread import spread_points
 
     for lines in [1] if dimension == 1 else [each for each in range(2, count + 1) if count % each == 0]:
         angles, along = np.pi * (np.arange(lines) + 0.5) / lines, count // lines
@@ -67,11 +67,11 @@ def even_once(case):
     """The fewest evenly spaced neurons whose least-squares fit is certified, with the best steepness."""
     import math
 
-    from tanhbound.certificates.elementary import float_work
     from tanhbound.fitting.fitter import certified
     from tanhbound.fitting.workshop import Workshop
     from tanhbound.formulas.numbers import read_tolerance
     from tanhbound.problem.problem import read_problem
+    from tanhbound.proofs.elementary import float_work
 
     eps, dtype = read_tolerance(case.pop("eps")).value, case.pop("dtype", "float64")
     problem, count = read_problem(**case), 1

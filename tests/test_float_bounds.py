@@ -16,12 +16,12 @@ from oracles import derivative, function_of, indices, network_function, random_b
 
 import tanhbound
 from tanhbound import Network
-from tanhbound.certificates import chebyshev, elementary
 from tanhbound.certificates.discs import Forms
 from tanhbound.certificates.error import ErrorFunction
-from tanhbound.certificates.pieces import Pieces
 from tanhbound.certificates.rounding import ACTIVATION_UNITS, OWN_ARITHMETIC, deviation
 from tanhbound.problem.problem import read_problem
+from tanhbound.proofs import chebyshev, elementary
+from tanhbound.proofs.pieces import Pieces
 
 RANDOM = np.random.default_rng(0)
 

@@ -7,6 +7,7 @@ from flint import acb, arb
 from tanhbound.analysis.intervals import UnboundedError
 from tanhbound.formulas.balls import BALLS, ball
 from tanhbound.formulas.evaluation import Algebra
+from tanhbound.formulas.primitives import PRIMITIVES
 from tanhbound.formulas.tree import Node
 
 
@@ -52,9 +53,7 @@ def _continued(node: Node, value: acb) -> acb:
     if name in ("tanh", "sech"):
         return _hyperbolic(name, value)
     # Arb returns finite values across a branch cut, so the cuts are guarded here.
-    if name in ("power", "log") and imaginary.contains(0) and not real > 0:
-        raise UnboundedError
-    if name == "atan" and real.contains(0) and not imaginary.abs_upper() < 1:
+    if not PRIMITIVES["log" if name == "power" else name].off_cuts(real, imaginary):
         raise UnboundedError
     result: acb = (value.log() * ball(node.numbers[0])).exp() if name == "power" else getattr(value, name)()
     return result

@@ -13,6 +13,7 @@ from flint import arb, fmpq
 
 from tanhbound.formulas.balls import ball, rational
 from tanhbound.formulas.evaluation import Algebra
+from tanhbound.formulas.primitives import PRIMITIVES
 from tanhbound.formulas.tree import Node
 
 End = fmpq | arb
@@ -109,7 +110,7 @@ def _two_sided_power(value: Interval, exponent: Fraction, left: Fraction | int) 
 def _wave(value: Interval, name: str) -> Interval:
     low, high = arb(value.low), arb(value.high)
     ends = point(getattr(low, name)()).hull(point(getattr(high, name)()))
-    first, last = (end / (2 * arb.pi()) - (0.25 if name == "sin" else 0) for end in (low, high))
+    first, last = (end / (2 * arb.pi()) - (0.25 if PRIMITIVES[name].shape == "sine" else 0) for end in (low, high))
     crest, trough = (not (first - shift).lower().ceil() > last - shift for shift in (0, 0.5))
     return Interval(-_ONE if trough else ends.low, _ONE if crest else ends.high)
 
@@ -122,16 +123,17 @@ def _apply(node: Node, value: Interval) -> Interval:
             return _two_sided_power(value, node.numbers[0], -1 if node.numbers[0] % 2 else 1)
         case "kink":
             return _two_sided_power(value, *node.numbers)
-        case "jump" if value.low > 0 or value.high < 0:
-            return point(_ZERO)
-        case "sin" | "cos":
-            return _wave(value, node.operation)
-        case "sech":
-            size = abs(value)
-            return Interval(arb(size.high).sech(), arb(size.low).sech())
-        case "jump" | "log" if not value.low > 0:
+        case "jump":
+            if value.low > 0 or value.high < 0:
+                return point(_ZERO)
             raise UnboundedError
-    return Interval(getattr(arb(value.low), node.operation)(), getattr(arb(value.high), node.operation)())
+    name, primitive = node.operation, PRIMITIVES[node.operation]
+    if primitive.shape in ("sine", "cosine"):
+        return _wave(value, name)
+    first, last = (abs(value).high, abs(value).low) if primitive.shape == "bell" else (value.low, value.high)
+    if not primitive.off_cuts(arb(first), arb(0)):
+        raise UnboundedError
+    return Interval(getattr(arb(first), name)(), getattr(arb(last), name)())
 
 
 INTERVALS = Algebra(lambda value: point(_short(rational(value))), lambda: point(arb.pi()), _apply)

@@ -7,10 +7,9 @@ cell. Sums, products and compositions of majorants are majorants. Parts that sha
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterable, Iterator
-from fractions import Fraction
+from collections.abc import Iterator
 from functools import reduce
-from itertools import count, islice
+from itertools import accumulate, count, islice
 
 from flint import arb, arb_series, ctx
 
@@ -19,17 +18,10 @@ from tanhbound.analysis.ranges import Cell, intervals
 from tanhbound.analysis.series import coefficients
 from tanhbound.formulas import tree
 from tanhbound.formulas.balls import ball
+from tanhbound.formulas.primitives import PRIMITIVES, Operand, function
 from tanhbound.formulas.tree import Node
 
 _LONGEST_MAXIMUM = 128
-# Cramér's constant in |H_n(x)| exp(−x²/2) ≤ K √(2ⁿ n!), rounded up.
-_CRAMER = Fraction(1087, 1000)
-
-
-def _running(first: arb, ratios: Iterable[arb]) -> Iterator[arb]:
-    yield first
-    for ratio in ratios:
-        yield (first := first * ratio)
 
 
 def _power_terms(node: Node, value: Interval) -> Iterator[arb]:
@@ -48,33 +40,13 @@ def _power_terms(node: Node, value: Interval) -> Iterator[arb]:
 
 def _outer_terms(node: Node, value: Interval) -> Iterator[arb]:
     """Bounds on |g^(j)(u)|/j! for j = 1, 2, … over the operand's range."""
-    least = value.smallest_size()
-    match node.operation:
-        case "exp":
-            yield from _running(arb(value.high).exp(), (1 / arb(order) for order in count(2)))
-        case "sin" | "cos":
-            names = ("sin", "cos") if node.operation == "sin" else ("cos", "sin")
-            sizes = [INTERVALS.apply(tree.function(name, tree.PI), value).largest_size() for name in names]
-            inverse_factorials = _running(arb(1), (1 / arb(order) for order in count(2)))
-            yield from (sizes[order % 2] * each for order, each in enumerate(inverse_factorials, 1))
-        case "log":
-            yield from (1 / (order * least**order) for order in count(1))
-        case "atan":
-            reach = (1 + least**2).sqrt()
-            yield from (1 / (order * reach ** max(2, order)) for order in count(1))
-        case "tanh" | "sech":
-            # Both are sums of ±1/(u − p) over the poles p = (n+½)πi, and Σ 1/|u − p|² = tanh(u)/u.
-            reach = (least**2 + arb.pi() ** 2 / 4).sqrt()
-            poles = least.tanh() / least if least > 0 else arb(1)
-            yield least.sech() ** 2 if node.operation == "tanh" else least.sech().min(arb(0.5))
-            yield from _running(poles / reach, (1 / reach for _ in count()))
-        case "erf":
-            scale, bell = 2 / arb.pi().sqrt(), (-(least**2) / 2).exp()
-            yield scale * bell**2
-            ratios = (arb(2 * order).sqrt() / (order + 1) for order in count(2))
-            yield from _running(scale * bell * ball(_CRAMER) / arb(2).sqrt(), ratios)
-        case _:
-            yield from _power_terms(node, value)
+    if node.operation in ("power", "kink"):
+        return _power_terms(node, value)
+
+    def largest(name: str) -> arb:
+        return INTERVALS.apply(function(name, tree.PI), value).largest_size()
+
+    return iter(PRIMITIVES[node.operation].terms(Operand(arb(1), value.smallest_size(), arb(value.high), largest)))
 
 
 def _uppers(series: arb_series) -> list[arb]:
@@ -99,7 +71,7 @@ def _sum(node: Node, series: dict[Node, arb_series]) -> arb_series:
 
 def _separate_product(first: arb_series, second: arb_series) -> arb_series:
     """With no variable in common, each derivative of uv is one derivative of u times one of v."""
-    factorials = list(islice(_running(arb(1), map(arb, count(1))), ctx.cap))
+    factorials = list(accumulate(range(1, ctx.cap), operator.mul, initial=arb(1)))
     left, right = ([*map(operator.mul, _uppers(each), factorials)] for each in (first, second))
     if ctx.cap > _LONGEST_MAXIMUM:
         bounds = (arb_series(left) * arb_series(right)).coeffs()

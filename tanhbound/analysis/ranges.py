@@ -11,7 +11,8 @@ from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError
 from tanhbound.formulas import tree
 from tanhbound.formulas.balls import rational
 from tanhbound.formulas.derivatives import partials
-from tanhbound.formulas.reader import NONNEGATIVE, NONZERO, POSITIVE
+from tanhbound.formulas.primitives import NONNEGATIVE, NONZERO, POSITIVE
+from tanhbound.formulas.rewriting import rewritten
 from tanhbound.formulas.tree import Node
 from tanhbound.theory.counts import multi_indices_up_to
 
@@ -129,7 +130,7 @@ def resolve_kinks(root: Node, cell: Cell, budget: int = _KINK_BUDGET) -> Node:
                 return tree.scaled(factor, tree.power(side, exponent))
         return node
 
-    return tree.rewritten(root, resolve)
+    return rewritten(root, resolve)
 
 
 def kinks(root: Node) -> list[Node]:

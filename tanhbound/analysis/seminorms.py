@@ -19,6 +19,7 @@ from tanhbound.analysis.series import taylor_coefficients
 from tanhbound.formulas import tree
 from tanhbound.formulas.balls import ball, precision
 from tanhbound.formulas.derivatives import partials
+from tanhbound.formulas.primitives import PRIMITIVES
 from tanhbound.formulas.tree import Node
 from tanhbound.theory.counts import multi_indices_up_to
 
@@ -51,9 +52,9 @@ def _is_monomial(node: Node) -> bool:
 
 
 def _is_entire(node: Node) -> bool:
-    return (
-        not node.axes or node.operation in ("input", "sum", "product", "exp", "sin", "cos", "erf") or _is_monomial(node)
-    )
+    if node.operation in PRIMITIVES and node.axes:
+        return PRIMITIVES[node.operation].reach is None
+    return not node.axes or node.operation in ("input", "sum", "product") or _is_monomial(node)
 
 
 class DerivativeBounds:

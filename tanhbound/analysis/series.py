@@ -10,6 +10,7 @@ from flint import arb, arb_series, ctx
 from tanhbound.analysis.intervals import UnboundedError
 from tanhbound.formulas.balls import BALLS, ball, precision
 from tanhbound.formulas.evaluation import Algebra
+from tanhbound.formulas.primitives import PRIMITIVES
 from tanhbound.formulas.tree import Node
 
 # The recurrence takes quadratic time, so a long series at what is nearly a point goes through exp.
@@ -58,7 +59,9 @@ def _apply(node: Node, series: arb_series) -> arb_series:
             outer = (-outer.integral()).exp() * first.abs_lower().sech().union(first.abs_upper().sech())
         return outer(arb_series([0, *rest]))
     exponent = node.numbers[0] if node.operation == "power" else Fraction(1)
-    needs_positive = node.operation == "log" or exponent.denominator > 1
+    needs_positive = exponent.denominator > 1
+    if node.operation != "power" and not PRIMITIVES[node.operation].off_cuts(first, arb(0)):
+        raise UnboundedError
     if not (first > 0 or (not needs_positive and (exponent > 0 or first < 0))):
         raise UnboundedError
     if node.operation != "power":

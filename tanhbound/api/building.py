@@ -6,8 +6,8 @@ import time
 from typing import Unpack
 
 from tanhbound import limits
-from tanhbound.certificates.search import Progress
 from tanhbound.construction.builder import BUILDERS, Construction, construct
+from tanhbound.deadlines import Progress
 from tanhbound.errors import NotApplicableError
 from tanhbound.files import PathLike
 from tanhbound.formulas.numbers import NumberLike, read_seconds, read_tolerance

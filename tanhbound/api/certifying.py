@@ -16,8 +16,7 @@ from tanhbound.certificates.certificate import (
     prove,
     rounding_error_bound,
 )
-from tanhbound.certificates.search import Progress
-from tanhbound.certificates.statement import problem_for
+from tanhbound.deadlines import Progress
 from tanhbound.errors import InputError
 from tanhbound.figures.errors import check_drawable, draw_error
 from tanhbound.files import PathLike
@@ -30,6 +29,7 @@ from tanhbound.formulas.numbers import (
     read_tolerance,
 )
 from tanhbound.networks.network import Network
+from tanhbound.networks.statement import problem_for
 from tanhbound.networks.storage import load_network
 from tanhbound.problem.problem import FormulaOptions, Problem
 

@@ -8,7 +8,7 @@ from functools import cached_property
 from typing import Unpack
 
 from tanhbound import limits
-from tanhbound.certificates.search import Progress
+from tanhbound.deadlines import Progress
 from tanhbound.errors import InputError
 from tanhbound.figures.errors import check_drawable, draw_error
 from tanhbound.files import PathLike

@@ -16,13 +16,14 @@ import numpy as np
 from flint import arb
 
 from tanhbound.analysis.series import STRIP, tanh_coefficients, tanh_tail
-from tanhbound.certificates.chebyshev import REACH
 from tanhbound.certificates.discs import Forms, Passage, carry
-from tanhbound.certificates.elementary import SAFETY, TINY, UNIT, float_above
-from tanhbound.certificates.models import FloatLayer, Model, array, balls, matrix
-from tanhbound.certificates.pieces import Frame, Pieces
+from tanhbound.certificates.models import FloatLayer, Model
+from tanhbound.formulas.arrays import Array, array, balls, elementwise, matrix, monomial_values
 from tanhbound.formulas.balls import magnitude, precision
-from tanhbound.networks.network import Array, Layer, elementwise
+from tanhbound.networks.network import Layer
+from tanhbound.proofs.chebyshev import REACH
+from tanhbound.proofs.elementary import SAFETY, TINY, UNIT, float_above
+from tanhbound.proofs.pieces import Frame, Pieces
 from tanhbound.theory.counts import monomial_count, multi_indices_up_to, multinomial
 
 # Discs cope with weights up to these sizes: into a hidden layer, and into the output.
@@ -31,11 +32,6 @@ _HEAVY_BITS, _DISC_BITS = 10, 12
 _MONOMIALS_FOR_A_TANH = 40
 _MOST_ORDER, _MOST_PRODUCTS = 600, 2 * 10**7
 _magnitudes, _radii, _tanh = map(elementwise, (magnitude, arb.rad, arb.tanh))
-
-
-def monomial_values(points: Array, exponents: Array) -> Array:
-    """A row for each point and a column for each monomial."""
-    return np.asarray(np.prod(_monomial_factors(points, exponents), axis=1))
 
 
 def _monomial_factors(points: Array, exponents: Array) -> Array:

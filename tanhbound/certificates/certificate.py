@@ -14,20 +14,22 @@ from flint import arb
 from tanhbound import limits
 from tanhbound.arithmetic.printing import power_of_ten
 from tanhbound.arithmetic.real import Real, dyadic, largest, real
-from tanhbound.certificates.elementary import float_work
 from tanhbound.certificates.error import ErrorFunction
 from tanhbound.certificates.goal import Goal
 from tanhbound.certificates.localising import parts
-from tanhbound.certificates.pieces import Frame
 from tanhbound.certificates.rounding import running_error
-from tanhbound.certificates.search import FAST_DIMENSION, Progress, Search
-from tanhbound.certificates.witnesses import attained, climb, look_at, spread_points, worst_in_balls
+from tanhbound.certificates.search import FAST_DIMENSION, Search
+from tanhbound.certificates.spread import spread_points
+from tanhbound.certificates.witnesses import attained, climb, look_at, worst_in_balls
+from tanhbound.deadlines import Progress
 from tanhbound.errors import InputError
 from tanhbound.formulas.balls import exact_real, magnitude, precision
 from tanhbound.formulas.numbers import Number
 from tanhbound.networks.network import Network
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.problem import Problem
+from tanhbound.proofs.elementary import float_work
+from tanhbound.proofs.pieces import Frame
 from tanhbound.theory.counts import MultiIndex, monomial_count
 
 DEFAULT_RATIO = Fraction(101, 100)

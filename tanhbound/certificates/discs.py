@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tanhbound.certificates import elementary
-from tanhbound.certificates.elementary import SAFETY, TANH_ERROR
 from tanhbound.certificates.models import FloatLayer
-from tanhbound.certificates.pieces import Frame, Pieces
-from tanhbound.networks.network import Array, Floats
+from tanhbound.formulas.arrays import Array, Floats
+from tanhbound.proofs import elementary
+from tanhbound.proofs.elementary import SAFETY, TANH_ERROR
+from tanhbound.proofs.pieces import Frame, Pieces
 
 _MOST_SLOPES = 2**16
 _NEAREST_POLE = 0.9

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import product
@@ -12,29 +11,22 @@ from flint import acb, arb
 
 from tanhbound.analysis.complex_balls import COMPLEX_BALLS
 from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError
-from tanhbound.certificates import chebyshev
 from tanhbound.certificates.cancellation import DiscModel
-from tanhbound.certificates.elementary import SAFETY, UNIT
-from tanhbound.certificates.float_intervals import FLOAT_INTERVALS, FloatInterval, around
 from tanhbound.certificates.models import Model
-from tanhbound.certificates.pieces import Frame, Pieces
+from tanhbound.deadlines import check_deadline
+from tanhbound.formulas.arrays import Array, Floats
 from tanhbound.formulas.balls import BALLS, magnitude, precision, rational
 from tanhbound.formulas.derivatives import partials
-from tanhbound.networks.network import Array, Floats, Network
+from tanhbound.networks.network import Network
 from tanhbound.problem.formula import FormulaTarget
+from tanhbound.proofs import chebyshev
+from tanhbound.proofs.elementary import SAFETY, UNIT
+from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval, around
+from tanhbound.proofs.pieces import Frame, Pieces
 from tanhbound.theory.counts import MultiIndex, multi_indices_up_to
 
 NO_BOUND = 2**30
 _BALL_CHUNK = 40_000
-
-
-class OutOfTimeError(Exception):
-    """The deadline passed in the middle of a piece."""
-
-
-def check_deadline(deadline: float) -> None:
-    if time.monotonic() > deadline:
-        raise OutOfTimeError
 
 
 class ErrorFunction:

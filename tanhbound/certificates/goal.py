@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tanhbound.networks.network import Floats
+from tanhbound.formulas.arrays import Floats
 
 # Leaves room for moving the point to a short decimal, and for rounding the printed figures.
 _RATIO_SHARE = 0.8

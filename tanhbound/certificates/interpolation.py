@@ -9,13 +9,13 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb
 
-from tanhbound.certificates import chebyshev
-from tanhbound.certificates.elementary import SAFETY, TINY, UNIT, float_above
 from tanhbound.certificates.error import ErrorFunction
 from tanhbound.certificates.goal import Goal
-from tanhbound.certificates.pieces import Pieces
+from tanhbound.formulas.arrays import Array, Floats
 from tanhbound.formulas.balls import precision
-from tanhbound.networks.network import Array, Floats
+from tanhbound.proofs import chebyshev
+from tanhbound.proofs.elementary import SAFETY, TINY, UNIT, float_above
+from tanhbound.proofs.pieces import Pieces
 from tanhbound.theory.counts import MultiIndex
 
 _LOG2_ELLIPSE = math.log2(chebyshev.ELLIPSE)

@@ -12,10 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tanhbound.arithmetic.real import ZERO, Real, largest, real
-from tanhbound.certificates.elementary import SAFETY
 from tanhbound.certificates.models import FloatLayer, Model
-from tanhbound.certificates.pieces import Frame, Pieces
-from tanhbound.networks.network import Layer, Network, fractions
+from tanhbound.formulas.arrays import fractions
+from tanhbound.networks.network import Layer, Network
+from tanhbound.proofs.elementary import SAFETY
+from tanhbound.proofs.pieces import Frame, Pieces
 from tanhbound.theory.tanh import derivative_bound
 
 _FEW_NEURONS, _SATURATED = 96, 100

@@ -8,16 +8,17 @@ from functools import cached_property
 from typing import Any, NamedTuple, Protocol
 
 import numpy as np
-from flint import arb, arb_mat, ctx, fmpq_mat
+from flint import arb, arb_mat, ctx
 
 from tanhbound.analysis.series import tanh_range
-from tanhbound.certificates import elementary, float_intervals
-from tanhbound.certificates.elementary import SAFETY, TINY, UNIT
-from tanhbound.certificates.float_intervals import FLOAT_INTERVALS, FloatInterval, around
+from tanhbound.formulas.arrays import Array, Floats, array, balls, elementwise, floats, matrix
 from tanhbound.formulas.balls import BALLS, ball, magnitude, precision
 from tanhbound.formulas.derivatives import leibniz
 from tanhbound.formulas.evaluation import Algebra, Value
-from tanhbound.networks.network import Array, Floats, Layer, Network, elementwise, floats
+from tanhbound.networks.network import Layer, Network
+from tanhbound.proofs import elementary, float_intervals
+from tanhbound.proofs.elementary import SAFETY, TINY, UNIT
+from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval, around
 from tanhbound.theory.counts import MultiIndex
 
 _CHUNK = 24_000
@@ -57,18 +58,6 @@ class FloatLayer(NamedTuple):
     def image(self, value: FloatInterval, with_bias: bool) -> FloatInterval:
         middle, radius = value.middle_and_radius()
         return around(middle @ self.weight + (self.bias if with_bias else 0), self.spread(np.abs(middle), radius))
-
-
-def balls(values: Array) -> Array:
-    return elementwise(ball)(values)
-
-
-def matrix(values: Array) -> arb_mat:
-    return arb_mat(len(values), values.shape[1], values.ravel().tolist())
-
-
-def array(values: arb_mat | fmpq_mat) -> Array:
-    return np.fromiter(values.entries(), object).reshape(values.nrows(), values.ncols())
 
 
 class BallLayer(NamedTuple):

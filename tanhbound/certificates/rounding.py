@@ -8,12 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tanhbound.certificates import elementary
 from tanhbound.certificates.discs import Forms, Passage, carry, numbers_per_piece
-from tanhbound.certificates.elementary import SAFETY, TANH_ERROR, TINY, UNIT
 from tanhbound.certificates.models import FloatLayer
-from tanhbound.certificates.pieces import Frame, Pieces
-from tanhbound.networks.network import Floats, Network
+from tanhbound.formulas.arrays import Floats
+from tanhbound.networks.network import Network
+from tanhbound.proofs import elementary
+from tanhbound.proofs.elementary import SAFETY, TANH_ERROR, TINY, UNIT
+from tanhbound.proofs.pieces import Frame, Pieces
 
 # The assumption on a user's runtime: its tanh or sigmoid is within this many units of rounding.
 ACTIVATION_UNITS = 8

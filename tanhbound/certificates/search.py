@@ -4,24 +4,23 @@ from __future__ import annotations
 
 import math
 import time
-from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
 
 from tanhbound import limits
 from tanhbound.certificates.discs import Forms, Passage, numbers_per_piece
-from tanhbound.certificates.elementary import SAFETY
-from tanhbound.certificates.error import NO_BOUND, ErrorFunction, OutOfTimeError
+from tanhbound.certificates.error import NO_BOUND, ErrorFunction
 from tanhbound.certificates.goal import Goal
 from tanhbound.certificates.interpolation import Interpolator
-from tanhbound.certificates.pieces import Pieces
 from tanhbound.certificates.rounding import OWN_ARITHMETIC, deviation
 from tanhbound.certificates.witnesses import look_at
-from tanhbound.networks.network import Array, Floats
+from tanhbound.deadlines import OutOfTimeError, Progress
+from tanhbound.formulas.arrays import Array, Floats
+from tanhbound.proofs.elementary import SAFETY
+from tanhbound.proofs.pieces import Pieces
 from tanhbound.theory.counts import monomial_count, multi_indices_up_to
 
-Progress = Callable[[float | None, str], None]
 # What a piece gets next: a split, a quick interpolant, an accurate one, or one in Arb.
 _SPLIT, _ROUGH, _FINE, _PRECISE = range(4)
 FAST_DIMENSION = 3

@@ -13,24 +13,16 @@ from flint import arb
 from tanhbound.arithmetic.real import Real
 from tanhbound.certificates.error import ErrorFunction
 from tanhbound.certificates.goal import Goal
-from tanhbound.certificates.pieces import Frame, Pieces
+from tanhbound.certificates.spread import spread_points
+from tanhbound.formulas.arrays import Array, Floats, elementwise
 from tanhbound.formulas.balls import ball, exact_real, precision
 from tanhbound.formulas.numbers import Number, rational_number
-from tanhbound.networks.network import Array, Floats, elementwise
 from tanhbound.problem.box import fraction_above
+from tanhbound.proofs.pieces import Frame, Pieces
 from tanhbound.theory.counts import MultiIndex
 
 _FIRST_EXPONENT = -100
 _CLIMBING_STEPS = 40
-
-
-def spread_points(count: int, dimension: int) -> Floats:
-    """Points of the unit cube that crowd toward its faces, where errors are often worst. Some lie on them."""
-    root = 2.0
-    for _ in range(30):
-        root = (1 + root) ** (1 / (dimension + 1))
-    even = (0.5 + np.arange(1, count + 1)[:, None] / root ** np.arange(1, dimension + 1)) % 1
-    return (0.5 - 0.51 * np.cos(np.pi * even)).clip(0, 1)
 
 
 def _resolved(error: ErrorFunction, evaluate: Callable[[], Array], exponent: int) -> Array:

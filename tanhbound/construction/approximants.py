@@ -9,16 +9,14 @@ from itertools import product
 import numpy as np
 from flint import arb, fmpq, fmpq_mpoly_ctx, fmpq_poly, fmpz_poly
 
-from tanhbound.certificates import chebyshev
-from tanhbound.certificates.cancellation import monomial_values
-from tanhbound.certificates.models import array, matrix
-from tanhbound.certificates.witnesses import spread_points
+from tanhbound.certificates.spread import spread_points
 from tanhbound.construction.exact import midpoint
 from tanhbound.construction.sums import Polynomial
+from tanhbound.formulas.arrays import Array, array, elementwise, matrix, monomial_values
 from tanhbound.formulas.balls import BALLS
 from tanhbound.formulas.derivatives import partials
-from tanhbound.networks.network import Array, elementwise
 from tanhbound.problem.formula import FormulaTarget
+from tanhbound.proofs import chebyshev
 from tanhbound.theory.counts import MultiIndex, multi_factorial, multi_indices_up_to
 
 _MOST_NODES, _SAMPLES = 300_000, 400

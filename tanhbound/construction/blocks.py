@@ -16,9 +16,10 @@ from tanhbound.construction.partitions import bumps, joint_neurons
 from tanhbound.construction.ridges import Block, Demand, polynomial_ridge
 from tanhbound.construction.sums import homogeneous_block, pair_block, polynomial_block, product_block
 from tanhbound.errors import InputError
+from tanhbound.formulas.arrays import Array
 from tanhbound.formulas.balls import fraction, rational
 from tanhbound.formulas.numbers import NumberLike, read_integer, read_positive, read_tolerance
-from tanhbound.networks.network import Array, Network
+from tanhbound.networks.network import Network
 from tanhbound.problem.box import fraction_above
 from tanhbound.theory import monomials as widths
 from tanhbound.theory.appendix import chain_rule_factor

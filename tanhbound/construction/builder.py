@@ -18,11 +18,6 @@ from tanhbound.certificates.certificate import (
     rounding_error_bound,
     sampled_certificate,
 )
-from tanhbound.certificates.elementary import float_work
-from tanhbound.certificates.error import OutOfTimeError
-from tanhbound.certificates.models import Model
-from tanhbound.certificates.search import Progress
-from tanhbound.certificates.statement import with_problem
 from tanhbound.construction.blocks import check_size
 from tanhbound.construction.deep import build_deep
 from tanhbound.construction.exact import with_digits
@@ -30,10 +25,13 @@ from tanhbound.construction.narrow import build_narrow
 from tanhbound.construction.plan import Built, NotBuiltError, Plan
 from tanhbound.construction.shallow import build_shallow
 from tanhbound.construction.spline import build_spline
+from tanhbound.deadlines import OutOfTimeError, Progress
 from tanhbound.errors import InputError
 from tanhbound.formulas.numbers import Number
 from tanhbound.networks.network import Network
+from tanhbound.networks.statement import with_problem
 from tanhbound.problem.problem import Problem
+from tanhbound.proofs.ball_arrays import lost_bits
 from tanhbound.sizing.method import Guarantee, Method
 
 BUILDERS: dict[str, Callable[[Plan], Built]] = {
@@ -91,18 +89,11 @@ class Construction:
 
 def _bits_for(network: Network, problem: Problem, allowance: Real) -> int:
     """A precision at which rounding every weight and every operation moves the error by less than this."""
-    with float_work():
-        model, slopes = Model(network, []), Model(Network(network.layers[:1]), []).amplification_bits
+    slopes = lost_bits(Network(network.layers[:1]).graph)
     inputs = max(0, *(end.value.magnitude() for axis in problem.box.inputs for end in (axis.low, axis.high)))
     derivatives = problem.k * (slopes + 2 * problem.k.bit_length() + 2)
-    return (
-        model.amplification_bits
-        + inputs
-        + derivatives
-        + model.neurons.bit_length()
-        + 4
-        + max(0, -allowance.magnitude())
-    )
+    neurons = sum(network.widths) + network.outputs
+    return lost_bits(network.graph) + inputs + derivatives + neurons.bit_length() + 4 + max(0, -allowance.magnitude())
 
 
 def _in_floats(network: Network, problem: Problem, eps: Number) -> tuple[Network, Real]:

@@ -11,9 +11,9 @@ from flint import arb, fmpq, fmpq_mat
 
 from tanhbound.arithmetic.printing import round_down
 from tanhbound.arithmetic.real import Real
-from tanhbound.certificates.models import array
+from tanhbound.formulas.arrays import Array, array, elementwise
 from tanhbound.formulas.balls import exact_real, fraction, rational
-from tanhbound.networks.network import Array, Layer, Network, elementwise
+from tanhbound.networks.network import Layer, Network
 from tanhbound.problem.box import Box
 
 

@@ -7,15 +7,14 @@ from flint import arb, arb_mat, ctx, fmpq
 
 from tanhbound import limits
 from tanhbound.analysis.series import tanh_coefficients
-from tanhbound.certificates.cancellation import monomial_values
-from tanhbound.certificates.models import Model, array, matrix
 from tanhbound.construction.approximants import Samples, from_chebyshev
 from tanhbound.construction.blocks import check_size
 from tanhbound.construction.exact import composed, midpoint, network_of, short_below, to_centred_cube
 from tanhbound.construction.plan import Built, NotBuiltError, Plan
 from tanhbound.construction.sums import Polynomial
+from tanhbound.formulas.arrays import Array, array, elementwise, matrix, monomial_values
 from tanhbound.formulas.balls import ball, magnitude, precision
-from tanhbound.networks.network import Array, elementwise
+from tanhbound.proofs.ball_arrays import partials_at
 from tanhbound.theory.counts import (
     MultiIndex,
     common_bias_width,
@@ -140,7 +139,7 @@ def _at_largest_step(equations: _Equations, samples: Samples, slack: arb) -> lis
                 maps = None
             room = arb((1, -4 * rate * (1 + trial // 2)))
             if maps is not None:
-                found = Model(network_of(maps), range(plan.problem.d)).ball_partials(samples.points, samples.indices)
+                found = partials_at(network_of(maps).graph, samples.points, samples.indices)
                 room = slack / max(
                     samples.distance(wanted, np.array([found[index] for index in samples.indices])),
                     slack.lower() / 2**60,

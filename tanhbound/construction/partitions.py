@@ -9,7 +9,7 @@ from flint import fmpq
 
 from tanhbound.arithmetic.real import Real
 from tanhbound.construction.exact import short_below
-from tanhbound.networks.network import Array
+from tanhbound.formulas.arrays import Array
 
 _STEEPNESS_DIGITS = 4
 

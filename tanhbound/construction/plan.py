@@ -8,8 +8,8 @@ from flint import arb, fmpq
 
 from tanhbound.arithmetic.real import Real, largest
 from tanhbound.certificates.certificate import formula_of
-from tanhbound.certificates.error import check_deadline
 from tanhbound.construction.approximants import Approximants
+from tanhbound.deadlines import check_deadline
 from tanhbound.formulas.balls import exact_real
 from tanhbound.networks.network import Network
 from tanhbound.problem.problem import Problem

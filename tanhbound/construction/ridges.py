@@ -11,10 +11,10 @@ from flint import arb, fmpq
 
 from tanhbound.analysis.series import STRIP, tanh_coefficients, tanh_tail
 from tanhbound.arithmetic.real import Real
-from tanhbound.certificates.models import array, matrix
 from tanhbound.construction.exact import multiplied, short_below
+from tanhbound.formulas.arrays import Array, array, elementwise, matrix
 from tanhbound.formulas.balls import ball, magnitude, precision
-from tanhbound.networks.network import Array, elementwise, used_columns
+from tanhbound.networks.network import used_columns
 from tanhbound.theory import monomials
 from tanhbound.theory.tanh import derivative_at_zero
 

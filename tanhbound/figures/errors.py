@@ -9,15 +9,16 @@ from flint import arb
 
 from tanhbound.arithmetic.printing import power_of_ten, round_down, round_up
 from tanhbound.certificates.certificate import Certificate, formula_of
-from tanhbound.certificates.elementary import float_work
 from tanhbound.certificates.error import ErrorFunction
-from tanhbound.certificates.pieces import Pieces
 from tanhbound.errors import InputError
 from tanhbound.figures.canvas import canvas, check_picture, shortened
 from tanhbound.files import PathLike
+from tanhbound.formulas.arrays import Floats
 from tanhbound.formulas.balls import ball, precision
-from tanhbound.networks.network import Floats, Network
+from tanhbound.networks.network import Network
 from tanhbound.problem.problem import Problem
+from tanhbound.proofs.elementary import float_work
+from tanhbound.proofs.pieces import Pieces
 
 _POINTS, _SLOW_POINTS = {1: 1200, 2: 160}, {1: 400, 2: 40}
 

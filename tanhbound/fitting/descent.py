@@ -10,7 +10,7 @@ import numpy as np
 
 from tanhbound.fitting.neurons import Neurons
 from tanhbound.fitting.samples import Samples
-from tanhbound.networks.network import Floats
+from tanhbound.formulas.arrays import Floats
 from tanhbound.theory.counts import MultiIndex
 
 _WINDOW = 15

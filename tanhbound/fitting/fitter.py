@@ -10,16 +10,16 @@ import numpy as np
 
 from tanhbound.arithmetic.real import Real
 from tanhbound.certificates.certificate import Certificate, prove, rounding_error_bound
-from tanhbound.certificates.elementary import float_work
-from tanhbound.certificates.error import OutOfTimeError
-from tanhbound.certificates.search import FAST_DIMENSION, Progress
-from tanhbound.certificates.statement import with_problem
+from tanhbound.certificates.search import FAST_DIMENSION
+from tanhbound.deadlines import OutOfTimeError, Progress
 from tanhbound.errors import InputError
 from tanhbound.fitting.growth import Grower
 from tanhbound.fitting.workshop import Candidate, Workshop
 from tanhbound.formulas.numbers import Number
 from tanhbound.networks.network import Network
+from tanhbound.networks.statement import with_problem
 from tanhbound.problem.problem import Problem
+from tanhbound.proofs.elementary import float_work
 
 # What the last certificate may take once time is up.
 _GRACE_SECONDS = 3

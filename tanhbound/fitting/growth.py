@@ -13,7 +13,7 @@ import numpy as np
 from tanhbound.fitting.descent import State
 from tanhbound.fitting.starts import Starts
 from tanhbound.fitting.workshop import Candidate, Workshop
-from tanhbound.networks.network import Floats
+from tanhbound.formulas.arrays import Floats
 
 # Steps of descent, and the least share that the last few must gain for it to go on.
 _TRIAL, _FAR_TRAINING, _NEAR_TRAINING = (20, 0.3), (120, 0.15), (300, 0.04)

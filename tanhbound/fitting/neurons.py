@@ -10,7 +10,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tanhbound.networks.network import Floats
+from tanhbound.formulas.arrays import Floats
 from tanhbound.theory.counts import MultiIndex
 from tanhbound.theory.tanh import derivative_polynomial
 

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 
 from tanhbound.certificates.certificate import formula_of
-from tanhbound.certificates.float_intervals import FLOAT_INTERVALS, FloatInterval
-from tanhbound.certificates.pieces import Frame
-from tanhbound.certificates.witnesses import spread_points
+from tanhbound.certificates.spread import spread_points
 from tanhbound.errors import InputError
+from tanhbound.formulas.arrays import Array, Floats
 from tanhbound.formulas.derivatives import partials
-from tanhbound.networks.network import Array, Floats
 from tanhbound.problem.problem import Problem
+from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval
+from tanhbound.proofs.pieces import Frame
 from tanhbound.theory.counts import multi_indices_up_to
 
 _POOL_SIDE = {1: 2001, 2: 81, 3: 25}

@@ -9,7 +9,7 @@ import numpy as np
 
 from tanhbound.fitting.descent import State
 from tanhbound.fitting.workshop import Workshop
-from tanhbound.networks.network import Floats
+from tanhbound.formulas.arrays import Floats
 
 _TRIED_NEURONS = 200
 

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tanhbound.certificates.error import check_deadline
 from tanhbound.certificates.rounding import ACTIVATION_UNITS, running_error
+from tanhbound.deadlines import check_deadline
 from tanhbound.fitting.descent import Objective, State
 from tanhbound.fitting.neurons import Neurons
 from tanhbound.fitting.samples import Sampler, Samples
-from tanhbound.networks.network import Floats, Network
+from tanhbound.formulas.arrays import Floats
+from tanhbound.networks.network import Network
 from tanhbound.problem.problem import Problem
 
 _LARGEST_SUM = 3e6

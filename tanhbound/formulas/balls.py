@@ -35,7 +35,7 @@ def fraction(value: fmpq) -> Fraction:
     return Fraction(int(value.p), int(value.q))
 
 
-def ball(value: Real | Fraction | int | float) -> arb:
+def ball(value: Real | Fraction | int | float | arb) -> arb:
     if isinstance(value, Real):
         low, high = (arb(enclosures.mantissa_and_exponent(end)) for end in value.ends(ctx.prec))
         return low.union(high)

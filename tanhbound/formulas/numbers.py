@@ -15,7 +15,8 @@ from tanhbound.arithmetic.real import PI, Real, real
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas import tree
 from tanhbound.formulas.evaluation import Algebra
-from tanhbound.formulas.reader import NONNEGATIVE, NONZERO, OUT_OF_RANGE, POSITIVE, read_formula
+from tanhbound.formulas.primitives import NONNEGATIVE, NONZERO, POSITIVE
+from tanhbound.formulas.reader import OUT_OF_RANGE, read_formula
 from tanhbound.formulas.tokens import Source
 
 _LARGEST_EXPONENT_BITS = 17

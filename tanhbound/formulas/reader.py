@@ -10,13 +10,12 @@ from typing import NamedTuple
 
 from tanhbound import limits
 from tanhbound.formulas import tree
+from tanhbound.formulas.primitives import NONNEGATIVE, NONZERO, POSITIVE, function, record
 from tanhbound.formulas.tokens import IMPLIED_PRODUCT, Source, Token, tokenize
 from tanhbound.formulas.tree import Node
 
-CONSTANTS = {"pi": tree.PI, "e": tree.function("exp", tree.ONE)}
+CONSTANTS = {"pi": tree.PI, "e": function("exp", tree.ONE)}
 OUT_OF_RANGE = f"keep numbers between 1e-{limits.DECIMAL_EXPONENT} and 1e{limits.DECIMAL_EXPONENT} in size"
-NONZERO, NONNEGATIVE, POSITIVE = "nonzero", "at least 0", "positive"
-_HALF = Fraction(1, 2)
 _TWO_ARGUMENTS = ("min", "max", "pow")
 # Each token takes this many columns of the text that Python parses, so a column names its token.
 _COLUMNS = 3
@@ -166,10 +165,10 @@ class _Reader:
 
     def power(self, base: Node, exponent: Node, place: int) -> Node:
         if base is CONSTANTS["e"]:
-            return tree.function("exp", exponent)
+            return function("exp", exponent)
         if exponent.value is None:
             self.require(base, POSITIVE, place)
-            return tree.function("exp", tree.product([exponent, tree.function("log", base)]))
+            return function("exp", tree.product([exponent, function("log", base)]))
         if exponent.value.denominator > 1:
             self.require(base, NONNEGATIVE if exponent.value > 0 else POSITIVE, place)
         elif exponent.value < 0:
@@ -180,29 +179,19 @@ class _Reader:
         name, place = token.text, token.start
         if len(arguments) != 1 + (name in _TWO_ARGUMENTS):
             raise self.source.error(place, f"{name} takes {'two values' if name in _TWO_ARGUMENTS else 'one value'}")
-        inner = arguments[0]
         match name:
-            case "sqrt" | "pow":
-                return self.power(inner, (*arguments, tree.number(_HALF))[1], place)
-            case "log":
-                self.require(inner, POSITIVE, place)
-            case "tan":
-                secant = self.power(tree.function("cos", inner), tree.number(-1), place)
-                return tree.product([tree.function("sin", inner), secant])
-            case "sinh" | "cosh":
-                falling = _HALF if name == "cosh" else -_HALF, tree.function("exp", tree.scaled(-1, inner))
-                return tree.combination([(_HALF, tree.function("exp", inner)), falling])
-            case "sigmoid":
-                odd_part = tree.function("tanh", tree.scaled(_HALF, inner))
-                return tree.combination([(_HALF, tree.ONE), (_HALF, odd_part)])
-            case "abs" | "relu":
-                return tree.kink(inner, 1, int(name == "abs"))
+            case "pow":
+                return self.power(arguments[0], arguments[1], place)
+            case "sqrt":
+                return self.power(arguments[0], tree.number(Fraction(1, 2)), place)
             case "max" | "min":
                 sign = 1 if name == "max" else -1
                 kept, other = sorted(arguments, key=lambda node: len(node.axes))
                 excess = tree.kink(tree.combination([(sign, other), (-sign, kept)]), 1, 0)
                 return tree.combination([(1, kept), (sign, excess)])
-        return tree.function(name, inner)
+        for node, requirement in record(name).needs(arguments[0]):
+            self.require(node, requirement, place)
+        return function(name, arguments[0])
 
 
 def _is_product(part: ast.BinOp) -> bool:

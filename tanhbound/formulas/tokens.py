@@ -7,8 +7,9 @@ from typing import NamedTuple
 
 from tanhbound import limits
 from tanhbound.errors import InputError
+from tanhbound.formulas.primitives import DEFINITIONS, PRIMITIVES
 
-FUNCTIONS = frozenset("sin cos tan exp log sqrt sinh cosh tanh sech atan erf sigmoid abs relu min max pow".split())
+FUNCTIONS = frozenset([*PRIMITIVES, *DEFINITIONS, "min", "max", "pow"])
 _SYNONYMS = {"ln": "log", "arctan": "atan", "fabs": "abs", "power": "pow", "minimum": "min", "maximum": "max"}
 _LOOKALIKES = str.maketrans("−–×·⋅∗÷", "--****/")
 _SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")

@@ -1,4 +1,4 @@
-"""The expression tree that every kind of evaluation walks.
+"""The one graph of formulas, networks and equations, which every kind of evaluation walks.
 
 Equal expressions are one object, and sums are kept as linear combinations. So shared parts are
 evaluated once, and `u - u` is exactly zero, which interval arithmetic could never show.
@@ -7,50 +7,103 @@ evaluated once, and `u - u` is exactly zero, which interval arithmetic could nev
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Iterable
+import threading
+import zlib
+from collections.abc import Hashable, Iterable
 from fractions import Fraction
+from typing import Any
 from weakref import WeakValueDictionary
 
 from tanhbound import limits
 
-SMOOTH_FUNCTIONS = ("exp", "log", "sin", "cos", "tanh", "sech", "atan", "erf")
-_OPERATIONS = ("number", "pi", "input", "sum", "product", "power", "kink", "jump", *SMOOTH_FUNCTIONS)
 _MOST_BITS = 4 * math.ceil(limits.DECIMAL_EXPONENT * math.log2(10))
-_AT_ZERO = {"exp": 1, "sin": 0, "cos": 1, "tanh": 0, "sech": 1, "atan": 0, "erf": 0}
 
 Rational = int | Fraction
 
 
 class Node:
-    """One operation. What `numbers` holds depends on it:
+    """One operation, whose value is a vector of `size` entries that depend on the inputs in `axes`.
 
-    number: (value,). input: (axis,). sum: (constant, a coefficient for each operand).
-    power: (p,). kink: (p, left), which is u^p for u > 0 and left·|u|^p for u < 0.
-    A jump is the derivative of a step: zero, except where its operand is.
+    | operation  | numbers           | data     | value                                                   |
+    | number     | value             |          |                                                         |
+    | pi         |                   |          |                                                         |
+    | input      | axis              |          |                                                         |
+    | sum        | constant, weights |          | the constant, plus each operand times its weight        |
+    | product    |                   |          |                                                         |
+    | power      | p                 |          | u^p                                                     |
+    | kink       | p, left           |          | u^p for u > 0, and left·|u|^p for u < 0                 |
+    | jump       |                   |          | a step's derivative: zero, but unbounded where u = 0    |
+    | exp, sin…  |                   |          | a function in `primitives`                              |
+    | constants  |                   | Table    | these four are made in `vectors`                        |
+    | affine     |                   | Weights  |                                                         |
+    | pick       |                   | places   |                                                         |
+    | concat     |                   |          |                                                         |
+    | call       |                   | name     | the first operand, which is that function of the second |
+    | perturbed  | how far           |          | the operand; these three are made in `networks.written` |
+    | either     |                   |          | the first operand                                       |
     """
 
-    __slots__ = ("__weakref__", "axes", "numbers", "operands", "operation", "rank")
+    __slots__ = ("__weakref__", "axes", "data", "numbers", "operands", "operation", "rank", "size")
 
-    def __init__(self, operation: str, operands: tuple[Node, ...], numbers: tuple[Fraction, ...]) -> None:
-        self.operation, self.operands, self.numbers = operation, operands, numbers
+    def __init__(
+        self, operation: str, operands: tuple[Node, ...], numbers: tuple[Fraction, ...], data: Any, size: int
+    ) -> None:
+        self.operation, self.operands, self.numbers, self.data, self.size = operation, operands, numbers, data, size
         own = [int(numbers[0])] if operation == "input" else []
         self.axes: frozenset[int] = frozenset(own).union(*(operand.axes for operand in operands))
         # Orders operands by structure alone, so that float sums round alike in every run.
-        self.rank: int = hash((_OPERATIONS.index(operation), numbers, *(part.rank for part in operands)))
+        name, rest = (operation + data, ()) if isinstance(data, str) else (operation, data)
+        self.rank: int = hash((zlib.crc32(name.encode()), numbers, rest, *(part.rank for part in operands)))
 
     @property
     def value(self) -> Fraction | None:
         return self.numbers[0] if self.operation == "number" else None
 
+    def __add__(self, other: Node) -> Node:
+        return combination([(1, self), (1, other)])
+
+    def __sub__(self, other: Node) -> Node:
+        return combination([(1, self), (-1, other)])
+
+    def __mul__(self, other: Node) -> Node:
+        return product([self, other])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """As a flat list, since a deep graph would exhaust pickle's recursion."""
+        places = {each: place for place, each in enumerate(in_order(self))}
+        rows = [(e.operation, [places[part] for part in e.operands], e.numbers, e.data, e.size) for e in places]
+        return _from_rows, (rows,)
+
+
+def _from_rows(rows: list[tuple[str, list[int], tuple[Fraction, ...], Hashable, int]]) -> Node:
+    nodes: list[Node] = []
+    for operation, places, numbers, data, size in rows:
+        nodes.append(node(operation, [nodes[place] for place in places], numbers, data, size))
+    return nodes[-1]
+
 
 _interned: WeakValueDictionary[tuple[object, ...], Node] = WeakValueDictionary()
+_interning = threading.RLock()
 
 
-def _node(operation: str, operands: Iterable[Node] = (), numbers: Iterable[Rational] = ()) -> Node:
-    key = operation, tuple(operands), tuple(map(Fraction, numbers))
-    if any(_height(value) > _MOST_BITS for value in key[2]):
+def node(
+    operation: str,
+    operands: Iterable[Node] = (),
+    numbers: Iterable[Rational] = (),
+    data: Hashable = (),
+    size: int | None = None,
+) -> Node:
+    """The one node with these parts, not simplified. With no size given, it acts on each entry of its operands."""
+    parts, exact = tuple(operands), tuple(map(Fraction, numbers))
+    if any(_height(value) > _MOST_BITS for value in exact):
         raise OverflowError
-    return _interned.setdefault(key, Node(*key))
+    if size is None:
+        size = max((part.size for part in parts), default=1)
+        if any(part.size not in (1, size) for part in parts):
+            raise ValueError(f"the operands of a {operation} differ in size")
+    key = operation, parts, exact, data, size
+    with _interning:
+        return _interned.get(key) or _interned.setdefault(key, Node(*key))
 
 
 def _height(value: Fraction) -> int:
@@ -58,14 +111,14 @@ def _height(value: Fraction) -> int:
 
 
 def number(value: Rational) -> Node:
-    return _node("number", (), [value])
+    return node("number", (), [value])
 
 
 def variable(axis: int) -> Node:
-    return _node("input", (), [axis])
+    return node("input", (), [axis])
 
 
-ZERO, ONE, PI = number(0), number(1), _node("pi")
+ZERO, ONE, PI = number(0), number(1), node("pi")
 
 
 def _terms(node: Node) -> Iterable[tuple[Fraction, Node]]:
@@ -77,8 +130,8 @@ def _terms(node: Node) -> Iterable[tuple[Fraction, Node]]:
 def combination(terms: Iterable[tuple[Rational, Node]]) -> Node:
     """Σ coefficient·node."""
     weights: dict[Node, Fraction] = {}
-    for outer, node in terms:
-        for inner, part in _terms(node):
+    for outer, term in terms:
+        for inner, part in _terms(term):
             weights[part] = weights.get(part, 0) + outer * inner
     constant = weights.pop(ONE, Fraction(0))
     parts = sorted((part for part in weights if weights[part]), key=lambda part: part.rank)
@@ -86,7 +139,7 @@ def combination(terms: Iterable[tuple[Rational, Node]]) -> Node:
         return number(constant)
     if not constant and len(parts) == 1 and weights[parts[0]] == 1:
         return parts[0]
-    return _node("sum", parts, [constant, *(weights[part] for part in parts)])
+    return node("sum", parts, [constant, *(weights[part] for part in parts)])
 
 
 def scaled(factor: Rational, node: Node) -> Node:
@@ -113,7 +166,7 @@ def product(factors: Iterable[Node]) -> Node:
             counts[base] = counts.get(base, 0) + exponent
     counts.pop(ONE, None)
     parts = sorted((power(base, count) for base, count in counts.items()), key=lambda part: part.rank)
-    return scaled(coefficient, _node("product", parts) if len(parts) > 1 else (*parts, ONE)[0])
+    return scaled(coefficient, node("product", parts) if len(parts) > 1 else (*parts, ONE)[0])
 
 
 def _as_ramp(node: Node) -> Node:
@@ -150,7 +203,7 @@ def power(base: Node, exponent: Rational) -> Node:
             return power(inner, merged)
         if merged > 0:
             return kink(inner, merged, 1)
-    return _node("power", [base], [exponent])
+    return node("power", [base], [exponent])
 
 
 def kink(operand: Node, exponent: Rational, left: Rational) -> Node:
@@ -161,17 +214,11 @@ def kink(operand: Node, exponent: Rational, left: Rational) -> Node:
         return power(operand, exponent)
     if operand.value is not None and exponent > 0:
         return scaled(1 if operand.value > 0 else left, power(number(abs(operand.value)), exponent))
-    return _node("kink", [operand], [exponent, left])
+    return node("kink", [operand], [exponent, left])
 
 
 def jump(operand: Node) -> Node:
-    return _node("jump", [operand])
-
-
-def function(name: str, operand: Node) -> Node:
-    if operand is ZERO and name in _AT_ZERO:
-        return number(_AT_ZERO[name])
-    return ZERO if (name, operand) == ("log", ONE) else _node(name, [operand])
+    return node("jump", [operand])
 
 
 def in_order(*roots: Node) -> list[Node]:
@@ -185,24 +232,3 @@ def in_order(*roots: Node) -> list[Node]:
         else:
             done[stack.pop()] = None
     return list(done)
-
-
-def _with_operands(node: Node, operands: list[Node]) -> Node:
-    match node.operation:
-        case "sum":
-            return combination(zip(node.numbers, [ONE, *operands], strict=True))
-        case "product":
-            return product(operands)
-        case "power":
-            return power(operands[0], *node.numbers)
-        case "kink":
-            return kink(operands[0], *node.numbers)
-    return function(node.operation, operands[0]) if operands else node
-
-
-def rewritten(root: Node, rule: Callable[[Node], Node]) -> Node:
-    """The tree with `rule` applied to every node, from the leaves up."""
-    new: dict[Node, Node] = {}
-    for node in in_order(root):
-        new[node] = rule(_with_operands(node, [new[operand] for operand in node.operands]))
-    return new[root]

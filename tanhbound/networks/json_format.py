@@ -12,9 +12,10 @@ from typing import Any
 from tanhbound import limits
 from tanhbound.arithmetic.printing import exact_text
 from tanhbound.errors import InputError, quoted
+from tanhbound.formulas.arrays import Array
 from tanhbound.formulas.numbers import read_integer
 from tanhbound.formulas.reader import exact_decimal
-from tanhbound.networks.network import Activation, Array, Network, SavedProblem
+from tanhbound.networks.network import Activation, Network, SavedProblem
 
 FORMAT = 1
 _HEADER_KEYS = ("format", "activation", "dtype", "target", "domain", "variables", "k")

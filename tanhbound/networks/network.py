@@ -2,44 +2,25 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
+from functools import cached_property
 from itertools import pairwise
 from typing import Any, Literal
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from tanhbound.errors import InputError
+from tanhbound.formulas import vectors
+from tanhbound.formulas.arrays import Array, Floats, elementwise, floats, fractions, nearest_float
+from tanhbound.formulas.tree import Node
+from tanhbound.networks import written
 
-Array = NDArray[Any]
-Floats = NDArray[np.float64]
 Activation = Literal["tanh", "sigmoid"] | None
 FLOAT_TYPES = ("float64", "float32", "float16")
 _HALF = Fraction(1, 2)
-
-
-def elementwise(function: Callable[[Any], Any]) -> Callable[[Array], Array]:
-    """The function, applied to each entry of an array to give an array of objects."""
-    applied: Callable[[Array], Array] = np.frompyfunc(function, 1, 1)
-    return applied
-
-
-def fractions(values: Array) -> Array:
-    return values if values.dtype == object else elementwise(Fraction)(values)
-
-
-def _nearest(value: Fraction) -> float:
-    try:
-        return float(value)
-    except OverflowError:
-        return np.inf if value > 0 else -np.inf
-
-
-def floats(values: Array) -> Floats:
-    """The nearest doubles, which are infinite where a fraction is too large for one."""
-    return elementwise(_nearest)(values).astype(float) if values.dtype == object else values
 
 
 def exact_array(given: ArrayLike | Iterable[Any]) -> Array:
@@ -52,7 +33,7 @@ def exact_array(given: ArrayLike | Iterable[Any]) -> Array:
             values = elementwise(lambda each: each if isinstance(each, Fraction | int) else Fraction(each))(values)
         except (ArithmeticError, TypeError, ValueError):
             raise InputError("a weight is not a finite number") from None
-        return floats(values) if all(_nearest(each) == each for each in values.flat) else values
+        return floats(values) if all(nearest_float(each) == each for each in values.flat) else values
     if values.dtype.name not in FLOAT_TYPES:
         raise InputError(f"weights of type {values.dtype.name} are not read; use {', '.join(FLOAT_TYPES)}")
     if not np.isfinite(values).all():
@@ -153,6 +134,20 @@ class Network:
     def widths(self) -> tuple[int, ...]:
         """The neurons in each layer that has an activation."""
         return tuple(len(layer.bias) for layer in self.layers if layer.activation)
+
+    @cached_property
+    def graph(self) -> Node:
+        """The outputs as one node, step by step as they are run. Input i is `tree.variable(i)`."""
+        values = vectors.inputs(self.inputs)
+        for layer in self.layers:
+            values = vectors.dense(values, layer.weight, layer.bias)
+            values = written.call(layer.activation, values) if layer.activation else values
+        return values
+
+    @property
+    def has_float_weights(self) -> bool:
+        """Whether a float type holds every weight. If none does, there is no running it as it stands."""
+        return all(exact_array(part).dtype != object for part in self._arrays())
 
     def _arrays(self) -> list[Array]:
         return [part for layer in self.layers for part in (layer.weight, layer.bias)]

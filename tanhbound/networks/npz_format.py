@@ -12,8 +12,9 @@ import numpy as np
 
 from tanhbound import limits
 from tanhbound.errors import InputError, quoted
+from tanhbound.formulas.arrays import Array
 from tanhbound.networks import json_format
-from tanhbound.networks.network import FLOAT_TYPES, Array, Network
+from tanhbound.networks.network import FLOAT_TYPES, Network
 
 HEADER_KEY = "tanhbound"
 _NAMES = (

@@ -11,8 +11,9 @@ from google.protobuf.message import DecodeError
 from onnx import helper, numpy_helper
 
 from tanhbound.errors import InputError, quoted
+from tanhbound.formulas.arrays import Array
 from tanhbound.networks import json_format, onnx_graph
-from tanhbound.networks.network import Array, Layer, Network
+from tanhbound.networks.network import Layer, Network
 from tanhbound.networks.npz_format import HEADER_KEY
 from tanhbound.version import __version__
 

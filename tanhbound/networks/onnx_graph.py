@@ -16,7 +16,8 @@ import numpy as np
 
 from tanhbound import limits
 from tanhbound.errors import InputError
-from tanhbound.networks.network import Activation, Array, Layer, exact_array, fractions, times
+from tanhbound.formulas.arrays import Array, fractions
+from tanhbound.networks.network import Activation, Layer, exact_array, times
 
 
 class Flow(NamedTuple):

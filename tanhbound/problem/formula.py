@@ -20,7 +20,8 @@ from tanhbound.arithmetic.printing import exact_text
 from tanhbound.arithmetic.real import Real
 from tanhbound.errors import InputError
 from tanhbound.formulas.balls import exact_real, fraction, magnitude, precision, rational
-from tanhbound.formulas.reader import NONZERO, OUT_OF_RANGE, Formula
+from tanhbound.formulas.primitives import NONZERO
+from tanhbound.formulas.reader import OUT_OF_RANGE, Formula
 from tanhbound.problem.box import Axis, Box
 from tanhbound.problem.targets import ListedTarget, Stretch
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple, TypedDict, Unpack
+from typing import Literal, NamedTuple, TypedDict, Unpack
 
 from tanhbound import limits
 from tanhbound.arithmetic.printing import power_of_ten
@@ -15,6 +15,7 @@ from tanhbound.problem.inputs import PairsLike, WrittenFormula, arrange, read_pa
 from tanhbound.problem.targets import Analytic, Frequency, Seminorms, SmoothClass, Target
 from tanhbound.theory.localised import Span
 
+Norm = Literal["max", "L2"]
 DEFAULT_FREQUENCY = "2*pi"
 TARGET_OPTIONS = ("a", "analytic", "lipschitz", "seminorm", "f")
 
@@ -41,12 +42,17 @@ class ProblemOptions(FormulaOptions, ClassOptions, total=False):
 
 
 class Problem(NamedTuple):
-    """Approximate `target` on `box` in the W^{k,∞} norm. It vanishes outside `support`, if that is given."""
+    """Approximate `target` on `box`, in W^{k,∞} or, if `norm` is "L2", in H^k.
+
+    A `relative` error is divided by the same norm of the target. It vanishes outside `support`, if that is given.
+    """
 
     target: Target
     box: Box
     k: int
     support: tuple[Axis, ...] = ()
+    norm: Norm = "max"
+    relative: bool = False
 
     @property
     def d(self) -> int:

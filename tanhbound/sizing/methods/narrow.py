@@ -20,7 +20,7 @@ class Narrow(OneLayerMethod):
         return (narrow_width(self.problem.d, smoothness - 1),)
 
     def _routes(self) -> list[Route]:
-        target, box, k, _ = self.problem
+        target, box, k = self.problem[:3]
         routes = [falling_route(self._ellipse_bound, k + 1)] if target.ellipses() else []
         if k == 0:
             routes.append(self.seminorm_route(polynomials.ChebyshevSum(box.longest, box.shares())))
@@ -44,7 +44,7 @@ class Narrow(OneLayerMethod):
         return self._jackson_bound(min(smoothness, max(self.problem.k + 1, turn)), smoothness)
 
     def _ellipse_bound(self, smoothness: int) -> Real:
-        target, box, k, _ = self.problem
+        target, box, k = self.problem[:3]
         return smallest(
             modulus
             * largest(

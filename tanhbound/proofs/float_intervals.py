@@ -8,11 +8,11 @@ from functools import lru_cache
 
 import numpy as np
 
-from tanhbound.certificates import elementary
-from tanhbound.certificates.elementary import SAFETY, TANH_ERROR, TINY, UNIT
+from tanhbound.formulas.arrays import Floats, floats
 from tanhbound.formulas.evaluation import Algebra
 from tanhbound.formulas.tree import Node
-from tanhbound.networks.network import Floats, floats
+from tanhbound.proofs import elementary
+from tanhbound.proofs.elementary import SAFETY, TANH_ERROR, TINY, UNIT
 
 _LARGEST_EXP, _LARGEST_ARGUMENT = 700.0, 1e300
 

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tanhbound.certificates.elementary import SAFETY, TINY, UNIT
-from tanhbound.certificates.float_intervals import FloatInterval, around
+from tanhbound.formulas.arrays import Array, Floats
 from tanhbound.formulas.balls import ball
-from tanhbound.networks.network import Array, Floats
 from tanhbound.problem.box import Box
+from tanhbound.proofs.elementary import SAFETY, TINY, UNIT
+from tanhbound.proofs.float_intervals import FloatInterval, around
 
 
 class Pieces(NamedTuple):

@@ -16,8 +16,9 @@ from threadpoolctl import ThreadpoolController
 
 from tanhbound.analysis.series import taylor_coefficients
 from tanhbound.formulas import tree
+from tanhbound.formulas.arrays import Floats
 from tanhbound.formulas.balls import precision
-from tanhbound.networks.network import Floats
+from tanhbound.formulas.primitives import function
 
 UNIT = 2.0**-53
 # Covers the rounding in a bound that is itself a sum of products of positive floats.
@@ -78,7 +79,7 @@ def tanh(values: Floats) -> Floats:
 @lru_cache(maxsize=2**16)
 def _expansion(name: str, step: int) -> tuple[float, ...]:
     """Taylor coefficients at step/32, then a bound on the error of using them within 1/64 of it."""
-    node, centre, reach = tree.function(name, tree.variable(0)), step / _STEPS, 0.5 / _STEPS
+    node, centre, reach = function(name, tree.variable(0)), step / _STEPS, 0.5 / _STEPS
     with precision(TABLE_BITS, _TERMS + 1):
         *terms, _ = taylor_coefficients(node, arb(centre))
         error = abs(taylor_coefficients(node, arb(centre, reach))[-1]) * reach**_TERMS

@@ -10,10 +10,9 @@ from functools import lru_cache
 import numpy as np
 from flint import arb, arb_mat, ctx, fmpq
 
-from tanhbound.certificates.elementary import SAFETY, TABLE_BITS, UNIT
-from tanhbound.certificates.models import array, matrix
+from tanhbound.formulas.arrays import Array, Floats, array, matrix
 from tanhbound.formulas.balls import precision
-from tanhbound.networks.network import Array, Floats
+from tanhbound.proofs.elementary import SAFETY, TABLE_BITS, UNIT
 from tanhbound.theory.counts import MultiIndex
 from tanhbound.theory.polynomials import ellipse_tail
 

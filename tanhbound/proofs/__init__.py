@@ -1,0 +1,1 @@
+"""The code that a certificate rests on. It imports nothing that steers; `docs/rounding.md` derives its constants."""
