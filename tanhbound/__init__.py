@@ -10,20 +10,32 @@ from tanhbound.errors import InputError, NotApplicableError
 from tanhbound.version import __version__
 
 if TYPE_CHECKING:
-    from tanhbound.api.building import build as build
-    from tanhbound.api.catalogue import constants as constants
-    from tanhbound.api.certifying import certify as certify
-    from tanhbound.api.fitting import fit as fit
-    from tanhbound.api.pipelines import check as check
-    from tanhbound.api.pipelines import sweep as sweep
-    from tanhbound.api.pipelines import sweep_from as sweep_from
-    from tanhbound.api.reproducing import reproduce as reproduce
-    from tanhbound.api.sizing import bound as bound
-    from tanhbound.api.sizing import size as size
+    from tanhbound.api.building import build as _build
+    from tanhbound.api.catalogue import constants as _constants
+    from tanhbound.api.certifying import certify as _certify
+    from tanhbound.api.entry import entry
+    from tanhbound.api.fitting import fit as _fit
+    from tanhbound.api.pipelines import check as _check
+    from tanhbound.api.pipelines import sweep as _sweep
+    from tanhbound.api.pipelines import sweep_from as _sweep_from
+    from tanhbound.api.reproducing import reproduce as _reproduce
+    from tanhbound.api.sizing import bound as _bound
+    from tanhbound.api.sizing import size as _size
     from tanhbound.arithmetic.real import Real as Real
     from tanhbound.networks.network import Network as Network
     from tanhbound.networks.storage import load_network as load_network
     from tanhbound.networks.storage import save_network as save_network
+
+    size = entry(_size)
+    bound = entry(_bound)
+    constants = entry(_constants)
+    sweep = entry(_sweep)
+    sweep_from = entry(_sweep_from)
+    check = entry(_check)
+    certify = entry(_certify)
+    build = entry(_build)
+    fit = entry(_fit)
+    reproduce = entry(_reproduce)
 
 _HOMES = {
     "size": "api.sizing",
@@ -49,7 +61,10 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'tanhbound' has no attribute {name!r}")
-        return getattr(import_module(f"tanhbound.{_HOMES[name]}"), name)
+        found = getattr(import_module(f"tanhbound.{_HOMES[name]}"), name)
+        if _HOMES[name].startswith("api."):
+            found = import_module("tanhbound.api.entry").entry(found)
+        return globals().setdefault(name, found)
 
     def __dir__() -> list[str]:
         return __all__

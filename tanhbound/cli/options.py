@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from typing import Any, NamedTuple, Protocol, TypeVar
+from functools import wraps
+from typing import Any, NamedTuple, Protocol, TypeVar, cast
 
 import click
+from click.core import ParameterSource
 
 from tanhbound import limits
 from tanhbound.formulas.numbers import read_integer
@@ -37,14 +39,43 @@ def completing(names: Iterable[str]) -> Callable[[click.Context, click.Parameter
     return lambda context, parameter, start: [name for name in names if name.startswith(start)]
 
 
-formula_options = together(
-    option("--f", "FORMULA", "The target as a formula, such as '1/(1+25x^2)'."),
-    option("--let", "NAME=VALUE", "A value for a name in the formula. Repeatable.", multiple=True),
+_input_options = together(
+    option("--let", "NAME=VALUE", "A number, or a formula in the inputs, for a name. Repeatable.", multiple=True),
     option("--d", "D", "The dimension. Default: from the formula or the domain, else 1."),
     option(
         "--domain", "[NAME=]LO:HI", "Once per axis, or once for all. t=0 fixes an input. Default: 0:1.", multiple=True
     ),
     option("--k", "K", "Measure derivatives up to order K. Default: 0."),
+)
+_FORMULA_HELP = "The target as a formula, such as '1/(1+25x^2)'."
+formula_options = together(option("--f", "FORMULA", _FORMULA_HELP), _input_options)
+# For a network that may have several outputs, in place of `formula_options`.
+named_formula_options = together(
+    option("--f", "FORMULA", f"{_FORMULA_HELP} With --outputs, 'v = FORMULA'. Repeatable.", multiple=True),
+    _input_options,
+    option("--outputs", "U,V,P", "Names for the outputs, in order. One output is u by default."),
+)
+norm_options = together(
+    option(
+        "--norm",
+        "NORM",
+        "max, L2, or H1, H2, ..., where Hk is L2 with --k K. Default: max.",
+        shell_complete=completing(("max", "L2", "H1", "H2")),
+    ),
+    click.option("--relative", is_flag=True, default=None, help="Divide the error by the same norm of the target."),
+)
+depth_option = option("--depth", "L", "At most L hidden layers.")
+equation_options = together(
+    option("--pde", "EQUATION", "Holds on the whole box, as in 'u_t + u*u_x = 0.01*u_xx'. Repeatable.", multiple=True),
+    click.option(
+        "--bc",
+        "--ic",
+        "bc",
+        metavar="'WHERE: EQUATION'",
+        multiple=True,
+        help="A boundary or initial condition, as in 'x=-1,1: u = 0' or 'boundary: u_n = 0'. Repeatable.",
+    ),
+    option("--periodic", "X", "The outputs and their slopes agree on the two faces of X. Repeatable.", multiple=True),
 )
 frequency_option = option("--a", "A", "Derivatives of order s are at most A^s, as for sin(Ax). Default: 2*pi.")
 support_option = option("--support", "LO:HI", "The target vanishes outside this box. Once per axis.", multiple=True)
@@ -83,6 +114,49 @@ format_options = together(
     click.option("--json", is_flag=True, help="Write JSON alone to stdout."),
     option("--digits", "N", f"Digits to print. Default: {_TABLE_DIGITS}, or {_JSON_DIGITS} in JSON."),
 )
+
+
+def _keyword(parameter: click.Parameter) -> str:
+    """The parameter's name in a problem file."""
+    return "network" if parameter.name == "file" else str(parameter.name)
+
+
+def _load_problem(context: click.Context, own: click.Parameter, path: str | None) -> dict[str, Any]:
+    """The file's options. Click learns of those that it requires, so as not to ask for them."""
+    if path is None or context.resilient_parsing:
+        return {}
+    from tanhbound.problem.problem_file import read_problem_file
+
+    parameters = {_keyword(each): each for each in context.command.params if each is not own}
+    saved = {str(parameters[key].name): value for key, value in read_problem_file(path, parameters).items()}
+    context.default_map = {
+        each.name: saved[each.name] for each in parameters.values() if each.required and each.name in saved
+    }
+    return saved
+
+
+def problem_option(command: Command) -> Command:
+    """Adds --problem. The command gets the file's options as if they had been typed, and never the file."""
+
+    @wraps(command)
+    def with_file(problem: dict[str, Any], **options: Any) -> Any:
+        if not problem:
+            return command(**options)
+        from tanhbound.problem.problem_file import overridden
+
+        source = click.get_current_context().get_parameter_source
+        typed = {name: value for name, value in options.items() if source(name) is ParameterSource.COMMANDLINE}
+        return command(**options | overridden(problem, typed))
+
+    decorate = option(
+        "--problem",
+        "FILE",
+        "Any of these options, as TOML keyed by their names. The command line overrides it.",
+        type=click.Path(),
+        is_eager=True,
+        callback=_load_problem,
+    )
+    return cast(Command, decorate(with_file))
 
 
 class Format(NamedTuple):

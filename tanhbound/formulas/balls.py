@@ -10,6 +10,7 @@ from flint import arb, ctx, fmpq
 
 from tanhbound.arithmetic import enclosures
 from tanhbound.arithmetic.real import Real, dyadic
+from tanhbound.arithmetic.turns import turn
 from tanhbound.formulas.evaluation import Algebra
 from tanhbound.formulas.tree import Node
 
@@ -18,13 +19,14 @@ _GUARD_BITS = 32
 
 @contextmanager
 def precision(bits: int, terms: int | None = None) -> Iterator[None]:
-    """Sets Arb's global precision and series length, and puts back the caller's."""
-    before = ctx.prec, ctx.cap
-    ctx.prec, ctx.cap = bits, terms or ctx.cap
-    try:
-        yield
-    finally:
-        ctx.prec, ctx.cap = before
+    """Sets Arb's global precision and series length, and puts back the caller's. Other threads wait meanwhile."""
+    with turn():
+        before = ctx.prec, ctx.cap
+        ctx.prec, ctx.cap = bits, terms or ctx.cap
+        try:
+            yield
+        finally:
+            ctx.prec, ctx.cap = before
 
 
 def rational(value: Fraction | int) -> fmpq:

@@ -11,6 +11,7 @@ from tanhbound.networks.network import Network, SavedProblem
 from tanhbound.problem.box import Axis, read_axes, read_identifier
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.inputs import WrittenFormula, position
+from tanhbound.problem.norms import read_measure
 from tanhbound.problem.problem import FormulaOptions, Problem, is_given, read_problem
 
 
@@ -41,7 +42,7 @@ def _ranges(network: Network, given: list[Axis]) -> list[Axis]:
 
 
 def problem_for(network: Network, **options: Unpack[FormulaOptions]) -> Problem:
-    saved, formula, order = network.problem, options.get("f"), options.get("k")
+    saved, formula = network.problem, options.get("f")
     if formula is None and saved.target is None:
         raise InputError(
             '--f: the file names no target; give the function that it approximates, as in --f "sin(2*pi*x)"'
@@ -69,9 +70,8 @@ def problem_for(network: Network, **options: Unpack[FormulaOptions]) -> Problem:
             "as in --domain t=0:1 --domain x=-1:1"
         )
     domain = [f"{axis.name + '=' if axis.name else ''}{axis.low.text}:{axis.high.text}" for axis in axes]
-    problem = read_problem(
-        f=text, let=options.get("let"), domain=domain, d=network.inputs, k=saved.k if order is None else order
-    )
+    measure = read_measure(options.get("k"), options.get("norm"), options.get("relative"), saved.k or 0)
+    problem = read_problem(f=text, let=options.get("let"), domain=domain, d=network.inputs, **measure._asdict())
     if [axis.name for axis in problem.box.inputs if axis.name in named] != named:
         raise InputError("--domain: give x1, x2, … in that order, which is the order of the network's inputs")
     return problem

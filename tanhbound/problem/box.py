@@ -131,10 +131,10 @@ def _read_axis(name: str, given: RangeLike | NumberLike, option: str) -> Axis:
     return axis
 
 
-def _is_one_pair(given: Sequence[object]) -> bool:
+def is_one_pair(given: Sequence[object]) -> bool:
     """(0, 1) and ("0", "2*pi") are one range, while ("0:1", "0:2") are two."""
     return len(given) == 2 and not any(
-        re.search("[:,=]", part) if isinstance(part, str) else isinstance(part, list | tuple) for part in given
+        re.search("[:,=<>≤≥]", part) if isinstance(part, str) else isinstance(part, list | tuple) for part in given
     )
 
 
@@ -144,7 +144,7 @@ def read_axes(given: RangesLike | None, option: str) -> list[Axis]:
         return []
     if isinstance(given, Mapping):
         named = [(read_identifier(str(name), option), each) for name, each in given.items()]
-    elif isinstance(given, str) or not isinstance(given, Sequence) or _is_one_pair(given):
+    elif isinstance(given, str) or not isinstance(given, Sequence) or is_one_pair(given):
         named = [("", given)]  # type: ignore[list-item]
     else:
         named = [("", each) for each in given]

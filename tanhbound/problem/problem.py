@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Literal, NamedTuple, TypedDict, Unpack
+from typing import NamedTuple, TypedDict, Unpack
 
 from tanhbound import limits
 from tanhbound.arithmetic.printing import power_of_ten
@@ -12,10 +12,11 @@ from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_number, read_positive
 from tanhbound.problem.box import Axis, Box, RangesLike, read_axes
 from tanhbound.problem.inputs import PairsLike, WrittenFormula, arrange, read_pairs
+from tanhbound.problem.norms import Norm as Norm
+from tanhbound.problem.norms import read_measure
 from tanhbound.problem.targets import Analytic, Frequency, Seminorms, SmoothClass, Target
 from tanhbound.theory.localised import Span
 
-Norm = Literal["max", "L2"]
 DEFAULT_FREQUENCY = "2*pi"
 TARGET_OPTIONS = ("a", "analytic", "lipschitz", "seminorm", "f")
 
@@ -26,6 +27,8 @@ class FormulaOptions(TypedDict, total=False):
     d: NumberLike | None
     domain: RangesLike | None
     k: NumberLike | None
+    norm: str | None
+    relative: bool | None
 
 
 class ClassOptions(TypedDict, total=False):
@@ -144,7 +147,7 @@ def read_problem(**given: Unpack[ProblemOptions]) -> Problem:
     targets = [f"--{name}" for name in TARGET_OPTIONS if name in options]
     if len(targets) > 1:
         raise InputError(f"{' and '.join(targets)} each describe the target; keep one")
-    order = read_integer(0 if (k := options.get("k")) is None else k, "--k", 0, limits.DERIVATIVE_ORDER)
+    order, norm, relative = read_measure(options.get("k"), options.get("norm"), options.get("relative"))
     dimension = None if (d := options.get("d")) is None else read_integer(d, "--d", 1, limits.DIMENSION)
     axes = read_axes(options.get("domain"), "--domain")
     written = None
@@ -159,8 +162,8 @@ def read_problem(**given: Unpack[ProblemOptions]) -> Problem:
     if written:
         from tanhbound.problem.formula import FormulaTarget  # Loads Arb, which a class never needs.
 
-        return Problem(FormulaTarget(written.on(box), box, support), box, order, support)
-    problem = Problem(_read_class(options), box, order, support)
+        return Problem(FormulaTarget(written.on(box), box, support), box, order, support, norm, relative)
+    problem = Problem(_read_class(options), box, order, support, norm, relative)
     if isinstance(problem.target, SmoothClass) and problem.unit_support():
         raise InputError(
             "--support: an analytic function that vanishes on part of the box is zero; "
