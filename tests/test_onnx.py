@@ -141,18 +141,14 @@ def test_weights_in_a_side_file(tmp_path):
 @pytest.mark.parametrize(
     ("shape", "steps", "cause"),
     [
-        (["N", 2], [PYTORCH[0], node("Relu", "x")], "'Relu'"),
-        (["N", 2], [PYTORCH[0], node("Sigmoid", "x"), node("Mul", 1, "x")], "SiLU"),
-        (["N", 2], [node("MatMul", "x", (2, 2)), TANH, node("Add", 0, "x")], "skip"),
-        (["N", 2], [node("Div", (2,), "x")], "divides by a value"),
         (["N", 2], [node("Div", "x", np.float32([1, 0]))], "zero"),
         (["N", 2], [node("Tanh", "x", domain="custom")], "custom.Tanh"),
         (["N", 2], [node("Add", "x", (2,), axis=0)], "axis"),
-        (["N", 2], [node("Add", "x", (3, 2))], "repeat"),
+        (["N", 2], [node("Add", "x", (3, 2))], "sample to sample"),
         (["N", 1, 1, 4], [node("Conv", "x", (2, 1, 1, 3))], "true convolution"),
         (["N", 1, 1, 3], [node("Conv", "x", (2, 1, 1, 3), pads=[0, 1, 0, 1])], "true convolution"),
         ([3, 2], [node("MatMul", "x", (2, 2)), node("Add", "x", (3, 2))], "sample to sample"),
-        (["N", 4], [node("Reshape", "x", ints(-1, 2)), node("MatMul", "x", (2, 2))], "as a whole"),
+        (["N", 4], [node("Reshape", "x", ints(-1, 2)), node("MatMul", "x", (2, 2))], "sample to sample"),
         (["N", 2], [node("MatMul", "x", (3, 2))], "does not fit"),
     ],
 )

@@ -18,6 +18,8 @@ from tanhbound.formulas.reader import exact_decimal
 from tanhbound.networks.network import Activation, Network, SavedProblem
 
 FORMAT = 1
+# Where the other formats keep the header.
+HEADER_KEY = "tanhbound"
 _HEADER_KEYS = ("format", "activation", "dtype", "target", "domain", "variables", "k")
 # Any other key might change what the network computes, so it is refused rather than passed over.
 _NOTE_KEYS = ("metadata", "name", "description", "comment", "note", "notes", "source", "author")
@@ -101,7 +103,7 @@ def read_activation(header: dict[str, Any]) -> Activation:
     return "tanh" if name == "tanh" else "sigmoid"
 
 
-def with_header(network: Network, header: dict[str, Any]) -> Network:
+def read_problem(header: dict[str, Any], inputs: int) -> SavedProblem:
     domain, names = header.get("domain"), header.get("variables")
     if domain is not None:
         if not isinstance(domain, list) or not all(isinstance(ends, list) and len(ends) == 2 for ends in domain):
@@ -110,11 +112,15 @@ def with_header(network: Network, header: dict[str, Any]) -> Network:
     if names is not None and not (isinstance(names, list) and all(isinstance(name, str) for name in names)):
         raise InputError('\'variables\' must be a list of names, such as ["t", "x"]')
     for key, values in (("domain", domain), ("variables", names)):
-        if values is not None and len(values) != network.inputs:
-            raise InputError(f"{key!r} has {len(values)} entries, but the network has {network.inputs} inputs")
+        if values is not None and len(values) != inputs:
+            raise InputError(f"{key!r} has {len(values)} entries, but the network has {inputs} inputs")
     order = read_integer(header["k"], "'k'", 0, limits.DERIVATIVE_ORDER) if "k" in header else None
     target = _expression(header["target"], "'target'") if "target" in header else None
-    return replace(network, problem=SavedProblem(target, domain, tuple(names) if names else None, order))
+    return SavedProblem(target, domain, tuple(names) if names else None, order)
+
+
+def with_header(network: Network, header: dict[str, Any]) -> Network:
+    return replace(network, problem=read_problem(header, network.inputs))
 
 
 def read(content: bytes) -> Network:

@@ -2,25 +2,38 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tanhbound.errors import InputError
+from tanhbound.errors import InputError, quoted
 from tanhbound.formulas import vectors
 from tanhbound.formulas.arrays import Array, Floats, elementwise, floats, fractions, nearest_float
+from tanhbound.formulas.primitives import DEFINITIONS, PRIMITIVES
 from tanhbound.formulas.tree import Node
 from tanhbound.networks import written
+from tanhbound.networks.float_values import outputs_at
 
-Activation = Literal["tanh", "sigmoid"] | None
+# The name of a function of `formulas.primitives`, or None for a layer that has none.
+Activation = str | None
+ACTIVATIONS = (*PRIMITIVES, *DEFINITIONS)
 FLOAT_TYPES = ("float64", "float32", "float16")
 _HALF = Fraction(1, 2)
+_SPELLINGS = {"logistic": "sigmoid", "swish": "silu", "sine": "sin"}
+
+
+def _as_array(given: ArrayLike | Iterable[Any]) -> Array:
+    try:
+        return np.asarray(given.detach().cpu() if hasattr(given, "detach") else given)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"a weight or bias is not a plain array of numbers ({error})") from None
 
 
 def exact_array(given: ArrayLike | Iterable[Any]) -> Array:
@@ -41,6 +54,19 @@ def exact_array(given: ArrayLike | Iterable[Any]) -> Array:
     return values.astype(float)
 
 
+def read_activation(given: object, what: str = "the activation") -> str:
+    name = re.sub("[- ]", "_", str(given).strip().lower())
+    name = _SPELLINGS.get(name, name)
+    if not isinstance(given, str) or name not in ACTIVATIONS:
+        raise InputError(f"{what} {quoted(given)} is not known; use one of {', '.join(sorted(ACTIVATIONS))}")
+    return name
+
+
+def narrowest_type(names: Iterable[str]) -> str:
+    """Of the float types among these names, or float64 if there is none."""
+    return max({"float64", *names} & set(FLOAT_TYPES), key=FLOAT_TYPES.index)
+
+
 def used_columns(weight: Array) -> Array:
     """Those that are not all zero, or the first if every one is: a layer cannot be empty."""
     used = np.flatnonzero((weight != 0).any(axis=0))
@@ -55,13 +81,16 @@ def _halved(values: Array) -> Array:
     return values / 2 if values.dtype != object and np.array_equal(values / 2 * 2, values) else times(values, _HALF)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Layer:
     """x ↦ activation(weight @ x + bias). The weight is outputs by inputs."""
 
     weight: Array
     bias: Array
     activation: Activation = None
+
+    def __repr__(self) -> str:
+        return f"<Layer: weight of shape {self.weight.shape}, {self.activation or 'linear'}>"
 
     def after(self, inner: Layer) -> Layer:
         """This layer following one with no activation, multiplied out exactly."""
@@ -85,13 +114,20 @@ class SavedProblem:
     k: int | None = None
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Network:
-    """Layers as they are run, and the float type that they are run in."""
+    """Layers as they are run, and the float type that they are run in.
+
+    `layer_names` are those of a file of bare weights, in order. `input_names` are those of a model's several inputs.
+    """
 
     layers: tuple[Layer, ...]
     dtype: str = "float64"
     problem: SavedProblem = field(default_factory=SavedProblem)
+    input_names: tuple[str, ...] | None = None
+    layer_names: tuple[str, ...] | None = None
+    # Left out of __init__, so that a copy with other layers never inherits it.
+    _written: Node | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         if not self.layers:
@@ -99,6 +135,8 @@ class Network:
         if self.dtype not in FLOAT_TYPES:
             raise InputError(f"the float type must be one of {', '.join(FLOAT_TYPES)}")
         for number, layer in enumerate(self.layers, 1):
+            if layer.activation is not None and layer.activation != read_activation(layer.activation):
+                raise InputError(f"layer {number}: write its activation as {read_activation(layer.activation)!r}")
             if layer.weight.ndim != 2 or not layer.weight.size or layer.bias.shape != layer.weight.shape[:1]:
                 raise InputError(
                     f"layer {number} has a weight of shape {layer.weight.shape} and a bias of shape "
@@ -116,11 +154,38 @@ class Network:
         cls,
         layers: Iterable[tuple[ArrayLike | Iterable[Any], ArrayLike | Iterable[Any]]],
         activation: Activation = "tanh",
-        dtype: str = "float64",
+        dtype: str | None = None,
     ) -> Network:
-        """From (weight, bias) pairs, with the activation after every layer but the last."""
-        built = [Layer(exact_array(weight), exact_array(bias), activation) for weight, bias in layers]
+        """From (weight, bias) pairs, with the activation after every layer but the last.
+
+        The float type is by default the narrowest among the arrays'.
+        """
+        name = None if activation is None else read_activation(activation)
+        pairs = [(_as_array(weight), _as_array(bias)) for weight, bias in layers]
+        built = [Layer(exact_array(weight), exact_array(bias), name) for weight, bias in pairs]
+        dtype = dtype or narrowest_type(part.dtype.name for pair in pairs for part in pair)
         return cls((*built[:-1], *(replace(last, activation=None) for last in built[-1:])), dtype)
+
+    def written_as(self, graph: Node) -> Network:
+        """The same network, run by the steps of this graph, which must be the same function in exact arithmetic."""
+        network = replace(self)
+        object.__setattr__(network, "_written", graph)
+        return network
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        fields = self.layers, self.dtype, self.problem, self.input_names, self.layer_names
+        return Network, fields, {"_written": self._written}
+
+    def __repr__(self) -> str:
+        return f"<Network: {self.description}, {self.dtype}>"
+
+    @property
+    def description(self) -> str:
+        """The chain in one line, such as "1-20-20-1, tanh"."""
+        sizes = [self.inputs, *self.widths, *([] if self.layers[-1].activation else [self.outputs])]
+        kinds = dict.fromkeys(layer.activation for layer in self.layers if layer.activation)
+        names = f", layers {' > '.join(self.layer_names)}" if self.layer_names else ""
+        return f"{'-'.join(map(str, sizes))}, {' and '.join(kinds) or 'linear'}{names}"
 
     @property
     def inputs(self) -> int:
@@ -138,6 +203,8 @@ class Network:
     @cached_property
     def graph(self) -> Node:
         """The outputs as one node, step by step as they are run. Input i is `tree.variable(i)`."""
+        if self._written is not None:
+            return self._written
         values = vectors.inputs(self.inputs)
         for layer in self.layers:
             values = vectors.dense(values, layer.weight, layer.bias)
@@ -163,11 +230,7 @@ class Network:
 
     def __call__(self, points: ArrayLike) -> Floats:
         """Outputs in plain float64, a row for each row of inputs. Nothing about them is certified."""
-        values = np.asarray(points, float).reshape(-1, self.inputs)
-        for layer in self.with_tanh().layers:
-            values = values @ floats(layer.weight).T + floats(layer.bias)
-            values = np.tanh(values) if layer.activation else values
-        return values
+        return outputs_at(self.graph, self.inputs, points)
 
     def rounded(self) -> Network | None:
         """With each weight rounded to the float type, or None if one is too large for it."""
@@ -187,6 +250,8 @@ class Network:
         """The same function with no sigmoid, as sigmoid(z) = (1 + tanh(z/2))/2."""
         layers: list[Layer] = []
         for layer in self.layers:
+            if layer.activation not in ("tanh", "sigmoid", None):
+                raise InputError(f"a {layer.activation} layer cannot be written with tanh; keep this network as .onnx")
             if layer.activation == "sigmoid":
                 halves = np.full(len(layer.bias), 0.5)
                 layers += [Layer(_halved(layer.weight), _halved(layer.bias), "tanh"), Layer(np.diag(halves), halves)]

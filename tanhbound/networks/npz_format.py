@@ -14,9 +14,9 @@ from tanhbound import limits
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.arrays import Array
 from tanhbound.networks import json_format
+from tanhbound.networks.json_format import HEADER_KEY
 from tanhbound.networks.network import FLOAT_TYPES, Network
 
-HEADER_KEY = "tanhbound"
 _NAMES = (
     re.compile(r"(?P<layer>.*?)[._/]?(?P<part>weight|bias)", re.IGNORECASE),
     re.compile(r"(?P<part>weights?|bias(?:es)?|w|b)[._]?(?P<layer>[0-9]{1,9})", re.IGNORECASE),

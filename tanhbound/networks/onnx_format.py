@@ -3,100 +3,106 @@
 from __future__ import annotations
 
 import json
+import math
+import re
 from pathlib import Path
 
-import numpy as np
 import onnx
+import onnx.inliner
 from google.protobuf.message import DecodeError
-from onnx import helper, numpy_helper
+from onnx import external_data_helper, helper, numpy_helper
 
-from tanhbound.errors import InputError, quoted
-from tanhbound.formulas.arrays import Array
-from tanhbound.networks import json_format, onnx_graph
-from tanhbound.networks.network import Layer, Network
-from tanhbound.networks.npz_format import HEADER_KEY
+from tanhbound import limits
+from tanhbound.errors import InputError
+from tanhbound.networks import json_format
+from tanhbound.networks.model import Model, model_of
+from tanhbound.networks.network import Network
+from tanhbound.networks.onnx_check import check_reading
+from tanhbound.networks.onnx_graph import GRAPH_NODES, MALFORMED, TYPES, Graph
+from tanhbound.networks.onnx_nodes import FUNCTIONS
 from tanhbound.version import __version__
 
-_TYPES = {"float64": onnx.TensorProto.DOUBLE, "float32": onnx.TensorProto.FLOAT, "float16": onnx.TensorProto.FLOAT16}
 _OPSET, _IR_VERSION = 13, 7
-_MALFORMED = (ValueError, IndexError, KeyError, TypeError, OverflowError, OSError, onnx.checker.ValidationError)
+# For the activations that opset 13 lacks.
+_LATER_OPSET, _LATER_IR_VERSION = 20, 9
+
+
+def _load_side_files(model: onnx.ModelProto, folder: Path) -> None:
+    stored = [*model.graph.initializer, *(each.t for node in model.graph.node for each in node.attribute)]
+    outside = [tensor for tensor in stored if external_data_helper.uses_external_data(tensor)]
+    size = 0
+    for tensor in outside:
+        where = external_data_helper.ExternalDataInfo(tensor)
+        size += where.length or (folder / where.location).stat().st_size
+        if size > limits.FILE_BYTES:
+            raise InputError(f"its weights pass the limit of {limits.FILE_BYTES:,} bytes")
+    if outside:
+        external_data_helper.load_external_data_for_model(model, str(folder))
+
+
+def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
+    """With the functions that the file defines written out, once it is known that they stay within the limit."""
+    bodies = {(each.domain, each.name): each.node for each in model.functions}
+    sizes = dict.fromkeys(bodies, math.inf)
+    for _ in range(limits.FORMULA_NESTING):
+        before = sizes
+        sizes = {key: sum(before.get((each.domain, each.op_type), 1) for each in bodies[key]) for key in bodies}
+        if sizes == before:
+            break
+    has_branches = any(each.HasField("g") for body in bodies.values() for node in body for each in node.attribute)
+    if has_branches or len(bodies) < len(model.functions):
+        raise InputError("it defines functions with branches or overloads; export it with its functions inlined")
+    if sum(sizes.get((each.domain, each.op_type), 1) for each in model.graph.node) > GRAPH_NODES:
+        raise InputError(f"its functions make more than {GRAPH_NODES:,} nodes, which is the limit")
+    return onnx.inliner.inline_local_functions(model)
 
 
 def _load(path: Path) -> onnx.ModelProto:
     try:
-        model = onnx.load(path, format="protobuf")
+        model = onnx.load_model_from_string(path.read_bytes())
     except DecodeError:
         raise InputError("it is not an ONNX model; if it is a Git LFS pointer, run git lfs pull") from None
-    except _MALFORMED as error:
-        raise InputError(f"its side file of weights cannot be read; keep that beside the model ({error})") from None
     if not model.graph.node:
         raise InputError("it is not an ONNX model: it holds no graph")
-    for node in model.graph.node:
-        if node.op_type not in onnx_graph.ATTRIBUTES or node.domain not in ("", "ai.onnx"):
-            name = quoted(f"{node.domain}.{node.op_type}".lstrip("."))
-            raise InputError(f"it has a {name} node; only dense layers with Tanh or Sigmoid are read")
-        for attribute in node.attribute:
-            if attribute.name not in onnx_graph.ATTRIBUTES[node.op_type]:
-                raise InputError(
-                    f"its {node.op_type} node has the attribute {quoted(attribute.name)}, which is not read"
-                )
+    try:
+        _load_side_files(model, path.parent)
+    except MALFORMED as error:
+        raise InputError(f"its side file of weights cannot be read; keep that beside the model ({error})") from None
     return model
 
 
-def _attribute(attribute: onnx.AttributeProto) -> object:
-    if attribute.type == onnx.AttributeProto.TENSOR:
-        if attribute.t.data_location == onnx.TensorProto.EXTERNAL:
-            raise InputError("its side file was not loaded")
-        return numpy_helper.to_array(attribute.t)
-    return helper.get_attribute_value(attribute)
+def _input_names(graph: Graph, inputs: int) -> tuple[str, ...] | None:
+    """The names of several tensors of one input each, if people chose them."""
+    names = tuple(graph.inputs)
+    are_plain = all(isinstance(name, str) and re.fullmatch("[A-Za-z][A-Za-z0-9_]*", name) for name in names)
+    return names if len(names) == inputs > 1 and are_plain else None
 
 
-def _follow(graph: onnx.GraphProto, tensors: dict[str, onnx_graph.Tensor]) -> tuple[Layer, ...]:
-    for node in graph.node:
-        try:
-            names = list(node.input)
-            while names and not names[-1]:  # An optional operand that is left out.
-                names.pop()
-            attributes = {each.name: _attribute(each) for each in node.attribute}
-            (output,) = node.output
-            tensors[output] = onnx_graph.apply_node(node.op_type, [tensors[name] for name in names], attributes)
-        except _MALFORMED as error:
-            cause = error if isinstance(error, InputError) else f"it is malformed ({error})"
-            raise InputError(
-                f"the {node.op_type} node {quoted(node.name or ''.join(map(str, node.output)))} is not read: {cause}"
-            ) from None
-    return onnx_graph.finish(tensors.get(graph.output[0].name, np.zeros(0)))
-
-
-def read(path: Path) -> Network:
+def read(path: Path, inputs: int | None) -> Model:
     model = _load(path)
-    graph = model.graph
     try:
-        constants: dict[str, Array] = {each.name: numpy_helper.to_array(each) for each in graph.initializer}
-    except _MALFORMED as error:
-        raise InputError(f"a weight is malformed ({error})") from None
-    inputs = [each for each in graph.input if each.name not in constants]
-    if len(inputs) != 1 or len(graph.output) != 1:
-        raise InputError(
-            f"it has {len(inputs)} input and {len(graph.output)} output tensors; export it with one of each"
-        )
-    kind = inputs[0].type.tensor_type
-    dtype = next((name for name, code in _TYPES.items() if code == kind.elem_type), None)
-    if dtype is None or not kind.shape.dim:
-        raise InputError(f"its input must have a shape, and one of the types {', '.join(_TYPES)}")
-    shape = [max(1, size.dim_value) for size in kind.shape.dim]
-    # A batch of a fixed size looks like any other axis. Only one reading can fit the first dense layer.
-    errors = []
-    for batch_axis in (None, *(axis for axis in (len(shape) - 1, 0) if shape[axis] > 1)):
-        tensors: dict[str, onnx_graph.Tensor] = {**constants, inputs[0].name: onnx_graph.start(shape, batch_axis)}
-        try:
-            layers = _follow(graph, tensors)
-        except InputError as error:
-            errors.append((len(tensors), error))
-        else:
-            saved = next((each.value for each in model.metadata_props if each.key == HEADER_KEY), "{}")
-            return json_format.with_header(Network(layers, dtype), json_format.parse(saved))
-    raise max(errors, key=lambda each: each[0])[1]  # The reading that got furthest.
+        graph = Graph(_inlined(model) if model.functions else model)
+    except InputError:
+        raise
+    except (*MALFORMED, RuntimeError) as error:
+        raise InputError(f"a weight or a node is malformed ({error})") from None
+    reading = graph.read(inputs)
+    check_reading(model, graph, reading)
+    count = reading.batch.inputs
+    saved = next((each.value for each in model.metadata_props if each.key == json_format.HEADER_KEY), "{}")
+    problem = json_format.read_problem(json_format.parse(saved), count)
+    return model_of(reading.outputs.graph, count, reading.dtype, _input_names(graph, count), problem)
+
+
+def _activation_nodes(name: str, operand: str, result: str) -> list[onnx.NodeProto]:
+    if name == "silu":
+        gate = helper.make_node("Sigmoid", [operand], [f"{result}_gate"])
+        return [gate, helper.make_node("Mul", [operand, gate.output[0]], [result])]
+    if name == "gelu_tanh":
+        return [helper.make_node("Gelu", [operand], [result], approximate="tanh")]
+    if name.title() not in (*FUNCTIONS, "Gelu", "Elu"):
+        raise InputError(f"-o: ONNX has no node for {name}; save the network as .json or .npz")
+    return [helper.make_node(name.title(), [operand], [result])]
 
 
 def write(network: Network) -> bytes:
@@ -106,19 +112,20 @@ def write(network: Network) -> bytes:
             weights.append(numpy_helper.from_array(values.astype(network.dtype), f"{name}{place}"))
         nodes.append(helper.make_node("Gemm", [current, f"weight{place}", f"bias{place}"], [f"sum{place}"], transB=1))
         if layer.activation:
-            nodes.append(helper.make_node(layer.activation.title(), [f"sum{place}"], [f"hidden{place}"]))
+            nodes += _activation_nodes(layer.activation, f"sum{place}", f"hidden{place}")
         current = nodes[-1].output[0]
     nodes[-1].output[0] = "output"
     inputs, outputs = (
-        [helper.make_tensor_value_info(name, _TYPES[network.dtype], ["batch", size])]
+        [helper.make_tensor_value_info(name, TYPES[network.dtype], ["batch", size])]
         for name, size in (("input", network.inputs), ("output", network.outputs))
     )
+    is_later = any(node.op_type in ("Gelu", "Mish") for node in nodes)
     model = helper.make_model(
         helper.make_graph(nodes, "network", inputs, outputs, weights),
-        opset_imports=[helper.make_opsetid("", _OPSET)],
-        ir_version=_IR_VERSION,
+        opset_imports=[helper.make_opsetid("", _LATER_OPSET if is_later else _OPSET)],
+        ir_version=_LATER_IR_VERSION if is_later else _IR_VERSION,
         producer_name="tanhbound",
         producer_version=__version__,
     )
-    helper.set_model_props(model, {HEADER_KEY: json.dumps(json_format.header(network))})
+    helper.set_model_props(model, {json_format.HEADER_KEY: json.dumps(json_format.header(network))})
     return bytes(model.SerializeToString())

@@ -1,246 +1,229 @@
-"""Follows an ONNX graph of dense layers from its input to its output, and refuses all else.
-
-Each tensor carries a tag for each of its entries: sample·features + feature. Changes of shape move
-the tags, so a layer is accepted only if it really treats every sample alike and alone.
-"""
+"""Follows an ONNX graph from its inputs to its outputs, and finds which axes hold the samples of a batch."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
-from fractions import Fraction
+import re
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
+import onnx
+from onnx import helper, numpy_helper
 
-from tanhbound import limits
-from tanhbound.errors import InputError
-from tanhbound.formulas.arrays import Array, fractions
-from tanhbound.networks.network import Activation, Layer, exact_array, times
+from tanhbound.deadlines import check_time
+from tanhbound.errors import InputError, quoted
+from tanhbound.formulas.arrays import Array
+from tanhbound.networks import tensors
+from tanhbound.networks.chains import as_layers
+from tanhbound.networks.network import narrowest_type
+from tanhbound.networks.onnx_nodes import RULES, Step
+from tanhbound.networks.onnx_rewrites import as_run
+from tanhbound.networks.tensors import Batch, Computed, Input, MisfitError, MixingError, Outputs, Tensor
 
+GRAPH_NODES = 20_000
+# Over all the tensors that one pass through a graph makes.
+GRAPH_ENTRIES = 5 * tensors.TENSOR_ENTRIES
 
-class Flow(NamedTuple):
-    """A tensor that depends on the input: the layers so far, and where their outputs lie in it."""
-
-    layers: tuple[Layer, ...]
-    tags: Array
-    features: int
-
-    @property
-    def samples(self) -> int:
-        return self.tags.size // self.features
-
-    def then(self, weight: Array, bias: Array | None = None) -> tuple[Layer, ...]:
-        return (*self.layers, Layer(weight, np.zeros(len(weight)) if bias is None else bias))
-
-
-Tensor = Flow | Array
-Attributes = Mapping[str, Any]
-
-
-def _check_size(entries: int) -> None:
-    if entries > 4 * limits.WEIGHTS:
-        raise InputError(f"it makes a tensor of {entries:,} entries, past the limit of {4 * limits.WEIGHTS:,}")
-
-
-def start(shape: Sequence[int], batch_axis: int | None) -> Flow:
-    _check_size(math.prod(shape))
-    tags = np.arange(math.prod(shape))
-    if batch_axis is None:
-        return Flow((), tags.reshape(shape), tags.size)
-    others = [size for axis, size in enumerate(shape) if axis != batch_axis]
-    return Flow((), np.moveaxis(tags.reshape(shape[batch_axis], *others), 0, batch_axis), math.prod(others))
-
-
-def feature_order(flow: Flow, rows: Array) -> Array:
-    """Which feature stands at each place of a row, given that each row is one whole sample."""
-    order = rows[0] % flow.features
-    if rows.shape[1] != flow.features or not np.array_equal(rows, rows[:, :1] // flow.features * flow.features + order):
-        raise InputError("it does not act on each sample as a whole, as a dense layer does")
-    return np.asarray(order)
-
-
-def _dense(flow: Flow, rows: Array, weight: Array) -> Flow:
-    """The flow (samples, outputs) that comes of applying a weight to each row of tags."""
-    if weight.ndim != 2 or weight.shape[1] != rows.shape[1]:
-        raise InputError("its weight does not fit its input")
-    _check_size(len(rows) * len(weight))
-    placed = exact_array(weight)[:, np.argsort(feature_order(flow, rows))]
-    return Flow(flow.then(placed), rows[:, :1] // flow.features * len(weight) + np.arange(len(weight)), len(weight))
-
-
-def _per_feature(flow: Flow, constant: Array) -> tuple[Flow, Array]:
-    shape = np.broadcast_shapes(flow.tags.shape, constant.shape)
-    if math.prod(shape) != flow.tags.size:
-        raise InputError("its constant would repeat the input")
-    tags, values = flow.tags.reshape(shape), np.empty(flow.tags.size, constant.dtype)
-    values[tags.ravel()] = np.broadcast_to(constant, shape).ravel()
-    rows = values.reshape(flow.samples, flow.features)
-    first = exact_array(rows[0])
-    if not (rows == rows[0]).all():
-        raise InputError("its constant differs from sample to sample")
-    return flow._replace(tags=tags), first
-
-
-def _diagonal(values: Array) -> Array:
-    _check_size(len(values) ** 2)
-    return np.diag(values)
-
-
-def _shifted(flow: Flow, constant: Array, factor: Fraction = Fraction(1)) -> Flow:
-    flow, bias = _per_feature(flow, constant)
-    if flow.layers and not flow.layers[-1].activation and not flow.layers[-1].bias.any():
-        return flow._replace(layers=(*flow.layers[:-1], replace(flow.layers[-1], bias=times(bias, factor))))
-    return flow._replace(layers=flow.then(_diagonal(np.ones(flow.features)), times(bias, factor)))
-
-
-def _scaled(flow: Flow, constant: Array, dividing: bool = False) -> Flow:
-    flow, factors = _per_feature(flow, constant)
-    if dividing and not factors.all():
-        raise InputError("it divides by zero")
-    return flow._replace(layers=flow.then(_diagonal(1 / fractions(factors) if dividing else factors)))
-
-
-def _arithmetic(name: str, first: Tensor, second: Tensor) -> Tensor:
-    if not isinstance(first, Flow) and not isinstance(second, Flow):
-        # A runtime works these out once, in their own float type, before it sees an input.
-        _check_size(math.prod(np.broadcast_shapes(first.shape, second.shape)))
-        if first.dtype.kind != "f":
-            raise InputError("it does arithmetic on constants that are not floats")
-        with np.errstate(all="ignore"):
-            return np.asarray(
-                {"Add": np.add, "Sub": np.subtract, "Mul": np.multiply, "Div": np.divide}[name](first, second)
-            )
-    flow, constant = _one_flow(first, second)
-    if name == "Div" and flow is second:
-        raise InputError("it divides by a value that depends on the input")
-    if name == "Sub":
-        flow, constant = (flow, -constant) if flow is first else (_scaled(flow, np.array(-1.0)), constant)
-    return _shifted(flow, constant) if name in ("Add", "Sub") else _scaled(flow, constant, name == "Div")
-
-
-def _one_flow(first: Tensor, second: Tensor) -> tuple[Flow, Array]:
-    for flow, constant in ((first, second), (second, first)):
-        if isinstance(flow, Flow) and not isinstance(constant, Flow):
-            return flow, constant
-    raise InputError(
-        "one of its two operands must be a constant, and the other the layer before; "
-        "SiLU, gates and skip connections are not dense layers"
-    )
-
-
-def _moved(tensor: Tensor, move: Callable[[Array], Array]) -> Tensor:
-    return tensor._replace(tags=move(tensor.tags)) if isinstance(tensor, Flow) else move(tensor)
-
-
-def _matmul(first: Tensor, second: Tensor) -> Flow:
-    flow, weight = _one_flow(first, second)
-    if flow is first:
-        result = _dense(
-            flow, flow.tags.reshape(-1, flow.tags.shape[-1]), np.atleast_2d(weight.T) if weight.ndim <= 2 else weight
-        )
-        return result._replace(tags=result.tags.reshape(flow.tags.shape[:-1] + weight.shape[1:]))
-    if flow.tags.ndim > 2 or weight.ndim != 2:
-        raise InputError("it multiplies stacks of matrices")
-    result = _dense(flow, np.atleast_2d(flow.tags.T), weight)
-    return result._replace(tags=result.tags.T.reshape(len(weight), *flow.tags.shape[1:]))
-
-
-def _constant(tensor: Tensor) -> Array:
-    if isinstance(tensor, Flow):
-        raise InputError("an operand that must be a constant depends on the input")
-    return tensor
-
-
-def _gemm(operands: Sequence[Tensor], attributes: Attributes) -> Flow:
-    first, second = (
-        _moved(tensor, np.transpose) if attributes.get(flag) else tensor
-        for tensor, flag in zip(operands[:2], ("transA", "transB"), strict=True)
-    )
-    flow = _matmul(first, second)
-    scaled = replace(flow.layers[-1], weight=times(flow.layers[-1].weight, Fraction(attributes.get("alpha", 1))))
-    flow = flow._replace(layers=(*flow.layers[:-1], scaled))
-    return _shifted(flow, _constant(operands[2]), Fraction(attributes.get("beta", 1))) if operands[2:] else flow
-
-
-def _conv(operands: Sequence[Tensor], attributes: Attributes) -> Flow:
-    flow, kernel = operands[0], _constant(operands[1])
-    padded = any(attributes.get("pads", ())) or attributes.get("auto_pad", b"NOTSET") not in (b"NOTSET", b"VALID")
-    spread = attributes.get("group", 1) != 1 or any(step != 1 for step in attributes.get("dilations", ()))
-    if not isinstance(flow, Flow) or padded or spread or kernel.shape[1:] != flow.tags.shape[1:]:
-        raise InputError("it is a true convolution; only one whose kernel covers its whole input is a dense layer")
-    result = _dense(flow, flow.tags.reshape(len(flow.tags), -1), kernel.reshape(len(kernel), -1))
-    result = _shifted(result, _constant(operands[2])) if operands[2:] else result
-    return result._replace(tags=result.tags.reshape(*result.tags.shape, *[1] * (kernel.ndim - 2)))
-
-
-def _activated(flow: Tensor, activation: Activation) -> Flow:
-    if not isinstance(flow, Flow):
-        raise InputError("its operand does not depend on the input")
-    layers = (
-        flow.layers if flow.layers and not flow.layers[-1].activation else flow.then(_diagonal(np.ones(flow.features)))
-    )
-    return flow._replace(layers=(*layers[:-1], replace(layers[-1], activation=activation)))
-
-
-def _reshaped(name: str, values: Array, given: Sequence[int] | None, attributes: Attributes) -> Array:
-    match name:
-        case "Flatten":
-            return values.reshape(math.prod(values.shape[: attributes.get("axis", 1)]), -1)
-        case "Reshape" if given is not None:
-            copying = not attributes.get("allowzero")
-            return values.reshape(
-                [values.shape[axis] if copying and not size else size for axis, size in enumerate(given)]
-            )
-        case "Squeeze":
-            return values.squeeze(None if given is None else tuple(given))
-        case "Unsqueeze" if given is not None:
-            return np.expand_dims(values, tuple(given))
-        case "Transpose":
-            return values.transpose(attributes.get("perm"))
-        case "Identity":
-            return values
-    raise InputError("it lacks its shape")
-
-
-# The attributes that each node may have. One that is not listed could change its meaning.
-ATTRIBUTES = {
-    "Gemm": {"alpha", "beta", "transA", "transB", "broadcast"},
-    "Conv": {"auto_pad", "dilations", "group", "kernel_shape", "pads", "strides"},
-    "Constant": {"value", "value_float", "value_floats", "value_int", "value_ints"},
-    "Flatten": {"axis"},
-    "Reshape": {"allowzero"},
-    "Squeeze": {"axes"},
-    "Unsqueeze": {"axes"},
-    "Transpose": {"perm"},
-    **{name: {"broadcast"} for name in ("Add", "Sub", "Mul", "Div")},
-    **{name: set() for name in ("MatMul", "Tanh", "Sigmoid", "Identity")},
+TYPES = {"float64": onnx.TensorProto.DOUBLE, "float32": onnx.TensorProto.FLOAT, "float16": onnx.TensorProto.FLOAT16}
+MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, OSError, onnx.checker.ValidationError)
+_BATCH, _OTHER_BATCHES = 3, (1, 2, 4)
+# With these, what a graph does can depend on the size of the batch.
+_SEEING_SIZES = {"Shape", "Size", "Reshape", "Squeeze", "Slice", "Expand", "Tile", "Where"}
+_WAYS_OUT = {
+    "If|Loop|Scan": "write the model without branches or loops that depend on tensors",
+    "Floor|Ceil|Round|Arg.*|TopK|.*(Classifier|TreeEnsemble.*|ZipMap)": "its value jumps; export what comes before it",
+    "Random.*|Bernoulli|Multinomial": "it is random; call model.eval() before exporting",
+    ".*Quantize.*|QLinear.*|.*Integer.*": "export the model before it is quantised",
+    "Scatter.*": "build the tensor with torch.cat or torch.stack, not by assignment, or certify the live module",
+    "com.microsoft.*": "export the model before onnxruntime optimises it",
 }
 
 
-def apply_node(name: str, operands: Sequence[Tensor], attributes: Attributes) -> Tensor:
-    match name:
-        case "Constant":
-            ((key, value),) = attributes.items()
-            return np.asarray(value, np.float32 if "float" in key else None)
-        case "Add" | "Sub" | "Mul" | "Div":
-            return _arithmetic(name, *operands)
-        case "MatMul":
-            return _matmul(*operands)
-        case "Gemm" | "Conv":
-            return (_gemm if name == "Gemm" else _conv)(operands, attributes)
-        case "Tanh" | "Sigmoid":
-            return _activated(operands[0], "tanh" if name == "Tanh" else "sigmoid")
-    given = _constant(operands[1]).tolist() if operands[1:] else attributes.get("axes")
-    return _moved(operands[0], lambda values: _reshaped(name, values, given, attributes))
+class Operation(NamedTuple):
+    kind: str
+    label: str
+    operands: Sequence[str]
+    results: Sequence[str]
+    attributes: Mapping[str, Any]
 
 
-def finish(flow: Tensor) -> tuple[Layer, ...]:
-    """The layers, with the outputs in the order in which they lie in the tensor."""
-    if not isinstance(flow, Flow):
-        raise InputError("its output does not depend on its input")
-    tags = flow.tags.ravel()
-    order = feature_order(flow, tags[np.argsort(tags // flow.features, kind="stable")].reshape(flow.samples, -1))
-    *inner, last = flow.layers or flow.then(_diagonal(np.ones(flow.features)))
-    return (*inner, Layer(last.weight[order], last.bias[order], last.activation))
+class Reading(NamedTuple):
+    """A graph, followed for one batch."""
+
+    batch: Batch
+    outputs: Outputs
+    output_shapes: list[tuple[int, ...]]
+    dtype: str
+    settled: list[object]
+
+
+class _BadShapeError(InputError):
+    """The graph cannot run on this batch."""
+
+
+def _attribute(attribute: onnx.AttributeProto) -> object:
+    if attribute.type == onnx.AttributeProto.TENSOR:
+        return stored(attribute.t)
+    return helper.get_attribute_value(attribute)
+
+
+def stored(tensor: onnx.TensorProto) -> Array:
+    if tensor.data_location == onnx.TensorProto.EXTERNAL:
+        raise InputError("its side file was not loaded")
+    return numpy_helper.to_array(tensor)
+
+
+def _operation(node: onnx.NodeProto) -> Operation:
+    kind = node.op_type if node.domain in ("", "ai.onnx") else f"{node.domain}.{node.op_type}"
+    if kind not in RULES:
+        way_out = next((way for names, way in _WAYS_OUT.items() if re.fullmatch(names, str(kind))), None)
+        raise InputError(
+            f"it has a {quoted(kind)} node, which is not read: "
+            + (way_out or "write that step with the nodes that docs/networks.md lists")
+        )
+    for attribute in node.attribute:
+        if attribute.name not in RULES[kind].attributes.split():
+            raise InputError(
+                f"its {kind} node has the attribute {quoted(attribute.name)}, which is not read; "
+                "export it with opset 13 or later"
+            )
+    label = f"the {kind} node {quoted(node.name or ''.join(map(str, node.output[:1])))}"
+    return Operation(kind, label, node.input, node.output, {each.name: _attribute(each) for each in node.attribute})
+
+
+def _needed_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+    if len(graph.node) > GRAPH_NODES:
+        raise InputError(f"it has {len(graph.node):,} nodes, past the limit of {GRAPH_NODES:,}")
+    needed, nodes = {each.name for each in graph.output}, []
+    for node in reversed(graph.node):
+        if not needed.isdisjoint(node.output):
+            needed.update(filter(None, node.input))
+            nodes.append(node)
+    return nodes[::-1]
+
+
+def _declared(value: onnx.ValueInfoProto) -> tuple[list[int | None], str]:
+    """An input's shape, with None for a size that is left open, and its type."""
+    kind = value.type.tensor_type
+    dtype = next((name for name, code in TYPES.items() if code == kind.elem_type), None)
+    if dtype is None or not kind.HasField("shape"):
+        raise InputError(f"its input {quoted(value.name)} must have a shape, and one of the types {', '.join(TYPES)}")
+    return [size.dim_value if size.dim_value > 0 else None for size in kind.shape.dim], dtype
+
+
+class Graph:
+    """The nodes of a model that its outputs need, with its constants and its declared inputs."""
+
+    def __init__(self, model: onnx.ModelProto) -> None:
+        graph = model.graph
+        self.nodes = _needed_nodes(graph)
+        self.operations = [_operation(node) for node in self.nodes]
+        self.kinds = {each.kind for each in self.operations}
+        self.opset = max((each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), default=1)
+        self.constants = {each.name: stored(each) for each in graph.initializer}
+        self.inputs = {each.name: _declared(each) for each in graph.input if each.name not in self.constants}
+        self.outputs = [each.name for each in graph.output]
+        if not self.inputs or not self.outputs:
+            raise InputError("it has no input or no output")
+
+    def _results(self, operation: Operation, known: Mapping[str, Tensor], settled: list[object]) -> list[Tensor]:
+        try:
+            for name in set(operation.operands) - known.keys() - {""}:
+                raise InputError(f"no node before it that is read gives {quoted(name)}")
+            given = [known.get(name) for name in operation.operands]
+            count = len([name for name in operation.results if name])
+            found = as_run(operation.kind, Step(given, operation.attributes, self.opset, count, settled), self.kinds)
+        except InputError as error:
+            raise type(error)(f"{operation.label} is not read: {error}") from None
+        except MALFORMED as error:
+            raise _BadShapeError(f"{operation.label} is not read: it is malformed ({error})") from None
+        return found if isinstance(found, list) else [found]
+
+    def _follow(self, inputs: Sequence[Input]) -> Reading:
+        batch = tensors.batch_of(inputs)
+        known: dict[str, Tensor] = {**self.constants, **dict(zip(self.inputs, batch.tensors, strict=True))}
+        settled: list[object] = []
+        entries = 0
+        for operation in self.operations:
+            check_time()
+            for name, result in zip(operation.results, self._results(operation, known, settled), strict=False):
+                if name in known:
+                    raise InputError(f"it gives the name {quoted(name)} to two tensors")
+                known |= {name: result} if name else {}
+                entries += result.size
+            if entries > GRAPH_ENTRIES:
+                raise InputError(f"its tensors pass the limit of {GRAPH_ENTRIES:,} entries; export a smaller batch")
+        for name in set(self.outputs) - known.keys():
+            raise InputError(f"no node that is read gives its output {quoted(name)}")
+        results = [known[name] for name in self.outputs]
+        dtype = narrowest_type(each.dtype for each in known.values() if isinstance(each, Computed))
+        shapes = [result.shape for result in results]
+        return Reading(batch, tensors.outputs_of(results, batch.samples), shapes, dtype, settled)
+
+    def _open_batch(self, size: int, features: int | None) -> Reading:
+        """With every open axis an axis of samples, but for a last one that `features` fills."""
+        inputs = []
+        for shape, dtype in self.inputs.values():
+            if features and len(shape) > 1 and shape[-1] is None and None in shape[:-1]:
+                shape = [*shape[:-1], features]
+            axes = tuple(axis for axis, given in enumerate(shape) if given is None)
+            inputs.append(Input(tuple(given or size for given in shape), axes, dtype))
+        return self._follow(inputs)
+
+    def _for_any_batch(self, features: int | None) -> Reading:
+        try:
+            reading = self._open_batch(_BATCH, features)
+        except MisfitError:  # That step takes one size alone, so if a single sample fits, no batch does.
+            return self._open_batch(1, features)
+        for size in _OTHER_BATCHES if self.kinds & _SEEING_SIZES else ():
+            try:
+                other = self._open_batch(size, features)
+            except (MisfitError, _BadShapeError):
+                continue
+            # A single sample shows no axis of samples, so its steps are not told apart in the same way.
+            if other.outputs.graph is not reading.outputs.graph or (size > 1 and other.settled != reading.settled):
+                raise MixingError("what it computes depends on the number of samples in the batch")
+        return reading
+
+    def _fixed_layouts(self) -> Iterator[list[Input]]:
+        """A batch of a fixed size looks like any other axis. It is tried first, then last, then as no batch."""
+        shapes = [tuple(size or 1 for size in shape) for shape, _ in self.inputs.values()]
+        types = [dtype for _, dtype in self.inputs.values()]
+        for axis in (0, -1):
+            count = max(shape[axis] if shape else 1 for shape in shapes)
+            axes = [(axis % len(shape),) if shape and shape[axis] == count else () for shape in shapes]
+            if count > 1:
+                yield list(map(Input, shapes, axes, types))
+            elif axis == 0:
+                break
+        yield list(map(Input, shapes, [()] * len(shapes), types))
+
+    def _for_fixed_batch(self, hint: int | None) -> Reading:
+        def count(layout: list[Input]) -> int:
+            return sum(math.prod(each.features) for each in layout)
+
+        errors = []
+        for layout in sorted(self._fixed_layouts(), key=lambda layout: count(layout) != hint):
+            try:
+                reading = self._follow(layout)
+            except InputError as error:
+                errors.append(error)
+                continue
+            keeps_batch_axis = all(shape[:1] == layout[0].shape[:1] for shape in reading.output_shapes)
+            is_doubtful = errors and reading.batch.samples == 1 and keeps_batch_axis and count(layout) != hint
+            if not is_doubtful or as_layers(reading.outputs.graph, reading.batch.inputs):
+                return reading
+            raise InputError(f"{errors[0]}; if it has no batch but {count(layout)} inputs, give a --domain for each")
+        raise next((error for error in errors if not isinstance(error, MixingError)), errors[0])
+
+    def read(self, hint: int | None) -> Reading:
+        """The hint is the number of inputs that the user expects. It settles only what the shapes leave open."""
+        shapes = [shape for shape, _ in self.inputs.values()]
+        if not any(None in shape for shape in shapes):
+            return self._for_fixed_batch(hint)
+        if not any(shape and shape[-1] is None and None in shape[:-1] for shape in shapes):
+            return self._for_any_batch(None)
+        try:
+            return self._for_any_batch(hint if hint and len(shapes) == 1 else 1)
+        except MisfitError as error:
+            raise InputError(f"{error}; it leaves its number of inputs open, so give a --domain for each") from None

@@ -2,19 +2,30 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from tanhbound import limits
 from tanhbound.errors import InputError, quoted
 from tanhbound.files import PathLike, check_writable, import_extra, suffix_of, write_whole
 from tanhbound.networks import json_format, npz_format
+from tanhbound.networks.model import Model
 from tanhbound.networks.network import Network
 
 SUFFIXES = (".json", ".onnx", ".npz")
 
 
-def load_network(path: PathLike) -> Network:
+def load_network(
+    path: PathLike | Model,
+    *,
+    activation: str | None = None,
+    layers: str | Sequence[str] | None = None,
+    inputs: int | None = None,
+) -> Any:
     """Reads a .json, .onnx or .npz file. No weight is rounded."""
+    if isinstance(path, Model):
+        return path
     suffix, file = suffix_of(path, "FILE", SUFFIXES), Path(path)
     try:
         if (size := file.stat().st_size) > limits.FILE_BYTES:
@@ -24,7 +35,7 @@ def load_network(path: PathLike) -> Network:
         import_extra("onnx", "onnx")
         from tanhbound.networks import onnx_format
 
-        return onnx_format.read(file)
+        return onnx_format.read(file, inputs)
     except (InputError, OSError) as error:
         cause = error.strerror if isinstance(error, OSError) else error
         raise InputError(f"cannot read {quoted(file.name)}: {cause}") from None

@@ -60,3 +60,22 @@ def perturbed(operand: Node, relative: Fraction, absolute: Fraction = Fraction(0
 def either(first: Node, *others: Node) -> Node:
     """Ways to work out the same exact value, of which a runtime may take any, as when it fuses two nodes."""
     return tree.node("either", [first, *others]) if others else first
+
+
+def with_headroom(operand: Node, factor: int) -> Node:
+    """The operand, of which a runtime may form up to this multiple on its way, and so overflow."""
+    power_of_two = 2 ** (factor - 1).bit_length()
+    enlarged = multiply(operand, tree.number(power_of_two))
+    return either(operand, multiply(enlarged, tree.number(Fraction(1, power_of_two))))
+
+
+def step(operand: Node) -> Node:
+    """1 where the operand is positive, and 0 where it is negative."""
+    return tree.node("kink", [operand], [0, 0])
+
+
+def function_name(node: Node) -> str | None:
+    """The name of the function that `call` made this node of, if it did."""
+    if node.operation == "call":
+        return str(node.data)
+    return node.operation if node.operation in primitives.PRIMITIVES else None

@@ -1,0 +1,84 @@
+"""`Model`: whatever can be certified. It is a dense chain, or any other graph."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, field
+
+from numpy.typing import ArrayLike
+
+from tanhbound.formulas import tree
+from tanhbound.formulas.arrays import Floats
+from tanhbound.formulas.tree import Node
+from tanhbound.networks.chains import as_layers
+from tanhbound.networks.float_values import outputs_at
+from tanhbound.networks.network import Network, SavedProblem
+from tanhbound.networks.written import function_name
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class GraphModel:
+    """A model that is no dense chain. `graph` holds its outputs, step by step as they are run.
+
+    `dtype` is the narrowest float type that it computes in.
+    """
+
+    graph: Node
+    inputs: int
+    dtype: str
+    input_names: tuple[str, ...] | None = None
+    problem: SavedProblem = field(default_factory=SavedProblem)
+
+    @property
+    def outputs(self) -> int:
+        return self.graph.size
+
+    @property
+    def has_float_weights(self) -> bool:
+        return True
+
+    def _steps(self) -> list[Node]:
+        """The nodes that depend on the inputs, without the insides of functions and what runtimes may do instead."""
+        reached = {self.graph}
+        ordered = tree.in_order(self.graph)
+        for node in reversed(ordered):
+            if node in reached:
+                kept = {"call": slice(1, None), "either": slice(1)}.get(node.operation, slice(None))
+                reached.update(node.operands[kept])
+        return [node for node in ordered if node in reached and node.axes]
+
+    @property
+    def widths(self) -> tuple[int, ...]:
+        """The sizes of the dense maps, but for the last."""
+        return tuple(node.size for node in self._steps() if node.operation == "affine")[:-1]
+
+    @property
+    def description(self) -> str:
+        steps = self._steps()
+        sizes = [self.inputs, *self.widths, self.outputs]
+        functions = Counter(filter(None, map(function_name, steps)))
+        return ", ".join(["a graph " + "-".join(map(str, sizes)), *functions])
+
+    def __call__(self, points: ArrayLike) -> Floats:
+        """Outputs in plain float64, a row for each row of inputs. Nothing about them is certified."""
+        return outputs_at(self.graph, self.inputs, points)
+
+    def __repr__(self) -> str:
+        return f"<GraphModel: {self.description}, {self.dtype}>"
+
+
+Model = Network | GraphModel
+
+
+def model_of(
+    graph: Node,
+    inputs: int,
+    dtype: str,
+    input_names: tuple[str, ...] | None = None,
+    problem: SavedProblem | None = None,
+) -> Model:
+    """A `Network` if the graph is a dense chain. Either way, the model's graph is the one given."""
+    problem = problem or SavedProblem()
+    if layers := as_layers(graph, inputs):
+        return Network(layers, dtype, problem, input_names=input_names).written_as(graph)
+    return GraphModel(graph, inputs, dtype, input_names, problem)
