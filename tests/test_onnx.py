@@ -148,7 +148,7 @@ def test_weights_in_a_side_file(tmp_path):
         (["N", 1, 1, 4], [node("Conv", "x", (2, 1, 1, 3))], "true convolution"),
         (["N", 1, 1, 3], [node("Conv", "x", (2, 1, 1, 3), pads=[0, 1, 0, 1])], "true convolution"),
         ([3, 2], [node("MatMul", "x", (2, 2)), node("Add", "x", (3, 2))], "sample to sample"),
-        (["N", 4], [node("Reshape", "x", ints(-1, 2)), node("MatMul", "x", (2, 2))], "sample to sample"),
+        (["N", 2], [node("Reshape", "x", ints(2, -1)), node("MatMul", (2, 2), "x")], "different samples"),
         (["N", 2], [node("MatMul", "x", (3, 2))], "does not fit"),
     ],
 )

@@ -34,7 +34,7 @@ def _apply(node: Node, value: Floats) -> Floats:
         return value ** float(node.numbers[0])
     if node.operation == "kink":
         exponent, left = map(float, node.numbers)
-        return np.where(value < 0, -left, 1) * np.sign(value) * np.abs(value) ** exponent
+        return np.asarray(np.where(value < 0, -left, 1) * np.sign(value) * np.abs(value) ** exponent)
     function: Callable[[Floats], Floats] = _NOT_IN_NUMPY.get(node.operation) or getattr(np, node.operation)
     return function(value)
 
