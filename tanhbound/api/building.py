@@ -38,6 +38,7 @@ def build(
     a: NumberLike | None = None,
     support: RangesLike | None = None,
     delta: NumberLike | None = None,
+    depth: NumberLike | None = None,
     timeout: NumberLike | None = None,
     progress: Progress | None = None,
     **target: Unpack[FormulaOptions],
@@ -46,8 +47,9 @@ def build(
     deadline, tolerance = time.monotonic() + read_seconds(timeout, limits.BUILD_SECONDS), read_tolerance(eps)
     name = read_name(method or "narrow", "--method", list(BUILDERS))
     as_floats = output is not None and check_destination(output) != ".json"
-    (chosen,) = choose_methods(_with_formula(a, support, target), name, delta)
+    (chosen,) = choose_methods(_with_formula(a, support, target), name, delta, depth)
     try:
+        chosen.check_depth()
         construction = construct(chosen, tolerance, as_floats, deadline, progress)
     except NotApplicableError as reason:
         raise NotApplicableError(f"{chosen.name} does not apply: {reason}") from None

@@ -25,12 +25,13 @@ def size(
     *,
     method: NamesLike = None,
     delta: NumberLike | None = None,
+    depth: NumberLike | None = None,
     max_width: NumberLike | None = None,
     **target: Unpack[ProblemOptions],
 ) -> Comparison:
     """The narrowest network that each method proves to meet the tolerance."""
     tolerance, budget = read_tolerance(eps), read_max_width(max_width)
-    return compare_widths(choose_methods(read_problem(**target), method, delta), tolerance, budget)
+    return compare_widths(choose_methods(read_problem(**target), method, delta, depth), tolerance, budget)
 
 
 def _read_widths(given: NumberLike | Sequence[NumberLike]) -> tuple[int, ...]:
@@ -52,6 +53,7 @@ def bound(
     widths: NumberLike | Sequence[NumberLike] | None = None,
     method: NamesLike = None,
     delta: NumberLike | None = None,
+    depth: NumberLike | None = None,
     **target: Unpack[ProblemOptions],
 ) -> Comparison:
     """The error that each method guarantees at the given N and s, or at best within the given hidden widths."""
@@ -60,7 +62,7 @@ def bound(
     cells = None if N is None else read_integer(N, "--N", 1)
     order = None if s is None else read_integer(s, "--s", 1, limits.SEARCHED_ORDER)
     layers = None if widths is None else _read_widths(widths)
-    methods = choose_methods(read_problem(**target), method, delta)
+    methods = choose_methods(read_problem(**target), method, delta, depth)
     if layers:
         return compare(methods, lambda each: each.within(layers))._replace(widths=layers)
     return compare(methods, lambda each: each.at(cells, order))

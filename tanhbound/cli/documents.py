@@ -62,11 +62,13 @@ def row_document(row: Guarantee, digits: int) -> Document:
         "parameters": count_json(row.parameters, digits),
         "error_bound": up(row.error_bound, digits),
         "evidence": row.evidence,
+        **({} if row.steps is None else {"steps": [count_json(step, digits) for step in row.steps]}),
+        **({} if row.plan is None else {"plan": [list(layer) for layer in row.plan]}),
     }
 
 
 def comparison_document(comparison: Comparison, digits: int) -> Document:
-    problem = problem_document(comparison.problem, digits, comparison.eps)
+    problem = problem_document(comparison.problem, digits, comparison.eps) | {"depth": comparison.depth}
     if comparison.widths:
         problem["widths"] = [count_json(width, digits) for width in comparison.widths]
     rows = {row.method: row_document(row, digits) for row in comparison.results}

@@ -79,6 +79,11 @@ def _row(row: Guarantee, digits: int) -> list[str]:
     return [row.method, row.source, *sizes, str(round_up(row.error_bound, digits))]
 
 
+def plan_facts(row: Guarantee) -> list[tuple[str, str]]:
+    """A line for each block of each hidden layer."""
+    return [(f"Layer {place}", "\n".join(blocks)) for place, blocks in enumerate(row.plan or (), 1)]
+
+
 def show_comparison(comparison: Comparison, digits: int) -> None:
     given = [("Widths", widths_text(comparison.widths))] if comparison.widths else []
     say(facts(problem_facts(comparison.problem, comparison.eps) + given), "")
@@ -96,6 +101,9 @@ def show_comparison(comparison: Comparison, digits: int) -> None:
                 for row in cells
             ]
             say(facts((row[0], f"{row[1]}: {rest}") for row, rest in zip(cells, labelled, strict=True)), "")
+    for row in rows:
+        if row.plan:
+            say(f"The plan of {row.method}:", facts(plan_facts(row)), "")
     for reason in dict.fromkeys(each.reason for each in comparison.skipped):
         say(f"Skipped {', '.join(each.method for each in comparison.skipped if each.reason == reason)}: {reason}.")
     if not rows:

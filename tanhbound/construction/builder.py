@@ -131,7 +131,7 @@ def construct(method: Method, eps: Number, as_floats: bool, deadline: float, pro
         if progress:
             progress(None, "constructing")
         try:
-            network, proved_error = BUILDERS[method.name](plan)
+            network, proved_error, own_proof, _ = BUILDERS[method.name](plan)
         except (OutOfTimeError, NotBuiltError) as error:
             return replace(result, reason=str(error) or result.reason)
         goal = guarantee.error_bound
@@ -151,7 +151,7 @@ def construct(method: Method, eps: Number, as_floats: bool, deadline: float, pro
         else:
             certificate = sampled_certificate(network, problem, proved_error)
         spare = largest([eps.value - certificate.upper, eps.value / 2**60])
-        proof = "certify" if proved_error is None else "error budget"
+        proof = "certify" if proved_error is None else own_proof
         witness = Witness(with_problem(network, problem), certificate, proof, _bits_for(network, problem, spare))
         if certificate.upper.certainly_at_most(goal):
             return replace(result, witness=witness, reason=None)

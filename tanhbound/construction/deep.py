@@ -30,9 +30,9 @@ def _active_ranges(plan: Plan, cells: int) -> list[range]:
     return [range(first, first + count) for first, count in spans]
 
 
-def _unit_seminorm(plan: Plan, order: int) -> Real:
+def _unit_seminorm(plan: Plan, deep: Deep, order: int) -> Real:
     """On the unit cube, for the box with rational ends that the network is built on."""
-    return real(fraction(2 * max(plan.approximants().halves))) ** order * plan.method.seminorm(order)
+    return real(fraction(2 * max(plan.approximants().halves))) ** order * deep.seminorm(order)
 
 
 def build_deep(plan: Plan) -> Built:
@@ -49,7 +49,7 @@ def build_deep(plan: Plan) -> Built:
     check_dyson_size(max(plan.degree, d + 1), d + 1)
     spans = _active_ranges(plan, cells)
     active = list(product(*spans))
-    seminorm = _unit_seminorm(plan, smoothness)
+    seminorm = _unit_seminorm(plan, deep, smoothness)
     steepness = partition.steepness(cells, k, deep.leak(cells, smoothness, delta) / plan.caution)
     push_forward = largest([1, fraction(plan.stretch / 2)]) ** k
     if not active:
@@ -72,7 +72,7 @@ def build_deep(plan: Plan) -> Built:
     )
     accuracy = exact_real(polynomials.error) + slip
 
-    norm = largest(_unit_seminorm(plan, order) for order in range(k + 1))
+    norm = largest(_unit_seminorm(plan, deep, order) for order in range(k + 1))
     reach = -short_below(-budget.polynomial_reach(d, k, smoothness, seminorm, norm, accuracy))
     joints = joint_neurons(cells, steepness, range(1, cells))
     alpha = real(fraction(joints[0, 0]))

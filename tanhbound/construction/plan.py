@@ -64,10 +64,15 @@ class Plan(NamedTuple):
 
 
 class Built(NamedTuple):
-    """A network, with a bound on its error where the builder has proved one."""
+    """A network, with a bound on its error where the builder has proved one for these very weights.
+
+    `proof` names that way of proving. If `certify_first`, it is used only where `certify` does not succeed.
+    """
 
     network: Network
     proved_error: Real | None = None
+    proof: str = "error budget"
+    certify_first: bool = False
 
 
 class NotBuiltError(Exception):

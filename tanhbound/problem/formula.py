@@ -7,27 +7,34 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
 from functools import cached_property
-from itertools import takewhile
+from itertools import count, takewhile
+from typing import TYPE_CHECKING
 
 from flint import arb
 
 from tanhbound import limits
-from tanhbound.analysis import ranges
+from tanhbound.analysis import extremes, ranges
 from tanhbound.analysis.intervals import INTERVALS, UnboundedError
 from tanhbound.analysis.ranges import Cell
 from tanhbound.analysis.seminorms import DerivativeBounds
 from tanhbound.arithmetic.printing import exact_text
 from tanhbound.arithmetic.real import Real
 from tanhbound.errors import InputError
-from tanhbound.formulas.balls import exact_real, fraction, magnitude, precision, rational
+from tanhbound.formulas import tree
+from tanhbound.formulas.balls import ball, exact_real, fraction, magnitude, precision, rational
 from tanhbound.formulas.primitives import NONZERO
 from tanhbound.formulas.reader import OUT_OF_RANGE, Formula
 from tanhbound.problem.box import Axis, Box
-from tanhbound.problem.targets import ListedTarget, Stretch
+from tanhbound.problem.targets import Constant, ListedTarget, Stretch
+
+if TYPE_CHECKING:
+    from tanhbound.analysis.chebyshev import ChebyshevSeries
 
 _WORKING_BITS = 128
 _RANGE_BITS = math.ceil(limits.DECIMAL_EXPONENT * math.log2(10))
 _PLACE_DIGITS = 6
+# The ends of a range are found to one part in this many of its width.
+_RANGE_PARTS = 10_000
 
 
 def _cell(axes: Sequence[Axis]) -> Cell:
@@ -60,6 +67,8 @@ class FormulaTarget(ListedTarget):
         if self.smoothness is not None:
             self.fields = {**self.fields, "smoothness": self.smoothness}
         self._seminorms: dict[int, Real | None] = {}
+        self.has_series = self.smoothness is None and bool(self.root.axes)
+        self._ladders: dict[int, tuple[list[ChebyshevSeries], Iterator[ChebyshevSeries]]] = {}
 
     @property
     def label(self) -> str:
@@ -126,9 +135,62 @@ class FormulaTarget(ListedTarget):
         return takewhile(lambda stretch: stretch[0] <= last, super().stretches(order, radius))
 
     @cached_property
-    def _ellipses(self) -> list[tuple[Fraction, Real]]:
+    def _moduli(self) -> dict[Fraction, arb]:
         floor = arb((1, -2 * _RANGE_BITS))
-        return [(rho, exact_real(max(modulus, floor))) for rho, modulus in self._bounds.ellipses().items()]
+        return {rho: max(modulus, floor) for rho, modulus in self._bounds.ellipses().items()}
+
+    @cached_property
+    def _ellipses(self) -> list[tuple[Fraction, Real]]:
+        return [(rho, exact_real(modulus)) for rho, modulus in self._moduli.items()]
 
     def ellipses(self) -> Sequence[tuple[Fraction, Real]]:
         return self._ellipses
+
+    def series_ladder(self, order: int, effort: int = 1) -> Iterator[ChebyshevSeries]:
+        """Ever closer series, up to `effort` times the work that sizing spends on one."""
+        if not self._moduli:
+            return iter(())
+        from tanhbound.analysis.interpolation import Interpolator  # Loads NumPy, which the paper's methods never need.
+
+        size = min(self._moduli.values())
+        with precision(self.bits), suppress(UnboundedError):
+            size = min(size, INTERVALS.evaluate(self.root, ranges.intervals(self.cell)).largest_size())
+        return Interpolator(self.root, self.cell, order, self._moduli, size, self.bits).ladder(effort)
+
+    def chebyshev_series(self, order: int) -> Iterator[ChebyshevSeries]:
+        if order not in self._ladders:
+            self._ladders[order] = [], self.series_ladder(order)
+        known, finer = self._ladders[order]
+        for place in count():
+            if place == len(known):
+                if (series := next(finer, None)) is None:
+                    return
+                known.append(series)
+            yield known[place]
+
+    @cached_property
+    def _sampled_spread(self) -> Real:
+        """At most half the width of the formula's range."""
+        with precision(self.bits):
+            values = extremes.sampled_values(self.root, self.cell) or [arb(0)]
+            spread = max(value.lower() for value in values) - min(value.upper() for value in values)
+            return exact_real(max(arb(0), (spread / 2).lower()))
+
+    @cached_property
+    def _level(self) -> Constant | None:
+        with precision(self.bits):
+            gap = ball(self._sampled_spread) / _RANGE_PARTS
+            top, depth = (extremes.highest(tree.scaled(sign, self.root), self.cell, gap).bound for sign in (1, -1))
+            if not (top.is_finite() and depth.is_finite()):
+                return None
+            # Outside this range the middle would be too long a fraction. A larger bound is still one.
+            floor = arb((1, -2 * _RANGE_BITS))
+            middle = ((top - depth) / 2).mid()
+            middle = middle if middle.abs_upper() > floor else arb(0)
+            error = max((top - middle).upper(), (depth + middle).upper(), floor)
+        return Constant(exact_real(error), fraction(middle.fmpq()))
+
+    def level(self, box: Box, limit: Real | None) -> Constant | None:
+        # A constant formula is a polynomial, for which each theorem is as close as is asked.
+        hopeless = not self.root.axes or (limit and self._sampled_spread.certainly_above(limit))
+        return None if hopeless else self._level

@@ -6,13 +6,25 @@ import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
+from typing import TYPE_CHECKING, NamedTuple
 
 from tanhbound import limits
-from tanhbound.arithmetic.real import ZERO, Real
+from tanhbound.arithmetic.real import ZERO, Real, largest, smallest
 from tanhbound.formulas.numbers import Number
+from tanhbound.problem.box import Box
 from tanhbound.theory.analytic import analytic_seminorm
 
+if TYPE_CHECKING:
+    from tanhbound.analysis.chebyshev import ChebyshevSeries
+
 Stretch = tuple[int, int]
+
+
+class Constant(NamedTuple):
+    """A constant within `error` of the target. A class has no one `value`: each of its members has its own."""
+
+    error: Real
+    value: Fraction | None = None
 
 
 class Target(ABC):
@@ -21,6 +33,7 @@ class Target(ABC):
     fields: Mapping[str, object]
     text: str
     finite_smoothness = False
+    has_series = False
     # Past this order, a search for one polynomial ends as soon as its bound is seen to rise.
     patience = math.inf
 
@@ -44,6 +57,31 @@ class Target(ABC):
     def ellipses(self) -> Sequence[tuple[Fraction, Real]]:
         """Pairs (ρ, M) with |f| ≤ M on the box's Bernstein ellipses of parameter ρ."""
         return ()
+
+    def chebyshev_series(self, order: int) -> Iterator[ChebyshevSeries]:
+        """Ever closer polynomials, each with a proved distance from the target in W^{k,∞}. Set `has_series` too.
+
+        This is all that `narrow` and `stacked` need. A target within Δ of a polynomial yields, for k = 0,
+        `ChebyshevSeries(coefficients, axes, {(0,) * len(axes): Δ})`.
+        """
+        return iter(())
+
+    def constant(self, box: Box, order: int, limit: Real | None = None) -> Constant | None:
+        """The best known constant in W^{k,∞}, if its error is at most the limit."""
+        if not (level := self.level(box, limit)):
+            return None
+        error = level.error
+        for each in range(1, order + 1):
+            if (limit and error.certainly_above(limit)) or (seminorm := self.seminorm(each)) is None:
+                return None
+            error = largest([error, seminorm])
+        return level._replace(error=error) if limit is None or error.certainly_at_most(limit) else None
+
+    def level(self, box: Box, limit: Real | None) -> Constant | None:
+        """The same for values alone, with a positive error. Work may be skipped if that is sure to pass the limit."""
+        size, slope = self.seminorm(0), self.seminorm(1)
+        errors = [error for error in (size, slope and slope * box.radius) if error]
+        return Constant(error) if errors and (error := smallest(errors)).certainly_above(0) else None
 
 
 class SmoothClass(Target):

@@ -13,11 +13,11 @@ from functools import cached_property, lru_cache, partial
 from typing import Self
 
 from tanhbound.arithmetic.real import Real
+from tanhbound.arithmetic.search import crossing, first_true, last_true, rough_crossing
 from tanhbound.errors import NotApplicableError
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.targets import Stretch
-from tanhbound.sizing.method import CACHE_SIZE, Guarantee, Method, rooms
-from tanhbound.sizing.search import crossing, first_true, last_true, rough_crossing
+from tanhbound.sizing.method import CACHE_SIZE, Guarantee, Theorem, rooms
 from tanhbound.theory.counts import parameter_count
 from tanhbound.theory.localised import Span, active_cells, fewest_active_cells
 
@@ -28,7 +28,7 @@ _MOST_BRANCHES = 3000
 Rank = tuple[int, int, int]
 
 
-class CellMethod(Method):
+class CellMethod(Theorem):
     has_cells = True
     _last_answer: tuple[int, int] | None = None
 
@@ -66,9 +66,8 @@ class CellMethod(Method):
         return self._last_answer
 
     def _best_within(self, widths: Sequence[int]) -> tuple[int, int] | None:
-        layers = len(self.widths(self.least_cells, self.lowest_order()))
         search = _AccuracySearch(self)
-        for room in rooms(widths, self.problem.d, layers):
+        for room in rooms(widths, self.problem.d, self.hidden_layers):
             search.run(room)
         return search.best
 

@@ -9,9 +9,11 @@ from tanhbound.arithmetic.real import Real
 from tanhbound.errors import InputError, NotApplicableError, quoted
 from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_number
 from tanhbound.problem.problem import Problem
-from tanhbound.sizing.method import Guarantee, Method
+from tanhbound.sizing.method import DEFAULT_DEPTH, Guarantee, Method
 from tanhbound.sizing.methods import METHODS
 from tanhbound.theory.theorem import DELTA_LIMIT
+
+MOST_DEPTH = 64
 
 NamesLike = str | Sequence[str] | None
 
@@ -30,6 +32,7 @@ class Comparison(NamedTuple):
     eps: Number | None = None
     widths: tuple[int, ...] | None = None
     max_width: int | None = None
+    depth: int = DEFAULT_DEPTH
 
     @property
     def best(self) -> Guarantee:
@@ -74,20 +77,28 @@ def read_max_width(given: NumberLike | None) -> int | None:
     return None if given is None else read_integer(given, "--max-width", 0)
 
 
-def choose_methods(problem: Problem, names: NamesLike, delta: NumberLike | None) -> list[Method]:
+def read_depth(given: NumberLike | None) -> int:
+    return DEFAULT_DEPTH if given is None else read_integer(given, "--depth", 1, MOST_DEPTH)
+
+
+def choose_methods(
+    problem: Problem, names: NamesLike, delta: NumberLike | None, depth: NumberLike | None = None
+) -> list[Method]:
     chosen = [METHODS[name] for name in read_names(names, "--method", list(METHODS))]
-    slack = read_delta(delta)
-    return [kind(problem, slack) for kind in chosen or METHODS.values() if chosen or kind.shown_by_default(problem)]
+    slack, layers = read_delta(delta), read_depth(depth)
+    kinds = chosen or [kind for kind in METHODS.values() if kind.shown_by_default(problem)]
+    return [kind(problem, slack, layers) for kind in kinds]
 
 
 def compare(methods: Sequence[Method], ask: Callable[[Method], Guarantee]) -> Comparison:
     results, skipped = [], []
     for method in methods:
         try:
+            method.check_depth()
             results.append(ask(method))
         except NotApplicableError as reason:
             skipped.append(Skipped(method.name, str(reason)))
-    return Comparison(methods[0].problem, tuple(results), tuple(skipped))
+    return Comparison(methods[0].problem, tuple(results), tuple(skipped), depth=methods[0].depth)
 
 
 def compare_widths(methods: Sequence[Method], eps: Number, max_width: int | None = None) -> Comparison:

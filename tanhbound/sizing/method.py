@@ -10,22 +10,27 @@ from typing import ClassVar, NamedTuple, Self
 
 from tanhbound.arithmetic.printing import count_text, power_of_ten, round_down
 from tanhbound.arithmetic.real import START_BITS, Real, real
+from tanhbound.arithmetic.search import first_true
 from tanhbound.errors import NotApplicableError
 from tanhbound.problem.problem import Problem
-from tanhbound.sizing.search import first_true
 from tanhbound.theory.counts import parameter_count
 
 CACHE_SIZE = 2048
+DEFAULT_DEPTH = 4
 _HAIR_MORE = real(1 + Fraction(1, 2**50))
 _ROOMY_DELTA = real(Fraction(1, 2))
 _ROOMY_FACTOR = 1 + _ROOMY_DELTA
 # With no tolerance to meet, any positive δ will do, and so will any positive stand-in for a zero seminorm.
-_SMALL_DELTA = power_of_ten(-6)
-_SMALL_SEMINORM = power_of_ten(-30)
+SMALL_DELTA = power_of_ten(-6)
+SMALL_SEMINORM = power_of_ten(-30)
 
 
 class Guarantee(NamedTuple):
-    """A network with these hidden widths exists whose error is at most `error_bound`."""
+    """A network with these hidden widths exists whose error is at most `error_bound`.
+
+    `steps` are those of the stacked theorem. `plan` lists each hidden layer's blocks in words, and `blueprint`
+    is whatever a method hands to its own builder.
+    """
 
     method: str
     source: str
@@ -36,6 +41,9 @@ class Guarantee(NamedTuple):
     parameters: int
     error_bound: Real
     evidence: str = "theorem"
+    steps: tuple[int, ...] | None = None
+    plan: tuple[tuple[str, ...], ...] | None = None
+    blueprint: object = None
 
     @property
     def width(self) -> int:
@@ -56,7 +64,27 @@ class Estimate(NamedTuple):
         return self.bound.certainly_at_most(tolerance, bits)
 
 
-def _short_delta(bare: Real, tolerance: Real, bits: int) -> Real:
+def with_slack(bare: Real, delta: Real | None) -> Estimate:
+    return Estimate(bare if delta is None else (1 + delta) * bare, delta)
+
+
+def unknown_seminorm(order: int) -> NotApplicableError:
+    return NotApplicableError(f"the target has no known bound at order s = {count_text(order)}")
+
+
+def positive_seminorm(problem: Problem, order: int, stand_in: Real) -> Real:
+    """B_s. The theorems need it positive, as no network is exactly a polynomial."""
+    if (seminorm := problem.target.seminorm(order)) is None:
+        raise unknown_seminorm(order)
+    return seminorm if seminorm.upper_dyadic()[0] else stand_in
+
+
+def printable_bound(bound: Real, tolerance: Real) -> Real:
+    """A bound that meets the tolerance. One so close that rounding it up would pass the tolerance is replaced by it."""
+    return bound if (bound * _HAIR_MORE).certainly_below(tolerance) else tolerance
+
+
+def short_delta(bare: Real, tolerance: Real, bits: int) -> Real:
     """A δ of one digit with (1+δ)·bare ≤ tolerance, given that bare < tolerance."""
     if (bare * _ROOMY_FACTOR).certainly_at_most(tolerance):
         return _ROOMY_DELTA
@@ -69,20 +97,55 @@ def _short_delta(bare: Real, tolerance: Real, bits: int) -> Real:
 
 
 class Method(ABC):
-    """One theorem, applied to one problem. It remembers bounds, so a sweep reuses them."""
+    """One way to get guarantees in W^{k,∞} for one problem, with at most `depth` hidden layers.
+
+    Each question raises `NotApplicableError`, with the reason, where the method has no answer.
+    """
 
     name: ClassVar[str]
     source: ClassVar[str]
-    has_cells: ClassVar[bool]
+    # The fewest that it can do with.
+    hidden_layers: ClassVar[int] = 1
+    has_cells: ClassVar[bool] = False
     least_cells = 1
 
-    def __init__(self, problem: Problem, delta: Real | None = None, stand_in: Real = _SMALL_SEMINORM) -> None:
-        self.problem, self.delta, self._stand_in = problem, delta, stand_in
-        self.estimate = lru_cache(CACHE_SIZE)(self._estimate)
+    def __init__(self, problem: Problem, delta: Real | None = None, depth: int = DEFAULT_DEPTH) -> None:
+        self.problem, self.delta, self.depth = problem, delta, depth
 
     @classmethod
     def shown_by_default(cls, problem: Problem) -> bool:
         return True
+
+    @abstractmethod
+    def narrowest(self, tolerance: Real) -> Guarantee:
+        """The guarantee of least width, then fewest parameters, that meets the tolerance."""
+
+    @abstractmethod
+    def at(self, cells: int | None, smoothness: int | None) -> Guarantee:
+        """The guarantee at this N and s."""
+
+    @abstractmethod
+    def within(self, widths: Sequence[int]) -> Guarantee:
+        """The guarantee of least error whose network fits in these hidden widths."""
+
+    def check_depth(self) -> None:
+        if self.hidden_layers > self.depth:
+            raise NotApplicableError(f"it needs {self.hidden_layers} hidden layers, and --depth is {self.depth}")
+
+    def for_tolerance(self, tolerance: Real) -> Self:
+        """The method as it answers at this tolerance."""
+        return self
+
+
+class Theorem(Method):
+    """A method whose widths and bound are functions of N and s. It remembers bounds, so a sweep reuses them."""
+
+    def __init__(
+        self, problem: Problem, delta: Real | None = None, depth: int = DEFAULT_DEPTH, stand_in: Real = SMALL_SEMINORM
+    ) -> None:
+        super().__init__(problem, delta, depth)
+        self._stand_in = stand_in
+        self.estimate = lru_cache(CACHE_SIZE)(self._estimate)
 
     @abstractmethod
     def widths(self, cells: int, smoothness: int) -> tuple[int, ...]:
@@ -115,30 +178,26 @@ class Method(ABC):
             raise NotApplicableError(f"it needs s > k = {self.problem.k}")
 
     def seminorm(self, smoothness: int) -> Real:
-        """B_s. The theorems need it positive, as no network is exactly a polynomial."""
-        seminorm = self.problem.target.seminorm(smoothness)
-        if seminorm is None:
-            raise NotApplicableError(f"the target has no known bound at order s = {count_text(smoothness)}")
-        return seminorm if seminorm.upper_dyadic()[0] else self._stand_in
+        return positive_seminorm(self.problem, smoothness, self._stand_in)
 
     def with_slack(self, bare: Real) -> Estimate:
-        return Estimate(bare if self.delta is None else (1 + self.delta) * bare, self.delta)
+        return with_slack(bare, self.delta)
 
     def _guarantee(self, cells: int, smoothness: int, tolerance: Real | None = None) -> Guarantee:
         bound, delta = self.estimate(cells, smoothness)
         if delta is None:
             bits = max(cells, smoothness).bit_length() + START_BITS
-            delta = _SMALL_DELTA if tolerance is None else _short_delta(bound, tolerance, bits)
+            delta = SMALL_DELTA if tolerance is None else short_delta(bound, tolerance, bits)
             bound = (1 + delta) * bound
-        if tolerance is not None and not (bound * _HAIR_MORE).certainly_below(tolerance):
-            bound = tolerance  # Rounding so close a bound upward would print it above the tolerance it meets.
+        if tolerance is not None:
+            bound = printable_bound(bound, tolerance)
         widths = self.widths(cells, smoothness)
         parameters = parameter_count(self.problem.d, widths)
         shown_cells = cells if self.has_cells else None
         return Guarantee(self.name, self.source, shown_cells, smoothness, delta, widths, parameters, bound)
 
     def _with_stand_in(self, places: int) -> Self:
-        return type(self)(self.problem, self.delta, power_of_ten(-places))
+        return type(self)(self.problem, self.delta, self.depth, power_of_ten(-places))
 
     def for_tolerance(self, tolerance: Real) -> Self:
         """This method, with a stand-in for zero seminorms that is just small enough for the tolerance."""

@@ -8,13 +8,13 @@ from itertools import islice, pairwise, product
 from typing import Any, NamedTuple
 
 from tanhbound import limits
+from tanhbound.arithmetic.search import first_true
 from tanhbound.errors import InputError, NotApplicableError
 from tanhbound.formulas.numbers import Number
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.targets import SmoothClass
 from tanhbound.sizing.comparison import choose_methods
-from tanhbound.sizing.method import Guarantee, Method
-from tanhbound.sizing.search import first_true
+from tanhbound.sizing.method import Guarantee, Method, Theorem
 from tanhbound.sizing.sweeps import Grid
 
 PROPERTIES = ("width-vs-eps", "width-vs-d", "width-vs-k", "width-vs-a", "bound-vs-N", "bound-vs-s")
@@ -78,6 +78,7 @@ def _ascending(numbers: Iterable[Number]) -> list[Number]:
 
 def _case(method: Method, eps: Number | None, cells: int | None = None, order: int | None = None) -> Case | None:
     try:
+        method.check_depth()
         return Case(method.problem, eps, method.narrowest(eps.value) if eps else method.at(cells, order))
     except NotApplicableError:
         return None
@@ -130,7 +131,7 @@ class Checker:
                 for name in line[0]:
                     yield from map(_Chain, zip(*(rows[name] for rows in line), strict=True))
 
-    def _bound_chains(self, method: Method, varied: str) -> Iterator[_Chain]:
+    def _bound_chains(self, method: Theorem, varied: str) -> Iterator[_Chain]:
         try:
             lowest = method.lowest_order()
         except NotApplicableError:
@@ -174,6 +175,7 @@ class Checker:
                 chain
                 for place in self._places()
                 for each in self._methods(place)
+                if isinstance(each, Theorem)
                 for chain in self._bound_chains(each, varied)
             )
         cases = undecided = 0

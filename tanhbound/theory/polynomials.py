@@ -1,4 +1,4 @@
-"""E(s): how well a polynomial of degree below s follows f on a box. `docs/narrow.md` numbers the items."""
+"""E(s): how well a polynomial of degree below s follows f on a box. `docs/polynomials.md` numbers the items."""
 
 import math
 from collections import Counter
@@ -6,11 +6,13 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
 
-from tanhbound.arithmetic.real import PI, Real, falling_factorial, real, smallest, total
+from tanhbound.arithmetic.real import ONE, PI, Real, falling_factorial, real, smallest, total
 from tanhbound.theory.appendix import largest_taylor_term, taylor_term
 
 _MOST_TERMS = 2048
 _EXACT_SUM_BITS = 20_000
+# Taylor's series of the sine, cut after a positive term, is an upper bound.
+_SINE_TERMS = 7
 
 
 class ChebyshevSum:
@@ -69,6 +71,37 @@ def jackson_factor(side: Real, order: int, known_order: int, smoothness: int) ->
     )
 
 
+def korovkin_factor(radius: Real, degree: int) -> Real:
+    """Item 6 for a unit B_1: Σ L_i sin(π/(2n+4)), where `radius` is half the sum of the sides."""
+    angle = PI / (2 * degree + 4)
+    square, series = angle**2, ONE
+    for place in range(_SINE_TERMS - 1, 0, -1):
+        series = 1 - square * series / (2 * place * (2 * place + 1))
+    return 2 * radius * angle * series
+
+
+class TensorJackson:
+    """Item 7 for a unit seminorm of order r: (1+Λ) Σ Λ^(i−1) J_i, at a degree n ≥ 1 along each axis."""
+
+    def __init__(self, longest: Real, shares: Sequence[Fraction]) -> None:
+        """`shares` are upper bounds on each side's share of the longest."""
+        self._longest, self._shares = longest, sorted(Counter(shares).items(), reverse=True)
+
+    def __call__(self, known_order: int, degree: int) -> Real:
+        lebesgue = 1 + 2 / PI * real(degree + 1).ln()
+        terms, earlier_axes = [], 0
+        for share, axes in self._shares:
+            geometric_sum = (lebesgue**axes - 1) / (lebesgue - 1)
+            terms.append(real(share) ** known_order * lebesgue**earlier_axes * geometric_sum)
+            earlier_axes += axes
+        return (1 + lebesgue) * total(terms) * jackson_factor(self._longest, 0, known_order, degree + 1)
+
+
+def chebyshev_peak(degree: int, order: int) -> int:
+    """T_n^(b)(1), the largest size of that derivative on [−1, 1]."""
+    return math.prod(degree**2 - step**2 for step in range(order)) // math.prod(range(1, 2 * order, 2))
+
+
 def _ellipse_count(dimension: int, order: int, degree: int) -> int:
     """The coefficient of t^n in t^m (1+t)^d/(1−t)^(2m+d)."""
     poles = 2 * order + dimension - 1
@@ -76,6 +109,7 @@ def _ellipse_count(dimension: int, order: int, degree: int) -> int:
     return sum(math.comb(dimension, shift) * math.comb(degree - order - shift + poles, poles) for shift in shifts)
 
 
+@lru_cache(maxsize=1024)
 def ellipse_tail(dimension: int, order: int, degree: int, ellipse: Fraction) -> Real:
     """Item 5 on [−1, 1]^d for M = 1: Σ_{|α|≥s} 2^#α ρ^−|α| Π T_{α_i}^(β_i)(1), at most, over |β| = m.
 

@@ -54,12 +54,13 @@ def build(**options: Any) -> int:
             document |= {"proof": witness.proof, "bits": witness.bits, "nonzero_fraction": share}
         write_json(document | certificates.outcome_document(result.reason, saved))
     else:
-        from tanhbound.cli.tables import facts, problem_facts, say, widths_text
+        from tanhbound.cli.tables import facts, plan_facts, problem_facts, say, widths_text
 
         cells = f"N = {promise.N}, " if promise.N else ""
         rows = problem_facts(result.problem, result.eps)
         claim = f"widths {widths_text(promise.widths)} and error <= {round_up(promise.error_bound, digits)}"
         rows.append(("Theorem", f"{promise.source}, {cells}s = {promise.s}: {claim}"))
+        rows += plan_facts(promise)
         if witness:
             network = witness.network
             nonzero = f"{float(network.nonzero_fraction):.0%} of weights nonzero"

@@ -7,9 +7,10 @@ from tanhbound.sizing.methods.narrow import Narrow
 from tanhbound.sizing.methods.shallow import Shallow
 from tanhbound.sizing.methods.sobolev import Sobolev
 from tanhbound.sizing.methods.spline import Spline
+from tanhbound.sizing.methods.stacked import Stacked
 
-__all__ = ["METHODS", "Deep", "Lipschitz", "Narrow", "Shallow", "Sobolev", "Spline"]
+__all__ = ["METHODS", "Deep", "Lipschitz", "Narrow", "Shallow", "Sobolev", "Spline", "Stacked"]
 
 METHODS: dict[str, type[Method]] = {
-    method.name: method for method in (Deep, Sobolev, Lipschitz, Shallow, Narrow, Spline)
+    method.name: method for method in (Deep, Sobolev, Lipschitz, Shallow, Narrow, Stacked, Spline)
 }

@@ -7,17 +7,18 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 
 from tanhbound.arithmetic.real import Real, real
+from tanhbound.arithmetic.search import first_true
 from tanhbound.errors import NotApplicableError
 from tanhbound.problem.targets import Stretch
 from tanhbound.sizing.cells import CellMethod
 from tanhbound.sizing.method import CACHE_SIZE, Estimate
-from tanhbound.sizing.search import first_true
 from tanhbound.theory import theorem
 
 
 class Deep(CellMethod):
     name = "deep"
     source = "Theorem 5.1, (76)"
+    hidden_layers = 2
     threshold = staticmethod(theorem.taylor_threshold)
     unit_constant = staticmethod(theorem.taylor_constant)
 

@@ -11,6 +11,7 @@ from tanhbound.theory import theorem
 class Lipschitz(FirstOrderMethod):
     name = "lipschitz"
     source = "Corollary 5.4"
+    hidden_layers = 2
 
     @cached_property
     def least_cells(self) -> int:  # type: ignore[override]

@@ -1,15 +1,19 @@
 """Corollary 5.5's network of one hidden layer: one Taylor polynomial for the whole box."""
 
-from tanhbound.sizing.one_layer import OneLayerMethod, Route
+from functools import cached_property
+
+from tanhbound.sizing.one_polynomial import PolynomialMethod
+from tanhbound.sizing.polynomial_errors import PolynomialErrors, TaylorErrors
 from tanhbound.theory.monomials import polynomial_width
 
 
-class Shallow(OneLayerMethod):
+class Shallow(PolynomialMethod):
     name = "shallow"
     source = "Corollary 5.5, (130)"
 
     def widths(self, cells: int, smoothness: int) -> tuple[int, ...]:
         return (polynomial_width(smoothness - 1, self.problem.d),)
 
-    def _routes(self) -> list[Route]:
-        return [self.taylor_route()]
+    @cached_property
+    def errors(self) -> PolynomialErrors:
+        return TaylorErrors(self.problem, self._stand_in)

@@ -1,0 +1,86 @@
+"""Encloses a formula's largest value on a box, by splitting the piece with the highest bound."""
+
+from __future__ import annotations
+
+import heapq
+import math
+from contextlib import suppress
+from itertools import count
+from typing import NamedTuple
+
+from flint import arb, fmpq
+
+from tanhbound.analysis.intervals import INTERVALS, UnboundedError
+from tanhbound.analysis.ranges import Cell, centre, halves, intervals
+from tanhbound.formulas import tree
+from tanhbound.formulas.balls import BALLS
+from tanhbound.formulas.derivatives import partials
+from tanhbound.formulas.tree import Node
+from tanhbound.theory.counts import multi_indices_up_to
+
+# The budget counts evaluations of one node or one of its slopes.
+_BUDGET = 6_000
+_SAMPLES, _SAMPLE_GRAIN = 24, 2**20
+
+
+class Peak(NamedTuple):
+    """The formula is at least `attained` somewhere, and at most `bound` everywhere. Either may be infinite."""
+
+    attained: arb
+    bound: arb
+
+
+def sample_points(cell: Cell) -> list[list[arb]]:
+    """The centre, two corners, and points spread by the multiples of irrational numbers."""
+    strides = [math.cbrt(2 + axis) * math.pi for axis in range(len(cell))]
+    shares = [[fmpq(half, 2)] * len(cell) for half in range(3)]
+    for place in range(1, _SAMPLES):
+        shares.append([fmpq(int(place * stride % 1 * _SAMPLE_GRAIN), _SAMPLE_GRAIN) for stride in strides])
+    return [[arb(low + (high - low) * share) for (low, high), share in zip(cell, row, strict=True)] for row in shares]
+
+
+def sampled_values(root: Node, cell: Cell) -> list[arb]:
+    """Finite balls, each of which holds a value that the formula takes on the cell."""
+    values = (BALLS.evaluate(root, point) for point in sample_points(cell))
+    return [value for value in values if value.is_finite()]
+
+
+def _on_piece(root: Node, piece: Cell) -> tuple[Peak, Cell]:
+    """The peak on a piece, and the face of it that holds the peak, as far as the signs of the slopes show."""
+    slopes, attained, bound = {}, arb.neg_inf(), arb.pos_inf()
+    with suppress(UnboundedError):
+        found = partials(INTERVALS, root, intervals(piece), multi_indices_up_to(1, len(piece)))
+        slopes = dict(enumerate(list(found.values())[1:]))
+    face = list(piece)
+    for axis, slope in slopes.items():
+        if slope.low >= 0 or slope.high <= 0:
+            end = piece[axis][1 if slope.low >= 0 else 0]
+            face[axis] = end, end
+    with suppress(UnboundedError):
+        middle = INTERVALS.evaluate(root, intervals(centre(tuple(face))))
+        attained = max(attained, arb(middle.low).lower())
+        bound = min(bound, arb(INTERVALS.evaluate(root, intervals(tuple(face))).high).upper())
+        if slopes:
+            rise = sum(slope.largest_size() * (face[axis][1] - face[axis][0]) / 2 for axis, slope in slopes.items())
+            bound = min(bound, (arb(middle.high) + rise).upper())
+    return Peak(attained, bound), tuple(face)
+
+
+def highest(root: Node, cell: Cell, gap: arb) -> Peak:
+    """It stops once the two ends are within `gap`, or when its budget is spent."""
+    attained = max((value.lower() for value in sampled_values(root, cell)), default=arb.neg_inf())
+    heap: list[tuple[arb, int, Cell]] = []
+    fresh: tuple[Cell, ...] = (cell,)
+    serial = count()
+    splits = _BUDGET // (len(tree.in_order(root)) * (3 + len(root.axes)))
+    while True:
+        for piece in fresh:
+            peak, face = _on_piece(root, piece)
+            attained = max(attained, peak.attained)
+            heapq.heappush(heap, (peak.bound.neg(exact=True), -next(serial), face))
+        negated, _, worst = heapq.heappop(heap)
+        bound, free = negated.neg(exact=True), [axis for axis in root.axes if worst[axis][0] < worst[axis][1]]
+        splits -= 1
+        if splits < 0 or not free or bound - attained <= gap:
+            return Peak(attained, bound)
+        fresh = halves(worst, cell, free)

@@ -1,0 +1,194 @@
+"""E(s): the least proved error of a polynomial of degree below s. `docs/polynomials.md` numbers the bounds."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import cached_property, lru_cache, partial
+
+from tanhbound.arithmetic.real import Real, largest, smallest
+from tanhbound.arithmetic.search import crossing, first_true
+from tanhbound.problem.problem import Problem
+from tanhbound.problem.targets import ListedTarget, SmoothClass
+from tanhbound.sizing.method import SMALL_SEMINORM, Estimate, positive_seminorm, with_slack
+from tanhbound.sizing.routes import Route, falling_route, seminorm_route, series_route
+from tanhbound.theory import polynomials
+from tanhbound.theory.appendix import taylor_factor
+
+# A formula that has more derivatives than this is served better by its ellipses.
+_JACKSON_ORDERS = 63
+
+
+class PolynomialErrors:
+    """The least of several bounds on the W^{k,∞} error. `stand_in` takes the place of a zero seminorm."""
+
+    def __init__(self, problem: Problem, stand_in: Real = SMALL_SEMINORM) -> None:
+        self.problem, self._stand_in = problem, stand_in
+        self._last_order: int | None = None
+        # Methods that share these bounds ask the same question one after another.
+        self.least_order = lru_cache(1)(self._least_order)
+        self.by_routes = lru_cache(64)(self._by_routes)
+
+    @cached_property
+    def routes(self) -> list[Route]:
+        """Every bound but the constant's, the quickest to search first."""
+        return [*self._analytic_routes(), *self._chebyshev_routes(), *self._jackson_routes(), self._taylor_route()]
+
+    def constant_within(self, limit: Real | None) -> Real | None:
+        """The error of the best known constant, if that is at most the limit."""
+        constant = self.problem.target.constant(self.problem.box, self.problem.k, limit)
+        return constant and constant.error
+
+    def _by_routes(self, smoothness: int) -> Real | None:
+        bounds = [route.bound(smoothness) for route in self.routes if route.holds_at(smoothness)]
+        return smallest(bounds) if bounds else None
+
+    def at(self, smoothness: int) -> Real | None:
+        """E(s), or None if no bound holds at this s."""
+        bound = self.by_routes(smoothness)
+        return self.constant_within(bound) or bound
+
+    def _least_order(self, tolerance: Real, delta: Real | None = None) -> int | None:
+        """The least s with E(s) below the tolerance or, if δ is given, with (1+δ)E(s) at most the tolerance."""
+        if self.constant_within(tolerance):
+            return 1
+        best = None
+        for route in self.routes:
+            if best != self.problem.k + 1:
+                best = self._least_order_on(route, tolerance, delta, best and best - 1) or best
+        self._last_order = best
+        return best
+
+    def _least_order_on(self, route: Route, tolerance: Real, delta: Real | None, top: int | None) -> int | None:
+        def estimate(smoothness: int) -> Estimate:
+            return with_slack(route.bound(smoothness), delta)
+
+        def meets(smoothness: int) -> bool:
+            return estimate(smoothness).meets(tolerance, smoothness)
+
+        for low, high in route.stretches(top):
+            if meets(low):
+                return low
+            if not high or meets(high):
+                guess = high if top == high else self._last_order
+                if route.decay:
+                    guess = crossing(lambda each: estimate(each).bound, tolerance, low, route.decay)
+                return first_true(meets, low, high or None, guess)
+        return None
+
+    def best_order(self, top: int) -> int | None:
+        """The s ≤ top of least E(s), or None if no bound holds there."""
+        best: tuple[Real, int] | None = None
+        for route in self.routes:
+            for order in (end for stretch in route.stretches(top) for end in stretch):
+                if best is None or route.bound(order).certainly_below(best[0]):
+                    best = route.bound(order), order
+        return 1 if self.constant_within(best and best[0]) else best and best[1]
+
+    def last_order(self) -> int | None:
+        """The greatest s that a search looks at."""
+        return max((high for route in self.routes for _, high in route.stretches(None)), default=None)
+
+    def _seminorm(self, order: int) -> Real:
+        return positive_seminorm(self.problem, order, self._stand_in)
+
+    def _taylor_route(self) -> Route:
+        radius, k = self.problem.box.radius, self.problem.k
+        return seminorm_route(self.problem, lambda s: self._seminorm(s) * taylor_factor(radius, k, s))
+
+    def _analytic_routes(self) -> Iterator[Route]:
+        if self.problem.target.has_series:
+            yield series_route(self.problem)
+        if self.problem.target.ellipses():
+            yield falling_route(self._ellipse_bound, self.problem.k + 1)
+
+    def _ellipse_bound(self, smoothness: int) -> Real:
+        target, box, k = self.problem[:3]
+        return smallest(
+            modulus
+            * largest(
+                (2 / box.shortest) ** order * polynomials.ellipse_tail(box.dimension, order, smoothness, ellipse)
+                for order in range(k + 1)
+            )
+            for ellipse, modulus in target.ellipses()
+        )
+
+    def _chebyshev_routes(self) -> Iterator[Route]:
+        box, k = self.problem.box, self.problem.k
+        if k == 0:
+            chebyshev_sum = polynomials.ChebyshevSum(box.longest, box.shares())
+            yield seminorm_route(self.problem, lambda s: self._seminorm(s) * chebyshev_sum(s))
+        elif box.dimension == 1:
+            factor = partial(polynomials.chebyshev_derivative_factor, box.longest, k)
+            yield seminorm_route(self.problem, lambda s: self._seminorm(s) * factor(s))
+
+    def _jackson_routes(self) -> Iterator[Route]:
+        target, box, k = self.problem[:3]
+        several = box.dimension > 1
+        if several and k:
+            return
+        if isinstance(target, SmoothClass):
+            yield falling_route(partial(self._best_jackson_bound, target), self._lowest_jackson_order(k + 1))
+        elif isinstance(target, ListedTarget):
+            orders = target.orders if target.finite_smoothness else target.orders[: _JACKSON_ORDERS + 1]
+            for order in (order for order in orders[::-1] if order > k):
+                yield falling_route(partial(self._jackson_bound, order), self._lowest_jackson_order(order), order - k)
+        if several and target.seminorm(1) is not None:
+            yield falling_route(self._korovkin_bound, 1, decay=1)
+
+    def _lowest_jackson_order(self, known_order: int) -> int:
+        """The least s whose polynomials have r coefficients along each axis, and in several variables at least 2."""
+        dimension = self.problem.d
+        return known_order if dimension == 1 else dimension * max(1, known_order - 1) + 1
+
+    def _axis_degree(self, smoothness: int) -> int:
+        return (smoothness - 1) // self.problem.d
+
+    @cached_property
+    def _tensor_jackson(self) -> polynomials.TensorJackson:
+        return polynomials.TensorJackson(self.problem.box.longest, self.problem.box.shares())
+
+    def _jackson_bound(self, known_order: int, smoothness: int) -> Real:
+        if self.problem.d == 1:
+            factor = polynomials.jackson_factor(self.problem.box.longest, self.problem.k, known_order, smoothness)
+        else:
+            factor = self._tensor_jackson(known_order, self._axis_degree(smoothness))
+        return self._seminorm(known_order) * factor
+
+    def _best_jackson_bound(self, target: SmoothClass, smoothness: int) -> Real:
+        """One more order r multiplies the bound by (B_{r+1}/B_r)(πL/4)/(n+1−r), so stop where that reaches 1."""
+        terms = self._axis_degree(smoothness) + 1
+        steady, rising = (polynomials.jackson_scale(self.problem.box.longest) * part for part in target.growth)
+        turn = largest([0, (terms - steady) / (1 + rising)]).ceiling()
+        return self._jackson_bound(min(terms, max(self.problem.k + 1, turn)), smoothness)
+
+    def _korovkin_bound(self, smoothness: int) -> Real:
+        return self._seminorm(1) * polynomials.korovkin_factor(self.problem.box.radius, self._axis_degree(smoothness))
+
+
+class TaylorErrors(PolynomialErrors):
+    """Taylor's bound alone, as the paper has it."""
+
+    @cached_property
+    def routes(self) -> list[Route]:
+        return [self._taylor_route()]
+
+    def constant_within(self, limit: Real | None) -> Real | None:
+        return None
+
+
+class SeriesErrors(PolynomialErrors):
+    """The target's own coefficients alone, and the constant. They need no B_s, and come with their polynomial."""
+
+    @cached_property
+    def routes(self) -> list[Route]:
+        return [series_route(self.problem)]
+
+
+@lru_cache(maxsize=4)
+def _shared(problem: Problem, stand_in: Real) -> PolynomialErrors:
+    return PolynomialErrors(problem, stand_in)
+
+
+def polynomial_errors(problem: Problem, stand_in: Real = SMALL_SEMINORM) -> PolynomialErrors:
+    """E(s) of this problem. Methods that ask one after another share what has been worked out."""
+    return _shared(problem, stand_in)
