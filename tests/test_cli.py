@@ -31,7 +31,7 @@ def test_version_and_completion(run, monkeypatch):
         "COMP_CWORD": "3",
     }.items():
         monkeypatch.setenv(name, value)
-    assert run("").out.split() == ["plain,sobolev", "plain,shallow", "plain,spline"]
+    assert run("").out.split() == ["plain,sobolev", "plain,shallow", "plain,stacked", "plain,spline"]
 
 
 def test_the_calculator_loads_no_heavy_library():

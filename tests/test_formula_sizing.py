@@ -29,7 +29,7 @@ def test_targets_from_the_field():
 
 def test_hard_targets(run):
     assert widths("0.01", f="abs(x-1/3)") == widths("0.01", lipschitz=1)
-    assert widths(f="x^3 - x") == {"deep": 12, "shallow": 6, "narrow": 2}
+    assert widths(f="x^3 - x") == {"deep": 12, "shallow": 6, "narrow": 2, "stacked": 3}
     assert widths(f="3")["narrow"] == 1
     assert widths(f="abs(x+1)") == widths(f="x+1")
     # Smooth on each half, but not across the point where subdivision cuts.

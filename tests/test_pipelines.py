@@ -55,7 +55,8 @@ def test_csv_and_table(run):
     assert [(row["method"], row["widths"], row["best"]) for row in rows] == [
         ("deep", "27 24", "false"),
         ("shallow", "27", "false"),
-        ("narrow", "6", "true"),
+        ("narrow", "6", "false"),
+        ("stacked", "4 5", "true"),
     ]
     hostile = run("sweep --from - --csv", '{"eps": 0.1, "f": "-x+1"}\n{"eps": "=1+1"}\n{"@x": 1}').out
     assert not any(cell.startswith(("=", "+", "-", "@")) for row in csv.reader(io.StringIO(hostile)) for cell in row)

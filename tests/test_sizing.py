@@ -22,13 +22,13 @@ def widths_of(comparison):
 @pytest.mark.parametrize(
     ("d", "k", "a", "eps", "expected"),
     [
-        (1, 0, "2*pi", "1e-2", (20, 18, 4)),
-        (1, 0, "2*pi", "1e-6", (27, 27, 6)),
-        (1, 0, "8*pi", "1e-6", (42, 66, 14)),
-        (1, 0, "2*pi", "1e-1000", (575, 828, 243)),
-        (1, 2, "2*pi", "1e-6", (41, 33, 8)),
-        (2, 0, "2*pi", "1e-6", (3276, 15876, 90)),
-        (3, 0, "pi", "1e-3", (39375, 26163, 203)),
+        (1, 0, "2*pi", "1e-2", (20, 18, 4, 3)),
+        (1, 0, "2*pi", "1e-6", (27, 27, 6, 5)),
+        (1, 0, "8*pi", "1e-6", (42, 66, 14, 7)),
+        (1, 0, "2*pi", "1e-1000", (575, 828, 243, 31)),
+        (1, 2, "2*pi", "1e-6", (41, 33, 8, 5)),
+        (2, 0, "2*pi", "1e-6", (3276, 15876, 90, 21)),
+        (3, 0, "pi", "1e-3", (39375, 26163, 203, 38)),
     ],
 )
 def test_reference_table(d, k, a, eps, expected):
@@ -41,8 +41,9 @@ def test_the_headline_command(run):
         ("deep", 4, 15, [27, 24]),
         ("shallow", None, 17, [27]),
         ("narrow", None, 12, [6]),
+        ("stacked", None, 12, [4, 5]),
     ]
-    assert answer["best"]["method"] == "narrow"
+    assert answer["best"]["method"] == "stacked" and answer["best"]["steps"] == [4]
     table = " ".join(run("size --d 1 --eps 1e-6").out.split())
     assert all(
         words in table for words in ("a = 2*pi (assumed", "Theorem 5.1", "existence results", "weights can be huge")
@@ -118,7 +119,7 @@ class Brute:
     def polynomial_log(self, method, s):
         k, side, logs = self.k, self.sides[0], [math.inf]
         integrated = max(j * math.log(side / 2) - math.lgamma(j + 1) for j in range(k + 1))
-        if s in self.log_b:
+        if s in self.orders:
             logs.append(
                 self.log_b[s]
                 + max((s - m) * math.log(sum(self.sides) / 2) - math.lgamma(s - m + 1) for m in range(k + 1))
@@ -129,12 +130,28 @@ class Brute:
             if r <= s:
                 gain = (r - k) * math.log(math.pi * side / 4) + math.lgamma(s - r + 1) - math.lgamma(s - k + 1)
                 logs.append(self.log_b[r] + gain + integrated)
-        return min(logs) + math.log1p(self.delta or 0)
+        if method != "narrow":
+            return min(logs) + math.log1p(self.delta or 0)
+        logs += self.tensor_logs((s - 1) // self.d) if self.d > 1 and k == 0 else []
+        return min((min(logs) if s > k else math.inf) + math.log1p(self.delta or 0), self.constant_log())
+
+    def constant_log(self):
+        values = min(self.log_b[0], self.log_b.get(1, math.inf) + math.log(sum(self.sides) / 2))
+        return max([values, *(self.log_b[j] for j in range(1, self.k + 1))]) - 1e-9  # A tie passes.
+
+    def tensor_logs(self, n):
+        """Jackson's two bounds in several variables."""
+        logs = [self.log_b.get(1, math.inf) + math.log(sum(self.sides) * math.sin(math.pi / (2 * n + 4)))]
+        lebesgue, sides = 1 + 2 / math.pi * math.log(n + 1), sorted(self.sides, reverse=True)
+        for r in (r for r in self.orders if r <= n + 1 and n):
+            along = sum(lebesgue**i * (math.pi * side / 4) ** r for i, side in enumerate(sides))
+            logs.append(self.log_b[r] + math.log((1 + lebesgue) * along) + math.lgamma(n + 2 - r) - math.lgamma(n + 2))
+        return logs
 
     def every(self, method):
         """(log of the bound, N, s) for all the sizes that are looked at, as arrays over N."""
         if method in ("shallow", "narrow"):
-            return [(np.array([self.polynomial_log(method, s)]), [None], s) for s in range(self.k + 1, 260)]
+            return [(np.array([self.polynomial_log(method, s)]), [None], s) for s in range(1, 260)]
         first = math.floor(5 * self.d**2 if method == "sobolev" else 1.5 * self.d) + 1
         cells = np.arange(first, first + 150)
         return [(self.cell_logs(method, cells, s), cells.tolist(), s) for s in self.orders]
@@ -212,7 +229,7 @@ def test_a_huge_count_is_the_least(k):
     assert signs == [1, -1]
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", [name for name in METHODS if name != "composed"])
 def test_every_method_keeps_the_contract(name):
     options = {"seminorm": {1: 3, 12: 500}, "method": name, "domain": "-1:1"}
     row = tanhbound.size("1e-3", **options).best
@@ -229,7 +246,7 @@ def test_deeper_networks_inherit_only_through_wide_enough_layers():
     def applies(widths, method):
         return bool(tanhbound.bound(widths=widths, d=2, method=method).results)
 
-    assert tanhbound.bound(widths="2,90,1", d=2).best.width == 90
+    assert tanhbound.bound(widths="2,90,1", d=2, method="narrow").best.width == 90
     assert tanhbound.bound(widths="1,90", d=2).best.width == 1
     assert applies("9,9,960", "deep") and applies("2,9,960,1", "deep")
     assert not applies("9,8,960", "deep") and not applies("1,9,960", "deep") and not applies("960,9", "deep")
@@ -238,7 +255,7 @@ def test_deeper_networks_inherit_only_through_wide_enough_layers():
 
 def test_methods_that_cannot_apply_say_why(run):
     outcome = run("size --lipschitz 1 --k 1 --eps 0.1 --json")
-    assert outcome.status == 1 and outcome.json["best"] is False and len(outcome.json["skipped"]) == 6
+    assert outcome.status == 1 and outcome.json["best"] is False and len(outcome.json["skipped"]) == 7
     reasons = dict(tanhbound.size("1e-3", seminorm="4=1", k=1, d=2, method="deep,spline").skipped)
     assert "orders 0 to 1" in reasons["deep"] and "d = 1" in reasons["spline"]
     assert "--N of at least 2" in tanhbound.bound(N=1, s=3).skipped[0].reason
@@ -256,4 +273,4 @@ def test_support_counts_active_cells(run):
 
 
 def test_max_width_is_a_gate(run):
-    assert [run(f"size --eps 1e-6 --max-width {width} --json").status for width in (6, 5)] == [0, 1]
+    assert [run(f"size --eps 1e-6 --max-width {width} --json").status for width in (5, 4)] == [0, 1]

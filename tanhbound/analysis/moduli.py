@@ -23,7 +23,7 @@ _FINEST = 2.0**-40
 _REFINEMENTS = 20
 _SMALLEST_SIZE, _LARGEST_SIZE = Fraction(1, 2**34), 2**14
 _MOST_MODULUS_BITS = 10**5
-_BISECTIONS = 7
+_BISECTIONS, _QUICK_BISECTIONS = 7, 3
 
 
 class Region(NamedTuple):
@@ -96,23 +96,35 @@ class _Cover:
             fresh = [each for each in parts if not self.misses(each, part // 2)]
 
 
-def moduli(root: Node, cell: Cell, region: Callable[[Fraction], Region]) -> dict[Fraction, arb]:
-    """Bounds on |f| for a ladder of sizes of the region, crowding toward the first singularity."""
+def moduli(root: Node, cell: Cell, region: Callable[[Fraction], Region], quick: bool = False) -> dict[Fraction, arb]:
+    """Bounds on |f| for a ladder of sizes of the region, crowding toward the first singularity.
 
-    def bound(size: Fraction, refinements: int = 0) -> arb | None:
+    If `quick`, they are just those met on the way there, which are true but can be far from sharp.
+    """
+    met: dict[Fraction, arb] = {}
+
+    def bounded(size: Fraction, refinements: int = 0) -> bool:
         modulus = _Cover(root, cell, region(size)).bound(refinements * min(3, len(root.axes)))
-        return modulus if modulus is not None and magnitude(modulus) < _MOST_MODULUS_BITS else None
+        if modulus is None or magnitude(modulus) >= _MOST_MODULUS_BITS:
+            return False
+        met[size] = modulus
+        return True
 
     good, bad = Fraction(1), Fraction(2)
-    while bound(good) is None:
+    while not bounded(good):
         good, bad = good / 4, good
         if good < _SMALLEST_SIZE:
             return {}
-    while good >= 1 and bad <= _LARGEST_SIZE and bound(bad) is not None:
+    while good >= 1 and bad <= _LARGEST_SIZE and bounded(bad):
         good, bad = bad, 2 * bad
-    for _ in range(_BISECTIONS * (bad <= _LARGEST_SIZE)):
+    singular = bad <= _LARGEST_SIZE
+    for _ in range(_QUICK_BISECTIONS if quick else _BISECTIONS) if singular else ():
         middle = (good + bad) / 2
-        good, bad = (good, middle) if bound(middle) is None else (middle, bad)
-    sizes = [good, *(good - good / 2**step for step in range(2, 7) if bad <= _LARGEST_SIZE)]
+        good, bad = (middle, bad) if bounded(middle) else (good, middle)
+    if quick:
+        for step in range(1, 4):
+            bounded(min(good, Fraction(1)) / 2**step)
+        return met
+    sizes = [good, *(good - good / 2**step for step in range(2, 7) if singular)]
     sizes += [good / 2**step for step in range(1, 3 + max(0, math.ceil(math.log2(good))))]
-    return {size: modulus for size in sizes if (modulus := bound(size, _REFINEMENTS)) is not None}
+    return {size: met[size] for size in sizes if bounded(size, _REFINEMENTS)}

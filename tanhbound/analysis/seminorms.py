@@ -98,11 +98,12 @@ class DerivativeBounds:
                 self._tiers[terms] = self._tier()
             return (self._tiers[terms][order] * arb.fac_ui(order)).upper()
 
-    def ellipses(self) -> dict[Fraction, arb]:
+    def ellipses(self, quick: bool = False) -> dict[Fraction, arb]:
         if self.smoothness is not None or not self.root.axes:
             return {}
         with precision(self.bits):
-            return {1 + excess: modulus for excess, modulus in moduli(self.root, self.cell, ellipse).items()}
+            found = moduli(self.root, self.cell, ellipse, quick)
+        return {1 + excess: modulus for excess, modulus in found.items()}
 
     @property
     def _analytic_in_one_variable(self) -> bool:

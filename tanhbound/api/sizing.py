@@ -11,6 +11,7 @@ from tanhbound.errors import InputError
 from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_tolerance
 from tanhbound.problem.problem import ProblemOptions, read_problem
 from tanhbound.sizing.comparison import (
+    MOST_DEPTH,
     Comparison,
     NamesLike,
     choose_methods,
@@ -18,6 +19,7 @@ from tanhbound.sizing.comparison import (
     compare_widths,
     read_max_width,
 )
+from tanhbound.sizing.method import DEFAULT_DEPTH
 
 
 def size(
@@ -62,6 +64,8 @@ def bound(
     cells = None if N is None else read_integer(N, "--N", 1)
     order = None if s is None else read_integer(s, "--s", 1, limits.SEARCHED_ORDER)
     layers = None if widths is None else _read_widths(widths)
+    if layers and depth is None:
+        depth = max(DEFAULT_DEPTH, min(len(layers), MOST_DEPTH))
     methods = choose_methods(read_problem(**target), method, delta, depth)
     if layers:
         return compare(methods, lambda each: each.within(layers))._replace(widths=layers)

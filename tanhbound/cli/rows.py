@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import csv
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 
 import click
 
@@ -17,6 +17,7 @@ from tanhbound.sizing.methods import METHODS
 
 Writer = Callable[[Comparison | BadLine], None]
 _CSV_COLUMNS = "eps d k target method N s delta widths width parameters error_bound evidence best note".split()
+_LINE, _EPS_COLUMN, _ROOMY_COLUMN, _TIGHT_COLUMN, _MOST_DIGITS = 80, 12, 10, 7, 4
 
 
 def json_writer(digits: int) -> Writer:
@@ -51,12 +52,23 @@ def csv_writer(digits: int) -> Writer:
     return write
 
 
+def _column_widths(names: Sequence[str]) -> list[int]:
+    roomy = _EPS_COLUMN + len(names) * (_ROOMY_COLUMN + 1) <= _LINE
+    return [max(len(name), _ROOMY_COLUMN if roomy else _TIGHT_COLUMN) for name in names]
+
+
+def _fitted(count: int, room: int) -> str:
+    """With as many digits as fit."""
+    texts = [count_text(count, digits) for digits in range(_MOST_DIGITS, 0, -1)]
+    return next((text for text in texts if len(text) <= room), texts[-1])
+
+
 def table_writer(digits: int) -> Writer:
     """A rich table must hold every row before it prints one, so these columns have fixed widths."""
     last_heading = ""
 
-    def line(first: str, cells: Iterable[str]) -> str:
-        return first.rjust(12) + "".join(" " + cell.rjust(10) for cell in cells)
+    def line(first: str, cells: Iterable[str], columns: Sequence[int]) -> str:
+        return " ".join([first.rjust(_EPS_COLUMN), *map(str.rjust, cells, columns)])
 
     def write(row: Comparison | BadLine) -> None:
         nonlocal last_heading
@@ -64,14 +76,18 @@ def table_writer(digits: int) -> Writer:
             click.echo(f"line {row.line}: {row.error}", err=True)
             return
         assert row.eps
-        widths = {each.method: count_text(each.width, 4) for each in row.results}
-        widths |= {each.method: "-" for each in row.skipped}
-        names, problem = [name for name in METHODS if name in widths], row.problem
-        heading = f"\n{problem.target.label}, d = {problem.d}, k = {problem.k}\n{line('eps', names)}"
+        widths = {each.method: each.width for each in row.results}
+        asked = {*widths, *(each.method for each in row.skipped)}
+        names = [name for name in METHODS if name in asked]
+        columns = _column_widths(names)
+        heading = f"\n{row.setting}\n{line('eps', names, columns)}"
         if not last_heading:
             print("The least width at which each theorem says that a network exists.")
         if heading != last_heading:
             print(last_heading := heading)
-        print(line(str(unrounded(row.eps.value, digits)), map(widths.__getitem__, names)), flush=True)
+        cells = (
+            _fitted(widths[name], room) if name in widths else "-" for name, room in zip(names, columns, strict=True)
+        )
+        print(line(str(unrounded(row.eps.value, digits)), cells, columns), flush=True)
 
     return write

@@ -114,6 +114,8 @@ def _needs_exact_weights(network: Network) -> InputError:
 
 def _check_size(guarantee: Guarantee, problem: Problem) -> None:
     check_size("weights", guarantee.parameters, limits.WEIGHTS)
+    if guarantee.plan:
+        return  # Its builder checks each block.
     check_size("as its polynomials' degree", guarantee.s - 1, limits.BUILT_DEGREE)
     # Each power costs a factor 1/h in the weights, and h is about the square root of the accuracy.
     size = (problem.target.seminorm(0) or guarantee.error_bound).magnitude()

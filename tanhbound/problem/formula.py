@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, lru_cache
 from itertools import count, takewhile
 from typing import TYPE_CHECKING
 
@@ -22,9 +22,12 @@ from tanhbound.arithmetic.real import Real
 from tanhbound.errors import InputError
 from tanhbound.formulas import tree
 from tanhbound.formulas.balls import ball, exact_real, fraction, magnitude, precision, rational
+from tanhbound.formulas.numbers import rational_number
 from tanhbound.formulas.primitives import NONZERO
 from tanhbound.formulas.reader import OUT_OF_RANGE, Formula
+from tanhbound.formulas.tokens import Source
 from tanhbound.problem.box import Axis, Box
+from tanhbound.problem.problem import Problem
 from tanhbound.problem.targets import Constant, ListedTarget, Stretch
 
 if TYPE_CHECKING:
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
 _WORKING_BITS = 128
 _RANGE_BITS = math.ceil(limits.DECIMAL_EXPONENT * math.log2(10))
 _PLACE_DIGITS = 6
+_PART_TEXT = "a part of the formula"
 # The ends of a range are found to one part in this many of its width.
 _RANGE_PARTS = 10_000
 
@@ -42,9 +46,13 @@ def _cell(axes: Sequence[Axis]) -> Cell:
 
 
 class FormulaTarget(ListedTarget):
-    """`root` equals the formula on the box, is proved to be defined there, and is analytic but for its kinks."""
+    """`root` equals the formula on the box, is proved to be defined there, and is analytic but for its kinks.
 
-    def __init__(self, formula: Formula, box: Box, support: Sequence[Axis]) -> None:
+    A `quick` target spends less on its ellipses. That costs its own series a few more nodes, and no sharpness.
+    """
+
+    def __init__(self, formula: Formula, box: Box, support: Sequence[Axis], quick: bool = False) -> None:
+        self._quick = quick
         self.formula, self.box, self.cell = formula, box, _cell(box.axes)
         farthest = max(end.value.magnitude() for axis in box.axes for end in (axis.low, axis.high))
         self.bits = _WORKING_BITS + max(0, farthest) + max(0, -box.shortest.magnitude())
@@ -137,7 +145,7 @@ class FormulaTarget(ListedTarget):
     @cached_property
     def _moduli(self) -> dict[Fraction, arb]:
         floor = arb((1, -2 * _RANGE_BITS))
-        return {rho: max(modulus, floor) for rho, modulus in self._bounds.ellipses().items()}
+        return {rho: max(modulus, floor) for rho, modulus in self._bounds.ellipses(self._quick).items()}
 
     @cached_property
     def _ellipses(self) -> list[tuple[Fraction, Real]]:
@@ -194,3 +202,12 @@ class FormulaTarget(ListedTarget):
         # A constant formula is a polynomial, for which each theorem is as close as is asked.
         hopeless = not self.root.axes or (limit and self._sampled_spread.certainly_above(limit))
         return None if hopeless else self._level
+
+
+@lru_cache(maxsize=256)
+def problem_of(root: tree.Node, cell: Cell, order: int) -> Problem:
+    """A graph in the inputs x1, x2, … as a quick target. The caller has proved that it is defined on the cell."""
+    ends = ([rational_number(fraction(end)) for end in span] for span in cell)
+    box = Box(Axis(f"x{place}", low, high) for place, (low, high) in enumerate(ends, 1))
+    formula = Formula(Source("--f", _PART_TEXT), _PART_TEXT, root, ())
+    return Problem(FormulaTarget(formula, box, (), quick=True), box, order)

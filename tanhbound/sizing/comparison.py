@@ -45,6 +45,16 @@ class Comparison(NamedTuple):
         return best
 
     @property
+    def setting(self) -> str:
+        """What was asked, but for the tolerance, in a few words."""
+        problem = self.problem
+        words = [problem.target.label, f"d = {problem.d}", f"k = {problem.k}"]
+        words += [] if problem.norm == "max" else [problem.norm]
+        words += ["relative"] if problem.relative else []
+        words += [] if self.depth == DEFAULT_DEPTH else [f"depth {self.depth}"]
+        return ", ".join(words)
+
+    @property
     def ok(self) -> bool:
         """Whether some method applies, within `max_width` if that was given."""
         return bool(self.results) and (self.max_width is None or self.best.width <= self.max_width)

@@ -64,6 +64,7 @@ class Estimate(NamedTuple):
         return self.bound.certainly_at_most(tolerance, bits)
 
 
+@lru_cache(maxsize=16)  # A bound that is level in s stays one object, and so is known to equal itself.
 def with_slack(bare: Real, delta: Real | None) -> Estimate:
     return Estimate(bare if delta is None else (1 + delta) * bare, delta)
 
@@ -188,7 +189,7 @@ class Theorem(Method):
         if delta is None:
             bits = max(cells, smoothness).bit_length() + START_BITS
             delta = SMALL_DELTA if tolerance is None else short_delta(bound, tolerance, bits)
-            bound = (1 + delta) * bound
+            bound = with_slack(bound, delta).bound
         if tolerance is not None:
             bound = printable_bound(bound, tolerance)
         widths = self.widths(cells, smoothness)

@@ -27,6 +27,10 @@ class PolynomialErrors:
         # Methods that share these bounds ask the same question one after another.
         self.least_order = lru_cache(1)(self._least_order)
         self.by_routes = lru_cache(64)(self._by_routes)
+        self._constant: Real | None = None
+        # These are level between multiples of d, and only one object is known to equal itself.
+        self._jackson_at_degree = lru_cache(64)(self._jackson_at_degree_anew)
+        self._korovkin_at_degree = lru_cache(64)(self._korovkin_at_degree_anew)
 
     @cached_property
     def routes(self) -> list[Route]:
@@ -35,8 +39,9 @@ class PolynomialErrors:
 
     def constant_within(self, limit: Real | None) -> Real | None:
         """The error of the best known constant, if that is at most the limit."""
-        constant = self.problem.target.constant(self.problem.box, self.problem.k, limit)
-        return constant and constant.error
+        if not self._constant and (found := self.problem.target.constant(self.problem.box, self.problem.k, limit)):
+            self._constant = found.error
+        return self._constant if self._constant and (not limit or self._constant.certainly_at_most(limit)) else None
 
     def _by_routes(self, smoothness: int) -> Real | None:
         bounds = [route.bound(smoothness) for route in self.routes if route.holds_at(smoothness)]
@@ -148,10 +153,13 @@ class PolynomialErrors:
         return polynomials.TensorJackson(self.problem.box.longest, self.problem.box.shares())
 
     def _jackson_bound(self, known_order: int, smoothness: int) -> Real:
+        return self._jackson_at_degree(known_order, self._axis_degree(smoothness))
+
+    def _jackson_at_degree_anew(self, known_order: int, degree: int) -> Real:
         if self.problem.d == 1:
-            factor = polynomials.jackson_factor(self.problem.box.longest, self.problem.k, known_order, smoothness)
+            factor = polynomials.jackson_factor(self.problem.box.longest, self.problem.k, known_order, degree + 1)
         else:
-            factor = self._tensor_jackson(known_order, self._axis_degree(smoothness))
+            factor = self._tensor_jackson(known_order, degree)
         return self._seminorm(known_order) * factor
 
     def _best_jackson_bound(self, target: SmoothClass, smoothness: int) -> Real:
@@ -162,7 +170,10 @@ class PolynomialErrors:
         return self._jackson_bound(min(terms, max(self.problem.k + 1, turn)), smoothness)
 
     def _korovkin_bound(self, smoothness: int) -> Real:
-        return self._seminorm(1) * polynomials.korovkin_factor(self.problem.box.radius, self._axis_degree(smoothness))
+        return self._korovkin_at_degree(self._axis_degree(smoothness))
+
+    def _korovkin_at_degree_anew(self, degree: int) -> Real:
+        return self._seminorm(1) * polynomials.korovkin_factor(self.problem.box.radius, degree)
 
 
 class TaylorErrors(PolynomialErrors):

@@ -13,7 +13,9 @@ from tanhbound.cli.comparisons import report
 @shared.option("--widths", "W1,W2,...", "The hidden widths of your network, in place of --N and --s.")
 @shared.target_options
 @shared.method_options
+@shared.depth_option
 @shared.format_options
+@shared.problem_option
 def bound(**options: Any) -> int:
     """Give the error guaranteed for N and s, or for your widths.
 

@@ -22,8 +22,10 @@ _METHODS = ("deep", "shallow", "narrow", "spline")
 @shared.frequency_option
 @shared.support_option
 @shared.delta_option
+@shared.depth_option
 @shared.timeout_option(limits.BUILD_SECONDS)
 @shared.format_options
+@shared.problem_option
 def build(**options: Any) -> int:
     """Build the network of a proof, and prove it as saved.
 

@@ -80,6 +80,7 @@ def _show(report: CheckReport, digits: int) -> None:
 @shared.option("--s", "S", "A list or range of orders. Default: those just past the bound's hump.")
 @shared.grid_options
 @shared.format_options
+@shared.problem_option
 def check(**options: Any) -> int:
     """Test that widths and bounds are monotone on a grid.
 

@@ -65,6 +65,7 @@ def _show(listing: catalogue.Constants, digits: int) -> None:
 @shared.option("--h", "H", "The size of the set in Lemmas A.8 and A.9.")
 @shared.target_options
 @shared.format_options
+@shared.problem_option
 def constants(**options: Any) -> None:
     """List the papers' constants, each with its equation.
 

@@ -18,6 +18,7 @@ from tanhbound.cli.output import write_json
 @shared.option("--d", "D", "For table2: the dimension. Default: 2.")
 @shared.plot_option
 @shared.format_options
+@shared.problem_option
 def reproduce(**options: Any) -> None:
     """Recompute a figure or table of the paper.
 

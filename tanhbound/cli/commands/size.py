@@ -11,8 +11,10 @@ from tanhbound.cli.comparisons import report
 @shared.eps_option
 @shared.target_options
 @shared.method_options
+@shared.depth_option
 @shared.max_width_option
 @shared.format_options
+@shared.problem_option
 def size(**options: Any) -> int:
     """Find the narrowest network that provably meets a tolerance.
 

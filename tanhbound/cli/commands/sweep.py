@@ -48,6 +48,7 @@ def _write_all(
 @click.option("--csv", is_flag=True, help="Write CSV, one line for each method.")
 @shared.plot_option
 @shared.format_options
+@shared.problem_option
 def sweep(source: str | None, csv: bool, plot: str | None, **options: Any) -> int:
     """Run size over lists and ranges, or over a file of requests.
 
