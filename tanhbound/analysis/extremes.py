@@ -30,18 +30,18 @@ class Peak(NamedTuple):
     bound: arb
 
 
-def sample_points(cell: Cell) -> list[list[arb]]:
+def sample_places(cell: Cell) -> list[list[fmpq]]:
     """The centre, two corners, and points spread by the multiples of irrational numbers."""
     strides = [math.cbrt(2 + axis) * math.pi for axis in range(len(cell))]
     shares = [[fmpq(half, 2)] * len(cell) for half in range(3)]
     for place in range(1, _SAMPLES):
         shares.append([fmpq(int(place * stride % 1 * _SAMPLE_GRAIN), _SAMPLE_GRAIN) for stride in strides])
-    return [[arb(low + (high - low) * share) for (low, high), share in zip(cell, row, strict=True)] for row in shares]
+    return [[low + (high - low) * share for (low, high), share in zip(cell, row, strict=True)] for row in shares]
 
 
 def sampled_values(root: Node, cell: Cell) -> list[arb]:
     """Finite balls, each of which holds a value that the formula takes on the cell."""
-    values = (BALLS.evaluate(root, point) for point in sample_points(cell))
+    values = (BALLS.evaluate(root, list(map(arb, place))) for place in sample_places(cell))
     return [value for value in values if value.is_finite()]
 
 

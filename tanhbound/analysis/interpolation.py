@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator, Mapping
+from contextlib import suppress
 from fractions import Fraction
 from functools import partial
 
@@ -15,7 +16,8 @@ import numpy as np
 from flint import acb, arb, arb_mat, fmpq
 
 from tanhbound.analysis.chebyshev import ChebyshevSeries, SeriesAxis
-from tanhbound.analysis.ranges import Cell
+from tanhbound.analysis.intervals import INTERVALS, UnboundedError
+from tanhbound.analysis.ranges import Cell, intervals
 from tanhbound.arithmetic.search import first_true, last_true
 from tanhbound.deadlines import check_time
 from tanhbound.formulas import tree
@@ -87,12 +89,13 @@ def _remainder(index: MultiIndex, degree: int, rho: Fraction, modulus: arb) -> a
 
 
 class Interpolator:
-    """Ever finer series of a formula with |f| ≤ `moduli[ρ]` on its box's ellipses, and about this `size`."""
+    """Ever finer series of a formula with |f| ≤ `moduli[ρ]` on its box's ellipses, for derivatives up to `order`."""
 
-    def __init__(
-        self, root: Node, cell: Cell, order: int, moduli: Mapping[Fraction, arb], size: arb, bits: int
-    ) -> None:
-        self.root, self.cell, self.order, self.moduli, self.size, self.bits = root, cell, order, moduli, size, bits
+    def __init__(self, root: Node, cell: Cell, order: int, moduli: Mapping[Fraction, arb], bits: int) -> None:
+        self.root, self.cell, self.order, self.moduli, self.bits = root, cell, order, moduli, bits
+        self.size = min(moduli.values())
+        with precision(bits), suppress(UnboundedError):
+            self.size = min(self.size, INTERVALS.evaluate(root, intervals(cell)).largest_size())
         self.axes = [SeriesAxis(axis, (cell[axis][1] - cell[axis][0]) / 2) for axis in sorted(root.axes)]
 
     def _working_bits(self, degree: int, goal: int) -> int:

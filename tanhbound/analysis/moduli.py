@@ -128,3 +128,8 @@ def moduli(root: Node, cell: Cell, region: Callable[[Fraction], Region], quick: 
     sizes = [good, *(good - good / 2**step for step in range(2, 7) if singular)]
     sizes += [good / 2**step for step in range(1, 3 + max(0, math.ceil(math.log2(good))))]
     return {size: met[size] for size in sizes if bounded(size, _REFINEMENTS)}
+
+
+def ellipse_moduli(root: Node, cell: Cell, quick: bool = False) -> dict[Fraction, arb]:
+    """For several ρ, a bound on |f| on the product of the cell's Bernstein ellipses, where f is proved analytic."""
+    return {1 + excess: modulus for excess, modulus in moduli(root, cell, ellipse, quick).items()}

@@ -13,7 +13,7 @@ from flint import arb, ctx
 from tanhbound import limits
 from tanhbound.analysis.intervals import INTERVALS, UnboundedError
 from tanhbound.analysis.majorants import majorant
-from tanhbound.analysis.moduli import ellipse, moduli, stadium
+from tanhbound.analysis.moduli import ellipse_moduli, moduli, stadium
 from tanhbound.analysis.ranges import Cell, centre, halves, intervals, kinks
 from tanhbound.analysis.series import taylor_coefficients
 from tanhbound.formulas import tree
@@ -102,8 +102,7 @@ class DerivativeBounds:
         if self.smoothness is not None or not self.root.axes:
             return {}
         with precision(self.bits):
-            found = moduli(self.root, self.cell, ellipse, quick)
-        return {1 + excess: modulus for excess, modulus in found.items()}
+            return ellipse_moduli(self.root, self.cell, quick)
 
     @property
     def _analytic_in_one_variable(self) -> bool:

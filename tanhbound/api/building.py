@@ -16,11 +16,13 @@ from tanhbound.problem.box import RangesLike
 from tanhbound.problem.problem import FormulaOptions, Problem, read_problem
 from tanhbound.problem.targets import Frequency
 from tanhbound.sizing.comparison import choose_methods, read_name
+from tanhbound.sizing.norms import require_largest_error
 
 
 def _with_formula(a: NumberLike | None, support: RangesLike | None, target: FormulaOptions) -> Problem:
     """With no formula, the target is sin(ax), where x is the sum of the inputs."""
     problem = read_problem(a=a, support=support, **target)
+    require_largest_error(problem, "build")
     if not isinstance(problem.target, Frequency):
         return problem
     names, frequency = [axis.name for axis in problem.box.axes], str(problem.target.fields["a"])

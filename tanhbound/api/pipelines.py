@@ -18,7 +18,7 @@ from tanhbound.sizing.sweeps import Grid, GridOptions, Sweep
 
 
 def sweep(eps: ValuesLike, *, max_width: NumberLike | None = None, **options: Unpack[GridOptions]) -> Sweep:
-    """`size` over lists and ranges of `eps`, `d`, `k` and `a`. Rows are found as they are asked for."""
+    """`size` over lists and ranges of `eps`, `d`, `k`, `a` and `depth`. Rows are found as they are asked for."""
     return Sweep(Grid(eps, options), max_width)
 
 
@@ -28,11 +28,13 @@ def sweep_from(
     eps: NumberLike | None = None,
     method: NamesLike = None,
     delta: NumberLike | None = None,
+    depth: NumberLike | None = None,
     max_width: NumberLike | None = None,
     **target: Unpack[ProblemOptions],
 ) -> Iterator[Comparison | BadLine]:
     """`size` for each JSON Lines request. The keyword arguments are defaults that a request may replace."""
-    return answer_lines(lines, {"eps": eps, "method": method, "delta": delta, "max_width": max_width, **target})
+    defaults = {"eps": eps, "method": method, "delta": delta, "depth": depth, "max_width": max_width}
+    return answer_lines(lines, {**defaults, **target})
 
 
 def check(

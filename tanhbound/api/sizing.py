@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import math
 import re
 from collections.abc import Sequence
 from typing import Unpack
 
 from tanhbound import limits
-from tanhbound.errors import InputError
+from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_tolerance
 from tanhbound.problem.problem import ProblemOptions, read_problem
 from tanhbound.sizing.comparison import (
@@ -36,9 +37,36 @@ def size(
     return compare_widths(choose_methods(read_problem(**target), method, delta, depth), tolerance, budget)
 
 
+# One list of widths, repeated as Python would: [20]*3, or 3*[20].
+_REPEATED = re.compile(r"(?:(\d+)\s*\*\s*)?[\[(]([^][()]*)[\])](?:\s*\*\s*(\d+))?")
+_BY = re.compile(r"(\d+)\s*[xX×*]\s*(\d+)")
+
+
+def _split_widths(text: str) -> list[str]:
+    """Reads 64,64 and [64, 64], and lists that are repeated or joined as in [40] + [20]*3."""
+    lists = [_REPEATED.fullmatch(part.strip()) for part in re.split(r"(?<![eE])\+", text)]
+    if not all(lists):
+        return _split_list(text)
+    parts: list[str] = []
+    for before, inner, after in (found.groups("1") for found in lists if found):
+        repeats = math.prod(read_integer(each, "--widths", 1, limits.LAYERS) for each in (before, after))
+        parts += _split_list(inner) * min(repeats, limits.LAYERS + 1)
+    return parts
+
+
+def _split_list(text: str) -> list[str]:
+    if found := _BY.fullmatch(text.strip()):
+        first, second = found.groups()
+        raise InputError(
+            f"--widths: {quoted(text)} does not say which number is the width; "
+            f"write [{second}]*{first} or [{first}]*{second}, which are the width in brackets times the layers"
+        )
+    return re.split(r"\s*,\s*|\s+", text.strip().removesuffix(",").strip())
+
+
 def _read_widths(given: NumberLike | Sequence[NumberLike]) -> tuple[int, ...]:
     if isinstance(given, str):
-        given = re.split(r"\s*,\s*|\s+", given.strip().strip("[]()").strip())
+        given = _split_widths(given)
     parts = given if isinstance(given, Sequence) and not isinstance(given, Number) else [given]
     if not 1 <= len(parts) <= limits.LAYERS:
         raise InputError(f"--widths: give from 1 to {limits.LAYERS:,} hidden widths, as in 64,64")

@@ -5,7 +5,7 @@ from fractions import Fraction
 from tanhbound import limits
 from tanhbound.arithmetic.real import Real, largest
 from tanhbound.catalogue.entries import Arguments, Group, exact, growth, lower, upper
-from tanhbound.theory import appendix, counts, dyson, monomials, partition, tanh
+from tanhbound.theory import appendix, counts, dyson, monomials, partition, stacked, tanh
 
 _MOST_TANH_ORDER = 1000
 _MOST_DEGREE = 10_000
@@ -19,6 +19,19 @@ def count_constants(given: Arguments) -> Group:
         "diagonal_count": exact(counts.monomial_count(dimension, dimension), "Lemma 2.1"),
         "diagonal_count_bound": upper(counts.diagonal_count_bound(dimension), "Lemma 2.1, (4)"),
         "narrow_width": exact(counts.narrow_width(dimension, degree), "narrow theorem, W(d, n)"),
+        **(_stacked_counts(dimension, degree) if degree else {}),
+    }
+
+
+def _stacked_counts(dimension: int, degree: int) -> Group:
+    steps = stacked.best_steps(dimension, degree)
+    widths = stacked.stacked_widths(steps, degree)
+    return {
+        "stacked_first_count": exact(stacked.first_count(steps, degree), "stacked theorem, |A|"),
+        "stacked_second_count": exact(stacked.second_count(steps, degree), "stacked theorem, |B|"),
+        "stacked_first_width": exact(widths[0], "stacked theorem, |A| - 1"),
+        "stacked_second_width": exact(widths[1], "stacked theorem, 2|B| - 1"),
+        "stacked_width": exact(max(widths), f"stacked theorem, steps {stacked.steps_text(steps)}"),
     }
 
 

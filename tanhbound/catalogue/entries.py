@@ -11,6 +11,7 @@ from tanhbound.errors import InputError
 from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_positive
 from tanhbound.problem.problem import TARGET_OPTIONS, Problem, ProblemOptions, is_given, read_problem
 from tanhbound.sizing.comparison import read_delta
+from tanhbound.sizing.norms import require_largest_error
 
 Kind = Literal["exact", "upper bound", "lower bound", "order of growth"]
 _DEFAULT_DELTA = "0.1"
@@ -93,4 +94,5 @@ class Arguments:
         options = {name: self.unread.pop(name) for name in ProblemOptions.__annotations__ if name in self.unread}
         targeted = options.keys() & TARGET_OPTIONS
         self.problem_used = read_problem(**(options if targeted else {**defaults, **options}))  # type: ignore[arg-type]
+        require_largest_error(self.problem_used, "constants")
         return self.problem_used

@@ -40,9 +40,13 @@ def _problem(problem: Problem) -> Document:
         "target": dict(problem.target.fields),
         "d": problem.d,
         "k": problem.k,
+        "norm": problem.norm,
+        "relative": problem.relative,
         "variables": [axis.name for axis in problem.box.inputs],
         "domain": list(map(_range, problem.box.inputs)),
     }
+    if problem.k and 0 < len(problem.box.axes) < len(problem.box.inputs):
+        document["derivatives_along"] = [axis.name for axis in problem.box.axes]
     return document | ({"support": list(map(_range, problem.support))} if problem.support else {})
 
 

@@ -16,7 +16,9 @@ from tanhbound.sizing.comparison import Comparison
 from tanhbound.sizing.methods import METHODS
 
 Writer = Callable[[Comparison | BadLine], None]
-_CSV_COLUMNS = "eps d k target method N s delta widths width parameters error_bound evidence best note".split()
+_CSV_COLUMNS = (
+    "eps d k target method N s delta widths width parameters error_bound evidence best note depth norm relative"
+).split()
 _LINE, _EPS_COLUMN, _ROOMY_COLUMN, _TIGHT_COLUMN, _MOST_DIGITS = 80, 12, 10, 7, 4
 
 
@@ -40,6 +42,9 @@ def csv_writer(digits: int) -> Writer:
                 "d": problem.d,
                 "k": problem.k,
                 "target": problem.target.label,
+                "depth": row.depth,
+                "norm": problem.norm,
+                "relative": str(problem.relative).lower(),
             }
             best = row.results and row.best
             for each in row.results:

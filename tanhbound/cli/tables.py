@@ -20,6 +20,8 @@ EXISTENCE = (
     "Evidence: theorem. These are existence results: the weights can be huge, and training need not find them. "
     "`tanhbound fit` looks for a network that works in float64."
 )
+_HEADINGS = ("method", "theorem", ">N", ">s", ">delta", ">widths", ">parameters", ">error <=")
+_LINE, _GAP = 80, 2
 
 
 class _Console(Console):
@@ -59,13 +61,23 @@ def _ranges(axes: Sequence[Axis]) -> str:
     return ", ".join(f"{axis.name} {span}" for axis, span in zip(axes, spans, strict=True))
 
 
+def _norm_text(problem: Problem) -> str:
+    derivatives = f"derivatives up to order {problem.k}"
+    if 0 < len(problem.box.axes) < len(problem.box.inputs):
+        derivatives += f" along {', '.join(axis.name for axis in problem.box.axes)} only"
+    if problem.norm == "max":
+        text = f"largest error in values and in {derivatives}" if problem.k else "largest error"
+    else:
+        text = f"H{problem.k} error, from the L2 errors of values and of {derivatives}" if problem.k else "L2 error"
+    return f"{text}, relative to the same norm of the target" if problem.relative else text
+
+
 def problem_facts(problem: Problem, eps: Number | None = None) -> list[tuple[str, str]]:
-    norm = f"largest error in values and in derivatives up to order {problem.k}" if problem.k else "largest error"
     return [
         ("Target", problem.target.text),
         ("Domain", f"{_ranges(problem.box.inputs)} (d = {problem.d})"),
         *([("Support", _ranges(problem.support))] if problem.support else []),
-        ("Norm", f"{norm} (k = {problem.k})" + (f", tolerance {eps.text}" if eps else "")),
+        ("Norm", f"{_norm_text(problem)} (k = {problem.k})" + (f", tolerance {eps.text}" if eps else "")),
     ]
 
 
@@ -76,7 +88,28 @@ def widths_text(widths: Iterable[int], digits: int = 6) -> str:
 def _row(row: Guarantee, digits: int) -> list[str]:
     cells = "-" if row.N is None else count_text(row.N, digits)
     sizes = [cells, count_text(row.s, digits), str(unrounded(row.delta, digits)), widths_text(row.widths, digits)]
-    return [row.method, row.source, *sizes, str(round_up(row.error_bound, digits))]
+    return [row.method, row.source, *sizes, count_text(row.parameters, digits), str(round_up(row.error_bound, digits))]
+
+
+def _fits(headings: Sequence[str], cells: Sequence[Sequence[str]]) -> bool:
+    columns = zip((heading.lstrip(">") for heading in headings), *cells, strict=True)
+    return sum(max(map(len, column)) + _GAP for column in columns) - _GAP <= _LINE
+
+
+def _show_rows(rows: Sequence[Guarantee], best: Guarantee, digits: int) -> None:
+    """As a table, with the theorems' names below it if it is too wide for them, or else a paragraph for each."""
+    cells = [_row(row, digits) for row in rows]
+    brief_headings, *brief = ([line[0], *line[2:]] for line in (_HEADINGS, *cells))
+    if _fits(_HEADINGS, cells):
+        say(table(_HEADINGS, cells, rows.index(best)), "")
+    elif _fits(brief_headings, brief):
+        sources = "; ".join(f"{row.method} is {row.source}" for row in rows if row.method not in row.source)
+        say(table(brief_headings, brief, rows.index(best)), "", *([f"Theorems: {sources}."] if sources else []))
+    else:
+        names = [heading.lstrip(">") for heading in _HEADINGS[2:]]
+        figures = (zip(names, line[2:], strict=True) for line in cells)
+        labelled = (", ".join(f"{name} {cell}" for name, cell in pairs if cell != "-") for pairs in figures)
+        say(facts((row.method, f"{row.source}: {rest}") for row, rest in zip(rows, labelled, strict=True)), "")
 
 
 def plan_facts(row: Guarantee) -> list[tuple[str, str]]:
@@ -89,18 +122,7 @@ def show_comparison(comparison: Comparison, digits: int) -> None:
     say(facts(problem_facts(comparison.problem, comparison.eps) + given), "")
     if rows := comparison.results:
         best = comparison.best
-        headings = ["method", "theorem", ">N", ">s", ">delta", ">widths", ">error <="]
-        cells = [_row(row, digits) for row in rows]
-        if sum(max(map(len, column)) + 2 for column in zip(headings, *cells, strict=True)) <= 82:
-            say(table(headings, cells, rows.index(best)), "")
-        else:  # Figures that long would be broken across lines, so each method gets lines of its own.
-            labelled = [
-                ", ".join(
-                    f"{name.strip('>')} {cell}" for name, cell in zip(headings[2:], row[2:], strict=True) if cell != "-"
-                )
-                for row in cells
-            ]
-            say(facts((row[0], f"{row[1]}: {rest}") for row, rest in zip(cells, labelled, strict=True)), "")
+        _show_rows(rows, best, digits)
     for row in rows:
         if row.plan:
             say(f"The plan of {row.method}:", facts(plan_facts(row)), "")

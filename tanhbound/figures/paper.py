@@ -82,7 +82,7 @@ def figure2(a: ValuesLike = "2*pi,4*pi,8*pi", eps: ValuesLike = "1e-1..1e-16") -
     title, grid = "Figure 2: width needed for sin(ax)", Grid(eps, {"a": a})
     sweep = Sweep(grid, None)
     WidthCurves.check_room(len(sweep), len(grid.a))
-    answers = list(sweep)
+    answers, names = list(sweep), ("deep", "shallow", "narrow", "stacked")
     rows: list[tuple[Cell, ...]] = []
     for answer in answers:
         assert answer.eps
@@ -91,7 +91,7 @@ def figure2(a: ValuesLike = "2*pi,4*pi,8*pi", eps: ValuesLike = "1e-1..1e-16") -
             (
                 str(answer.problem.target.fields["a"]),
                 answer.eps.value,
-                *(widths[name] for name in ("deep", "shallow", "narrow")),
+                *(widths[name] for name in names),
             )
         )
 
@@ -101,8 +101,8 @@ def figure2(a: ValuesLike = "2*pi,4*pi,8*pi", eps: ValuesLike = "1e-1..1e-16") -
             curves.add(answer)
         curves.draw()
 
-    note = "deep is (129) with N > 3/2, shallow is (130), and narrow is this project's theorem."
-    return Reproduction("figure2", title, ("a", "eps", "deep", "shallow", "narrow"), rows, "theorem", note, draw)
+    note = "deep is (129) with N > 3/2, shallow is (130), and narrow and stacked are this project's theorems."
+    return Reproduction("figure2", title, ("a", "eps", *names), rows, "theorem", note, draw)
 
 
 def figure3() -> Reproduction:

@@ -1,4 +1,4 @@
-"""Guaranteed width against tolerance, or against whichever of d, k and a varies most."""
+"""Guaranteed width against tolerance, or against whichever of d, k, a and the depth varies most."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from tanhbound.figures.canvas import canvas, check_picture, shortened
 from tanhbound.files import PathLike
 from tanhbound.problem.targets import Frequency
 from tanhbound.sizing.comparison import Comparison
+from tanhbound.sizing.method import DEFAULT_DEPTH
 
 if TYPE_CHECKING:
     from matplotlib.axis import Axis
@@ -21,12 +22,15 @@ _DASHES: dict[str, Any] = {
     "deep": "-",
     "shallow": "--",
     "narrow": ":",
-    "sobolev": "-.",
+    "stacked": "-.",
+    "composed": (0, (5, 1, 1, 1, 1, 1)),
+    "sobolev": (0, (9, 2, 1, 2)),
     "lipschitz": (0, (6, 3)),
     "spline": (0, (1, 3)),
 }
-_AXES = ("tolerance", "dimension d", "derivative order k", "a")
+_AXES = ("tolerance", "dimension d", "derivative order k", "a", "most hidden layers")
 _WIDEST_LINEAR = 400
+_USUAL_DEPTH = f"depth {DEFAULT_DEPTH}"
 
 
 def label_decades(axis: Axis) -> None:
@@ -56,16 +60,18 @@ class WidthCurves:
         self.check_room(len(self._points) + 1, 1)
         target, d, k = row.problem.target, row.problem.d, row.problem.k
         frequency = float(target.frequency) if isinstance(target, Frequency) else 0
-        place = row.eps.value.log_estimate() / math.log(10), d, k, frequency
-        labels = f"eps = {row.eps.text}", f"d = {d}", f"k = {k}", shortened(target.label, 30)
+        place = row.eps.value.log_estimate() / math.log(10), d, k, frequency, row.depth
+        labels = f"eps = {row.eps.text}", f"d = {d}", f"k = {k}", shortened(target.label, 30), f"depth {row.depth}"
         self._points.append((place, labels, {each.method: each.width for each in row.results}))
 
     def draw(self) -> None:
         from matplotlib.lines import Line2D
 
-        across = max(range(4), key=lambda axis: len({place[axis] for place, _, _ in self._points}))
+        across = max(range(len(_AXES)), key=lambda axis: len({place[axis] for place, _, _ in self._points}))
         varied = [
-            axis for axis in range(4) if axis != across and len({names[axis] for _, names, _ in self._points}) > 1
+            axis
+            for axis in range(len(_AXES))
+            if axis != across and len({names[axis] for _, names, _ in self._points}) > 1
         ]
         curves: dict[str, dict[str, list[tuple[float, int]]]] = defaultdict(lambda: defaultdict(list))
         for place, labels, widths in self._points:
@@ -99,7 +105,7 @@ class WidthCurves:
                 label
                 for _, labels, _ in self._points[:1]
                 for axis, label in enumerate(labels)
-                if axis not in (across, *varied)
+                if axis not in (across, *varied) and label != _USUAL_DEPTH
             ]
             axes.set(
                 title=", ".join([self._title, *fixed]), xlabel=_AXES[across], ylabel="width of the widest hidden layer"

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from flint import arb
 
 from tanhbound import limits
-from tanhbound.analysis import extremes, ranges
+from tanhbound.analysis import extremes, norms, ranges
 from tanhbound.analysis.intervals import INTERVALS, UnboundedError
 from tanhbound.analysis.ranges import Cell
 from tanhbound.analysis.seminorms import DerivativeBounds
@@ -26,7 +26,8 @@ from tanhbound.formulas.numbers import rational_number
 from tanhbound.formulas.primitives import NONZERO
 from tanhbound.formulas.reader import OUT_OF_RANGE, Formula
 from tanhbound.formulas.tokens import Source
-from tanhbound.problem.box import Axis, Box
+from tanhbound.problem.box import Axis, Box, fraction_above
+from tanhbound.problem.norms import Norm
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.targets import Constant, ListedTarget, Stretch
 
@@ -160,10 +161,7 @@ class FormulaTarget(ListedTarget):
             return iter(())
         from tanhbound.analysis.interpolation import Interpolator  # Loads NumPy, which the paper's methods never need.
 
-        size = min(self._moduli.values())
-        with precision(self.bits), suppress(UnboundedError):
-            size = min(size, INTERVALS.evaluate(self.root, ranges.intervals(self.cell)).largest_size())
-        return Interpolator(self.root, self.cell, order, self._moduli, size, self.bits).ladder(effort)
+        return Interpolator(self.root, self.cell, order, self._moduli, self.bits).ladder(effort)
 
     def chebyshev_series(self, order: int) -> Iterator[ChebyshevSeries]:
         if order not in self._ladders:
@@ -202,6 +200,23 @@ class FormulaTarget(ListedTarget):
         # A constant formula is a polynomial, for which each theorem is as close as is asked.
         hopeless = not self.root.axes or (limit and self._sampled_spread.certainly_above(limit))
         return None if hopeless else self._level
+
+    def least_norm(self, norm: Norm, order: int) -> Real:
+        # Values outside the box must not count, so its ends are rounded inward.
+        inner = tuple(
+            (rational(fraction_above(axis.low.value)), rational(-fraction_above(-axis.high.value)))
+            for axis in self.box.axes
+        )
+        order = order if self.smoothness is None else min(order, self.smoothness)
+        with precision(self.bits):
+            if norm == "max":
+                least = norms.least_largest_size(self.root, inner, order)
+            else:
+                volume = math.prod(high - low for low, high in inner)
+                least = (norms.least_mean_square(self.root, inner, order) * volume).nonnegative_part().sqrt().lower()
+            if not least > arb((1, -_RANGE_BITS)):
+                raise InputError(f"--relative: the norm of {self.label} is not proved to be above zero; drop it")
+        return exact_real(least)
 
 
 @lru_cache(maxsize=256)

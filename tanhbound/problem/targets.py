@@ -10,8 +10,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from tanhbound import limits
 from tanhbound.arithmetic.real import ZERO, Real, largest, smallest
+from tanhbound.errors import InputError
 from tanhbound.formulas.numbers import Number
 from tanhbound.problem.box import Box
+from tanhbound.problem.norms import Norm
 from tanhbound.theory.analytic import analytic_seminorm
 
 if TYPE_CHECKING:
@@ -65,6 +67,13 @@ class Target(ABC):
         `ChebyshevSeries(coefficients, axes, {(0,) * len(axes): Δ})`.
         """
         return iter(())
+
+    def least_norm(self, norm: Norm, order: int) -> Real:
+        """A positive lower bound on the target's own norm."""
+        raise InputError(
+            "--relative: a class of targets has no known norm, as it holds functions as small as you like; "
+            "give the target with --f, or drop --relative"
+        )
 
     def constant(self, box: Box, order: int, limit: Real | None = None) -> Constant | None:
         """The best known constant in W^{k,∞}, if its error is at most the limit."""

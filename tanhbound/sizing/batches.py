@@ -12,7 +12,8 @@ from tanhbound.problem.problem import TARGET_OPTIONS, ProblemOptions, is_given, 
 from tanhbound.sizing.comparison import Comparison, choose_methods, compare_widths, read_max_width
 from tanhbound.sizing.method import Method
 
-_KEYS = ("eps", *ProblemOptions.__annotations__, "method", "delta", "max_width")
+_KEYS = ("eps", *ProblemOptions.__annotations__, "method", "delta", "depth", "max_width")
+_PROBLEM_FILE_KEY = "problem"
 
 
 class BadLine(NamedTuple):
@@ -39,12 +40,16 @@ def _read_request(text: str) -> dict[str, Any]:
         raise InputError('a request is one JSON object, as in {"eps": 1e-6}')
     request = _once_each([(key.strip().lower().lstrip("-").replace("-", "_"), value) for key, value in request.items()])
     for key in request:
-        if key not in _KEYS:
+        if key not in (*_KEYS, _PROBLEM_FILE_KEY):
             raise InputError(f"{quoted(key)} is not an option; the keys are {', '.join(_KEYS)}")
     given = {key: value for key, value in request.items() if is_given(value)}
     if (targets := request.keys() & TARGET_OPTIONS) and not given.keys() & targets:
         raise InputError(f'"{min(targets)}" has no value, and no other target is given; give one, or drop the key')
-    return given
+    if (path := given.pop(_PROBLEM_FILE_KEY, None)) is None:
+        return given
+    from tanhbound.problem.problem_file import overridden, read_problem_file
+
+    return overridden(read_problem_file(str(path), _KEYS), given)
 
 
 def answer_lines(lines: Iterable[str], defaults: Mapping[str, Any]) -> Iterator[Comparison | BadLine]:
@@ -65,8 +70,10 @@ def answer_lines(lines: Iterable[str], defaults: Mapping[str, Any]) -> Iterator[
                 raise InputError('"eps" is missing; add it to the request, or give --eps')
             tolerance = read_tolerance(eps)
             if repr(options) != last_options:  # Neighbouring lines often differ only in tolerance.
-                spelled, names, delta = repr(options), options.pop("method", None), options.pop("delta", None)
-                methods, last_options = choose_methods(read_problem(**options), names, delta), spelled
+                spelled = repr(options)
+                names, delta, depth = (options.pop(name, None) for name in ("method", "delta", "depth"))
+                methods = choose_methods(read_problem(**options), names, delta, depth)
+                last_options = spelled
             yield compare_widths(methods, tolerance, max_width)
         except InputError as error:
             yield BadLine(number, str(error))

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from tanhbound.arithmetic.printing import count_text, round_up
 from tanhbound.arithmetic.real import Real
 from tanhbound.errors import InputError, NotApplicableError, quoted
 from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_number
 from tanhbound.problem.problem import Problem
 from tanhbound.sizing.method import DEFAULT_DEPTH, Guarantee, Method
 from tanhbound.sizing.methods import METHODS
+from tanhbound.sizing.norms import in_norm, largest_error_allowed, norm_factor
 from tanhbound.theory.theorem import DELTA_LIMIT
 
 MOST_DEPTH = 64
@@ -59,6 +61,17 @@ class Comparison(NamedTuple):
         """Whether some method applies, within `max_width` if that was given."""
         return bool(self.results) and (self.max_width is None or self.best.width <= self.max_width)
 
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        rows = [
+            f"{row.method} {count_text(row.width)} wide, error <= {round_up(row.error_bound, 3)}"
+            for row in self.results
+        ]
+        skipped = [f"skipped {', '.join(each.method for each in self.skipped)}"] if self.skipped else []
+        return f"Comparison({'; '.join([self.setting, *rows, *skipped])})"
+
 
 def read_name(given: str, option: str, known: Sequence[str]) -> str:
     """One name of a list, in any letter case."""
@@ -96,20 +109,23 @@ def choose_methods(
 ) -> list[Method]:
     chosen = [METHODS[name] for name in read_names(names, "--method", list(METHODS))]
     slack, layers = read_delta(delta), read_depth(depth)
+    norm_factor(problem)  # Refuses a relative error that has no meaning, before any answer.
     kinds = chosen or [kind for kind in METHODS.values() if kind.shown_by_default(problem)]
     return [kind(problem, slack, layers) for kind in kinds]
 
 
-def compare(methods: Sequence[Method], ask: Callable[[Method], Guarantee]) -> Comparison:
+def compare(methods: Sequence[Method], ask: Callable[[Method], Guarantee], eps: Number | None = None) -> Comparison:
+    """`ask` gives a method's guarantee in W^{k,∞}, and the rows have it in the problem's own norm."""
     results, skipped = [], []
     for method in methods:
         try:
             method.check_depth()
-            results.append(ask(method))
+            results.append(in_norm(method.problem, ask(method), eps and eps.value))
         except NotApplicableError as reason:
             skipped.append(Skipped(method.name, str(reason)))
-    return Comparison(methods[0].problem, tuple(results), tuple(skipped), depth=methods[0].depth)
+    return Comparison(methods[0].problem, tuple(results), tuple(skipped), eps, depth=methods[0].depth)
 
 
 def compare_widths(methods: Sequence[Method], eps: Number, max_width: int | None = None) -> Comparison:
-    return compare(methods, lambda method: method.narrowest(eps.value))._replace(eps=eps, max_width=max_width)
+    allowed = largest_error_allowed(methods[0].problem, eps.value)
+    return compare(methods, lambda method: method.narrowest(allowed), eps)._replace(max_width=max_width)

@@ -8,7 +8,7 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import ClassVar, NamedTuple, Self
 
-from tanhbound.arithmetic.printing import count_text, power_of_ten, round_down
+from tanhbound.arithmetic.printing import count_text, power_of_ten, round_down, round_up
 from tanhbound.arithmetic.real import START_BITS, Real, real
 from tanhbound.arithmetic.search import first_true
 from tanhbound.errors import NotApplicableError
@@ -48,6 +48,14 @@ class Guarantee(NamedTuple):
     @property
     def width(self) -> int:
         return max(self.widths)
+
+    def __repr__(self) -> str:
+        widths = ", ".join(map(count_text, self.widths))
+        return f"Guarantee({self.method}: widths {widths}, error <= {round_up(self.error_bound, 6)})"
+
+    def __reduce__(self) -> tuple[type[Guarantee], tuple[object, ...]]:
+        """The blueprint serves only the builder in this process."""
+        return Guarantee, tuple(self._replace(blueprint=None))
 
 
 class Estimate(NamedTuple):

@@ -15,6 +15,7 @@ from tanhbound.problem.problem import Problem
 from tanhbound.problem.targets import SmoothClass
 from tanhbound.sizing.comparison import choose_methods
 from tanhbound.sizing.method import Guarantee, Method, Theorem
+from tanhbound.sizing.norms import require_largest_error
 from tanhbound.sizing.sweeps import Grid
 
 PROPERTIES = ("width-vs-eps", "width-vs-d", "width-vs-k", "width-vs-a", "bound-vs-N", "bound-vs-s")
@@ -50,6 +51,15 @@ class Property(NamedTuple):
     def ok(self) -> bool:
         return self.counterexample is None and not self.undecided
 
+    @property
+    def verdict(self) -> str:
+        if self.counterexample or self.undecided:
+            return "FAILS" if self.counterexample else f"undecided in {self.undecided:,}"
+        return "holds" if self.cases else "nothing to compare on this grid"
+
+    def __bool__(self) -> bool:
+        return self.ok
+
 
 class CheckReport(NamedTuple):
     """`grid` holds the options, given or default, that span what was checked."""
@@ -60,6 +70,12 @@ class CheckReport(NamedTuple):
     @property
     def ok(self) -> bool:
         return all(each.ok for each in self.properties)
+
+    def __bool__(self) -> bool:
+        return self.ok
+
+    def __repr__(self) -> str:
+        return f"CheckReport({'; '.join(f'{each.name}: {each.verdict}' for each in self.properties)})"
 
 
 class _Chain(NamedTuple):
@@ -100,12 +116,13 @@ class Checker:
     def __init__(self, grid: Grid, cells: Sequence[int] | None, orders: Sequence[int] | None) -> None:
         self.grid, self.cells, self.orders = grid, cells, orders
         for_bounds = len(cells or range(_DEFAULT_RUN)) * len(orders or range(_DEFAULT_RUN))
-        if (size := grid.problem_count * max(len(grid.eps), for_bounds)) > limits.CHECK_CASES:
+        if (size := grid.problem_count * len(grid.depth) * max(len(grid.eps), for_bounds)) > limits.CHECK_CASES:
             raise InputError(f"the grid has {size:,} points, past the limit of {limits.CHECK_CASES:,}; shorten a range")
         self.axes: list[list[Any]] = [
             sorted(set(grid.d), key=lambda d: d or 0),
-            sorted(set(grid.k)),
+            sorted(set(grid.k), key=lambda k: k or 0),
             _ascending(a for a in grid.a if a) or [None],
+            grid.depth,
         ]
         self.eps = _ascending(grid.eps)[::-1]
         self._rows: dict[tuple[int, ...], dict[str, list[Case | None]]] = {}
@@ -114,8 +131,10 @@ class Checker:
         return product(*(range(len(axis)) for axis in self.axes))
 
     def _methods(self, place: tuple[int, ...]) -> list[Method]:
-        problem = self.grid.problem(*(axis[index] for axis, index in zip(self.axes, place, strict=True)))
-        return choose_methods(problem, self.grid.method, self.grid.delta)
+        dimension, order, frequency, depth = (axis[index] for axis, index in zip(self.axes, place, strict=True))
+        problem = self.grid.problem(dimension, order, frequency)
+        require_largest_error(problem, "check")
+        return choose_methods(problem, self.grid.method, self.grid.delta, depth)
 
     def _sized(self, place: tuple[int, ...]) -> dict[str, list[Case | None]]:
         if place not in self._rows:

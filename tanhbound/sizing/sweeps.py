@@ -9,10 +9,19 @@ from tanhbound import limits
 from tanhbound.formulas.numbers import Number, NumberLike
 from tanhbound.problem.box import RangesLike
 from tanhbound.problem.inputs import PairsLike
+from tanhbound.problem.norms import read_measure
 from tanhbound.problem.problem import ClassOptions, Problem, is_given, read_problem
 from tanhbound.sizing import grids
-from tanhbound.sizing.comparison import Comparison, NamesLike, choose_methods, compare_widths, read_max_width
+from tanhbound.sizing.comparison import (
+    MOST_DEPTH,
+    Comparison,
+    NamesLike,
+    choose_methods,
+    compare_widths,
+    read_max_width,
+)
 from tanhbound.sizing.grids import Values, ValuesLike
+from tanhbound.sizing.method import DEFAULT_DEPTH
 
 
 class SharedOptions(ClassOptions, total=False):
@@ -21,12 +30,15 @@ class SharedOptions(ClassOptions, total=False):
     f: str | None
     let: PairsLike | None
     domain: RangesLike | None
+    norm: str | None
+    relative: bool | None
 
 
 class GridAxes(TypedDict, total=False):
     d: ValuesLike | None
     k: ValuesLike | None
     a: ValuesLike | None
+    depth: ValuesLike | None
     points: NumberLike | None
 
 
@@ -36,24 +48,28 @@ class GridOptions(SharedOptions, GridAxes, total=False):
 
 
 class Grid:
-    """Tolerances, and the problems that d, k and a span."""
+    """Tolerances, and the problems that d, k and a span, and the depths."""
 
     def __init__(self, eps: ValuesLike, options: GridOptions) -> None:
         self._shared: dict[str, Any] = {name: value for name, value in options.items() if is_given(value)}
         varied = (self._shared.pop(name, None) for name in ("points", "d", "k", "a", "method", "delta"))
         points, dimensions, orders, frequencies, self.method, self.delta = varied
+        self.norm: str | None = self._shared.get("norm")
         self.eps = grids.tolerances(eps, points)
         self.d: list[int] | list[None] = [None]
         if dimensions is not None:
             self.d = list(grids.integers(dimensions, "--d", 1, limits.DIMENSION))
-        self.k = list(grids.integers(0 if orders is None else orders, "--k", 0, limits.DERIVATIVE_ORDER))
+        self.k: list[int] | list[None] = [None]
+        if orders is not None:
+            self.k = list(grids.integers(orders, "--k", 0, limits.DERIVATIVE_ORDER))
+        self.depth = list(grids.integers(self._shared.pop("depth", DEFAULT_DEPTH), "--depth", 1, MOST_DEPTH))
         self.a: Values[Number] | list[None] = [None] if frequencies is None else grids.frequencies(frequencies, points)
 
     @property
     def problem_count(self) -> int:
         return len(self.d) * len(self.k) * len(self.a)
 
-    def problem(self, dimension: int | None, order: int, frequency: Number | None) -> Problem:
+    def problem(self, dimension: int | None, order: int | None, frequency: Number | None) -> Problem:
         return read_problem(**self._shared, d=dimension, k=order, a=frequency)
 
     def problems(self) -> Iterator[Problem]:
@@ -66,17 +82,20 @@ class Sweep:
     def __init__(self, grid: Grid, max_width: NumberLike | None) -> None:
         self.grid, self._max_width = grid, read_max_width(max_width)
         # Bad options must be refused before the first row.
-        self._first = choose_methods(next(grid.problems()), grid.method, grid.delta)
+        self._first = next(grid.problems())
+        choose_methods(self._first, grid.method, grid.delta)
         for dimension in grid.d[1:]:
             grid.problem(dimension, grid.k[0], next(iter(grid.a)))
+        for order in grid.k[1:] if grid.norm else ():
+            read_measure(order, grid.norm, None)
 
     def __len__(self) -> int:
-        return self.grid.problem_count * len(self.grid.eps)
+        return self.grid.problem_count * len(self.grid.depth) * len(self.grid.eps)
 
     def __iter__(self) -> Iterator[Comparison]:
         grid = self.grid
-        problems = [None] if grid.problem_count == 1 else grid.problems()
-        for problem in problems:
-            methods = choose_methods(problem, grid.method, grid.delta) if problem else self._first
-            for eps in grid.eps:
-                yield compare_widths(methods, eps, self._max_width)
+        for problem in [self._first] if grid.problem_count == 1 else grid.problems():
+            for depth in grid.depth:
+                methods = choose_methods(problem, grid.method, grid.delta, depth)
+                for eps in grid.eps:
+                    yield compare_widths(methods, eps, self._max_width)

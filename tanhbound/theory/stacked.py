@@ -109,6 +109,12 @@ def second_exponents(steps: Steps, degree: int) -> list[MultiIndex]:
     return sorted((index for index, _ in found), key=sum)
 
 
+def steps_text(steps: Steps) -> str:
+    if len(steps) <= _EXHAUSTIVE_DIMENSION:
+        return ", ".join(map(str, steps))
+    return ", ".join(f"{step} on {axes} of the axes" for step, axes in _groups(steps)[::-1])
+
+
 def _spread(dimension: int, total: int) -> Steps:
     """The steps with this sum that differ by at most 1."""
     step, longer = divmod(total, dimension)

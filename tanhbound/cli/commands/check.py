@@ -48,19 +48,13 @@ def _document(result: Property, digits: int) -> Document:
     return result._asdict() | {"ok": result.ok, "counterexample": counterexample or False}
 
 
-def _verdict(result: Property) -> str:
-    if result.counterexample or result.undecided:
-        return "FAILS" if result.counterexample else f"undecided in {result.undecided:,}"
-    return "holds" if result.cases else "nothing to compare on this grid"
-
-
 def _show(report: CheckReport, digits: int) -> None:
     from tanhbound.cli.tables import say, table
 
     say(
         table(
             ["property", ">cases", "result"],
-            [[each.name, f"{each.cases:,}", _verdict(each)] for each in report.properties],
+            [[each.name, f"{each.cases:,}", each.verdict] for each in report.properties],
         )
     )
     for each in report.properties:
@@ -79,6 +73,7 @@ def _show(report: CheckReport, digits: int) -> None:
 @shared.option("--N", "N", "A list or range of cells. Default: those just past the bound's hump.")
 @shared.option("--s", "S", "A list or range of orders. Default: those just past the bound's hump.")
 @shared.grid_options
+@shared.depth_option
 @shared.format_options
 @shared.problem_option
 def check(**options: Any) -> int:

@@ -72,7 +72,7 @@ def constants(**options: Any) -> None:
     \b
     GROUP and its options, all of which have defaults:
       theorem    --N --s --delta and a target   Theorem 5.1 (the default group)
-      counts     --n --d                        Lemma 2.1
+      counts     --n --d                        Lemma 2.1, narrow and stacked
       dyson      --n --q                        (43), Lemma A.3
       partition  --N --d --k --eps              Section 4
       monomials  --s --n --q --d --k --M --eps  Lemmas 3.1 to 3.5, Corollary 3.6

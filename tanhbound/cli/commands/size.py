@@ -10,6 +10,7 @@ from tanhbound.cli.comparisons import report
 @click.command()
 @shared.eps_option
 @shared.target_options
+@shared.norm_options
 @shared.method_options
 @shared.depth_option
 @shared.max_width_option

@@ -43,6 +43,8 @@ def _write_all(
 
 @click.command()
 @shared.grid_options
+@shared.depth_option
+@shared.norm_options
 @click.option("--from", "source", metavar="FILE|-", type=click.Path(), help="Read JSON Lines requests instead.")
 @shared.max_width_option
 @click.option("--csv", is_flag=True, help="Write CSV, one line for each method.")
@@ -52,7 +54,7 @@ def _write_all(
 def sweep(source: str | None, csv: bool, plot: str | None, **options: Any) -> int:
     """Run size over lists and ranges, or over a file of requests.
 
-    --eps, --d, --k and --a take lists and ranges. With --from, the options are defaults for each request.
+    --eps, --d, --k, --a and --depth take lists and ranges. With --from, the options are defaults for each request.
 
     \b
     Examples:
@@ -80,8 +82,7 @@ def sweep(source: str | None, csv: bool, plot: str | None, **options: Any) -> in
             rows = grid = tanhbound.sweep(**options)
             total = len(grid)
             if curves:
-                curves.check_room(
-                    total, total // max(len(grid.grid.eps), len(grid.grid.d), len(grid.grid.k), len(grid.grid.a))
-                )
+                spans = (grid.grid.eps, grid.grid.d, grid.grid.k, grid.grid.a, grid.grid.depth)
+                curves.check_room(total, total // max(map(len, spans)))
         writer = writers.json_writer if form.json else writers.csv_writer if csv else writers.table_writer
         return _write_all(rows, partial(writer, form.digits), total, curves)
