@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 from functools import lru_cache
@@ -11,12 +12,13 @@ from typing import NamedTuple
 from tanhbound import limits
 from tanhbound.arithmetic.enclosures import IndeterminateError
 from tanhbound.arithmetic.printing import as_decimal, count_text, exact_text, power_of_ten
-from tanhbound.arithmetic.real import PI, Real, real
+from tanhbound.arithmetic.real import PI, Real, real, total
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas import tree
 from tanhbound.formulas.evaluation import Algebra
 from tanhbound.formulas.primitives import NONNEGATIVE, NONZERO, POSITIVE
 from tanhbound.formulas.reader import OUT_OF_RANGE, read_formula
+from tanhbound.formulas.slips import refuse_lost_superscript
 from tanhbound.formulas.tokens import Source
 
 _LARGEST_EXPONENT_BITS = 17
@@ -56,7 +58,12 @@ def _apply(node: tree.Node, operand: Real) -> Real:
     return constant_as_real(node)
 
 
-_REALS = Algebra(real, lambda: PI, _apply)
+class _Reals(Algebra[Real]):
+    def weighted_sum(self, terms: Sequence[tuple[Fraction | int, Real]]) -> Real:
+        return total(value if weight == 1 else value * weight for weight, value in terms)
+
+
+_REALS = _Reals(real, lambda: PI, _apply)
 
 
 def rational_number(value: Fraction) -> Number:
@@ -77,6 +84,7 @@ def read_number(given: NumberLike, option: str) -> Number:
 @lru_cache(maxsize=64)
 def _read_text(text: str, option: str) -> Number:
     formula = read_formula(Source(option, text))
+    refuse_lost_superscript(formula.source)
     try:
         for node, requirement, place in formula.conditions:
             if _REALS.evaluate(node, ()).compare(0) not in _SIGNS[requirement]:

@@ -11,8 +11,20 @@ from typing import NamedTuple
 from tanhbound import limits
 from tanhbound.formulas import tree
 from tanhbound.formulas.primitives import NONNEGATIVE, NONZERO, POSITIVE, function, record
-from tanhbound.formulas.tokens import IMPLIED_PRODUCT, Source, Token, tokenize
+from tanhbound.formulas.slips import refuse_split_exponent
+from tanhbound.formulas.tokens import (
+    DERIVATIVE_HINT,
+    FUNCTIONS,
+    IMPLIED_PRODUCT,
+    Source,
+    Token,
+    count_operations,
+    spell,
+    tokenize,
+)
 from tanhbound.formulas.tree import Node
+
+SUMMED_OPERATIONS = 20_000
 
 CONSTANTS = {"pi": tree.PI, "e": function("exp", tree.ONE)}
 OUT_OF_RANGE = f"keep numbers between 1e-{limits.DECIMAL_EXPONENT} and 1e{limits.DECIMAL_EXPONENT} in size"
@@ -49,25 +61,18 @@ def exact_decimal(text: str) -> Fraction:
     return Fraction(value)
 
 
-def _spelling(token: Token, before: Token | None, names: Mapping[str, str]) -> str:
-    if token.text in "+-" and before and (before.kind != "symbol" or before.text == ")"):
-        return f" {token.text} "
-    return {IMPLIED_PRODUCT: "*", ",": ", "}.get(token.text) or names.get(token.text, token.text)
+class Reader:
+    """`read` gives the tokens' node, and fills `conditions`. A subclass may add to what `operator` knows."""
 
-
-def spell(tokens: list[Token], names: Mapping[str, str] | None = None) -> str:
-    """The tokens as they were read, with every product written out and `names` replaced."""
-    pairs = zip(tokens, [None, *tokens], strict=False)
-    return "".join(_spelling(token, before, names or {}) for token, before in pairs)
-
-
-class _Reader:
     def __init__(self, source: Source, tokens: list[Token], names: Mapping[str, Node]) -> None:
         self.source, self.names = source, {**CONSTANTS, **names}
         self.tokens: list[Token] = tokens
         self.conditions: list[Condition] = []
+        self._indices: dict[str, Node] = {}
+        self._summed = 0
 
     def read(self) -> Node:
+        refuse_split_exponent(self.source, self.tokens)
         words = ("n" if token.kind != "symbol" else token.text.replace("^", "**") for token in self.tokens)
         try:
             parsed = ast.parse("".join(word.ljust(_COLUMNS) for word in words), mode="eval")
@@ -96,6 +101,8 @@ class _Reader:
                     return self.power(self.node(base, depth + 1), self.node(exponent, depth + 1), place)
                 case ast.BinOp():
                     return self.chain(part, depth + 1)
+                case ast.Call(ast.Name(), arguments) if self.first(part).text not in FUNCTIONS:
+                    return self.operator(self.first(part), arguments, depth + 1)
                 case ast.Call(ast.Name(), arguments):
                     return self.call(self.first(part), [self.node(each, depth + 1) for each in arguments])
         except OverflowError:
@@ -106,10 +113,42 @@ class _Reader:
     def leaf(self, token: Token) -> Node:
         if token.kind == "number":
             return tree.number(exact_decimal(token.text))
+        if token.kind == "index":
+            return self._indices[token.text]
+        if token.kind == "function":
+            raise self.source.error(token.start, f"{token.text} needs brackets after it, as in {token.text}(x)")
         if token.text not in self.names:
             message = f"{token.text!r} is not a number; type a finite value such as 1e-6, 1/3 or 2*pi"
             raise self.source.error(token.start, message)
         return self.names[token.text]
+
+    def operator(self, token: Token, arguments: list[ast.expr], depth: int) -> Node:
+        """A call whose arguments are not all values."""
+        if token.text != "sum":
+            raise self.source.error(token.start, DERIVATIVE_HINT)
+        body, index, *ends = arguments
+        name = self.first(index).text
+        if name in self.names:
+            raise self.source.error(self.first(index).start, f"{name} has a meaning already; sum over another letter")
+        first, last = (self.whole_number(end, depth) for end in ends)
+        if last < first - 1:
+            raise self.source.error(token.start, "this sum runs backward; put its lower end first")
+        self._summed += (last - first + 1) * max(1, count_operations(self.tokens[self.span(body)]))
+        if self._summed > SUMMED_OPERATIONS:
+            message = f"written out, the sums pass the limit of {SUMMED_OPERATIONS:,} operations; take fewer terms"
+            raise self.source.error(token.start, message)
+        outer, terms = self._indices, []
+        for value in range(first, last + 1):
+            self._indices = outer | {name: tree.number(value)}
+            terms.append(self.node(body, depth))
+        self._indices = outer
+        return tree.combination((1, term) for term in terms)
+
+    def whole_number(self, part: ast.expr, depth: int) -> int:
+        value = self.node(part, depth).value
+        if value is None or value.denominator > 1:
+            raise self.source.error(self.first(part).start, "this must be a whole number")
+        return int(value)
 
     def chain(self, part: ast.BinOp, depth: int) -> Node:
         """A run of + and −, or of × and ÷, read in a loop because it may be 500 long."""
@@ -131,7 +170,7 @@ class _Reader:
         return tree.combination((1, node) for node in nodes) if adding else tree.product(nodes)
 
     def refuse_ambiguity(self, product: ast.BinOp) -> None:
-        """1/2x and e^2x each have two readings in common use."""
+        """1/2x, e^2x and e^-9(x-1)^2 each have two readings in common use."""
         end = self.span(product.left).stop
         last = product.left
         if self.tokens[end].text != IMPLIED_PRODUCT:
@@ -140,12 +179,7 @@ class _Reader:
             last = last.operand if isinstance(last, ast.UnaryOp) else last.right
         if not isinstance(last, ast.BinOp) or self.span(last).stop != end:
             return
-        if isinstance(last.op, ast.Pow):
-            base, following = self.first(last), self.tokens[end + 1]
-            constant_base = base.kind == "number" or base.text == "e"
-            if not constant_base or self.tokens[end - 1].text == ")" or following.kind != "name":
-                return
-        elif not isinstance(last.op, ast.Div):
+        if not (isinstance(last.op, ast.Div) or (isinstance(last.op, ast.Pow) and self.exponent_may_go_on(last))):
             return
         start, middle = self.span(last).start, self.span(last.right).start
         while self.tokens[middle - 1].text == "(":
@@ -155,6 +189,21 @@ class _Reader:
         whole, factor = spell(self.tokens[start:end]), spell(self.tokens[end + 1 : stop])
         message = f"this is ambiguous: type {head}({tail}) or ({whole})*{factor}"
         raise self.source.error(self.tokens[end].start, message)
+
+    def exponent_may_go_on(self, power: ast.BinOp) -> bool:
+        """Whether the factor after this power could be meant as part of its exponent."""
+        end = self.span(power).stop
+        base, closing, following = self.first(power), self.tokens[end - 1], self.tokens[end + 1]
+        if base.kind != "number" and base.text != "e":
+            return False
+        if (closing.text, closing.form) == (")", ""):
+            return False
+        exponent = self.tokens[self.span(power.right)]
+        if len(exponent) == 1 and closing.form == "raised":
+            return False
+        # In e^-x sin(x), the exponent is complete. In e^-2sin(x), it may not be.
+        varies = any(token.kind == "name" and self.leaf(token).axes for token in exponent)
+        return following.kind != "function" or not varies
 
     def require(self, node: Node, requirement: str, place: int) -> None:
         value = node.value
@@ -200,6 +249,6 @@ def _is_product(part: ast.BinOp) -> bool:
 
 def read_formula(source: Source, tokens: list[Token] | None = None, names: Mapping[str, Node] | None = None) -> Formula:
     tokens = tokens or tokenize(source)
-    reader = _Reader(source, tokens, names or {})
+    reader = Reader(source, tokens, names or {})
     root = reader.read()
     return Formula(source, spell(tokens), root, tuple(reader.conditions))

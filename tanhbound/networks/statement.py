@@ -2,34 +2,148 @@
 
 from __future__ import annotations
 
+import re
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from typing import Unpack
+from typing import NamedTuple, Protocol, Unpack
 
-from tanhbound.errors import InputError
-from tanhbound.formulas.numbers import read_integer
+from tanhbound.errors import InputError, quoted
+from tanhbound.formulas.numbers import NumberLike, read_integer
+from tanhbound.formulas.tokens import read_header
 from tanhbound.networks.network import Network, SavedProblem
-from tanhbound.problem.box import Axis, read_axes, read_identifier
+from tanhbound.problem.box import Axis, Box, RangesLike, read_axes, read_identifier
+from tanhbound.problem.equations import Equations
 from tanhbound.problem.formula import FormulaTarget
-from tanhbound.problem.inputs import WrittenFormula, position
-from tanhbound.problem.norms import read_measure
-from tanhbound.problem.problem import FormulaOptions, Problem, is_given, read_problem
+from tanhbound.problem.inputs import NAME_EACH, TIME, WrittenFormula, name_slots, position
+from tanhbound.problem.lets import Lets, PairsLike
+from tanhbound.problem.norms import Norm, read_measure
+from tanhbound.problem.problem import FormulaOptions, Problem, is_given
+from tanhbound.problem.written_equations import EquationOptions, TextsLike, WrittenEquations, read_texts
+
+DEFAULT_OUTPUT = "u"
 
 
-def _ranges(network: Network, given: list[Axis]) -> list[Axis]:
-    """One range for each input: those given, completed from the file."""
-    saved, count = network.problem, network.inputs
-    names = [read_identifier(name, "the file's variables") for name in saved.variables or ()]
+class NetworkFacts(Protocol):
+    """What a statement needs to know of a network. `input_names` are those that a model's file lends."""
+
+    @property
+    def inputs(self) -> int: ...
+    @property
+    def outputs(self) -> int: ...
+    @property
+    def problem(self) -> SavedProblem: ...
+    @property
+    def input_names(self) -> tuple[str, ...] | None: ...
+
+
+class StatementOptions(EquationOptions, total=False):
+    """The options of `certify` that say what is asked, by the same names."""
+
+    f: TextsLike | None
+    let: PairsLike | None
+    d: NumberLike | None
+    domain: RangesLike | None
+    k: NumberLike | None
+    norm: str | None
+    relative: bool | None
+    output: NumberLike | None
+    outputs: TextsLike | None
+
+
+class Statement(NamedTuple):
+    """What is asked of a network.
+
+    `box` has all its inputs in order, and may have none that is free. `outputs` names all its outputs, and `output`
+    is the one that `--output` chose. Each target is for the output at that index, and they come in that order.
+    """
+
+    box: Box
+    k: int
+    norm: Norm
+    relative: bool
+    outputs: tuple[str, ...]
+    output: int | None
+    targets: tuple[tuple[int, FormulaTarget], ...]
+    equations: Equations
+
+    def problem(self, target: FormulaTarget) -> Problem:
+        return Problem(target, self.box, self.k, (), self.norm, self.relative)
+
+
+def _read_output_names(given: TextsLike | None, count: int) -> list[str]:
+    texts = [text for item in read_texts(given, "--outputs") for text in re.findall(r"[^\s,]+", item.strip("[]() "))]
+    if given is not None and len(texts) != count:
+        raise InputError(
+            f"--outputs: the network has {count} output(s), but {len(texts)} are named; name each, in order"
+        )
+    names = [read_identifier(text, "--outputs") for text in texts]
     if len(set(names)) < len(names):
-        raise InputError("the file's variables: a name is given twice; give each input its own")
-    ranges = [(low, high) for low, high in saved.domain or [("0", "1")] * count]
+        raise InputError("--outputs: a name is given twice; give each output its own")
+    return names
+
+
+def _read_output(given: NumberLike | None, names: Sequence[str], count: int) -> int | None:
+    if given is None:
+        return None
+    if isinstance(given, str) and given.strip() in names:
+        return names.index(given.strip())
+    return read_integer(given, "--output", 0, count - 1)
+
+
+def _choose_error(count: int) -> InputError:
+    return InputError(
+        f"--output: the network has {count} outputs; choose one, from 0 to {count - 1}, "
+        'or name them with --outputs u,v and give targets as in --f "v = …"'
+    )
+
+
+def _texts_by_output(texts: Sequence[str], names: Sequence[str], count: int, chosen: int | None) -> dict[int, str]:
+    """Each target's text by its output. A leading name that is no output's only decorates the formula."""
+    found: dict[int, str] = {}
+    for text in texts:
+        name = read_header(text).name if isinstance(text, str) else ""
+        if name in names:
+            output = names.index(name)
+        elif chosen is not None or count == 1:
+            output = chosen or 0
+        elif names:
+            raise InputError(f"--f: say which of {', '.join(names)} {quoted(text)} is for, as in '{names[0]} = …'")
+        else:
+            raise _choose_error(count)
+        if output in found:
+            raise InputError(f"--f: output {names[output] if names else output} has two targets; give it one")
+        found[output] = text
+    if chosen is None or not found:
+        return dict(sorted(found.items()))
+    if chosen not in found:
+        raise InputError(f"--output: no --f is for {names[chosen]}; add one, or drop --output")
+    return {chosen: found[chosen]}
+
+
+def _file_names(network: NetworkFacts) -> list[str]:
+    """The names that the file gives its inputs. Those that a model lends count only if formulas can use them all."""
+    if network.problem.variables:
+        names = [read_identifier(name, "the file's variables") for name in network.problem.variables]
+        if len(set(names)) < len(names):
+            raise InputError("the file's variables: a name is given twice; give each input its own")
+        return names
+    try:
+        names = [read_identifier(name, "") for name in network.input_names or ()]
+    except InputError:
+        return []
+    return names if len(set(names)) == network.inputs else []
+
+
+def _ranges(network: NetworkFacts, given: list[Axis], names: Sequence[str]) -> list[Axis]:
+    """One range for each input: those given, completed from the file."""
+    count = network.inputs
+    ranges = [(low, high) for low, high in network.problem.domain or [("0", "1")] * count]
     chosen = {axis.name: axis for axis in given}
     if names and chosen.keys() <= set(names):
         kept = read_axes(dict(zip(names, ranges, strict=True)), "the file's domain")
         return [chosen.get(axis.name, axis) for axis in kept]
-    if (
-        names
-        and chosen.keys() & set(names)
-        and any(axis.name not in ("", name) for axis, name in zip(given, names, strict=False))
+    if chosen.keys() & set(names) and any(
+        axis.name not in ("", name) for axis, name in zip(given, names, strict=False)
     ):
         raise InputError(f"--domain: the file names its inputs {', '.join(names)}; use those names")
     axes = given or read_axes(ranges, "the file's domain")
@@ -38,43 +152,105 @@ def _ranges(network: Network, given: list[Axis]) -> list[Axis]:
         raise InputError(
             f"--domain: the network has {count} inputs, but {len(axes)} are given; give each, in input order"
         )
+    numbers = [position(axis.name) for axis in given]
+    if None not in numbers and numbers != list(range(len(given))):
+        raise InputError("--domain: give x1, x2, … in that order, which is the order of the network's inputs")
     return [axis._replace(name=axis.name or name) for axis, name in zip(axes, names or [""] * count, strict=True)]
 
 
-def problem_for(network: Network, **options: Unpack[FormulaOptions]) -> Problem:
-    saved, formula = network.problem, options.get("f")
-    if formula is None and saved.target is None:
-        raise InputError(
-            '--f: the file names no target; give the function that it approximates, as in --f "sin(2*pi*x)"'
-        )
-    if (
-        is_given(dimension := options.get("d"))
-        and dimension is not None
-        and read_integer(dimension, "--d", 1) != network.inputs
-    ):
-        raise InputError(f"--d: the network has {network.inputs} inputs; drop --d")
-    axes = _ranges(network, read_axes(options.get("domain") if is_given(options.get("domain")) else None, "--domain"))
+def _box(axes: Sequence[Axis], used: Sequence[str], headers: Collection[Sequence[str]], taken: Collection[str]) -> Box:
+    """Names the inputs that have no name, unless their order would be a guess."""
     named = [axis.name for axis in axes if axis.name]
-    text = saved.target if formula is None else formula
-    assert text is not None
-    used = WrittenFormula(text, options.get("let"), named).used
-    letters = [name for name in used if name not in named and position(name) is None]
+    free = [name for name in used if name not in named]
+    orders = {tuple(name for name in header if name not in named) for header in headers} - {()}
+    if len(orders) > 1 and len(named) < len(axes):
+        raise InputError(f"--domain: the targets list the inputs in different ways; {NAME_EACH}")
+    header = min(orders, default=())
     unnamed = len(axes) - len(named)
-    if len(letters) > unnamed:
+    if len(header) == unnamed and set(free) <= set(header):
+        return name_slots(axes, used, header, taken)
+    letters = [name for name in free if position(name) is None]
+    if len(letters) > unnamed or any((position(name) or 0) >= len(axes) for name in free):
         raise InputError(
-            f"--f: it uses {', '.join(used)}, but the network has {len(axes)} input(s) {' '.join(named)}".strip()
+            f"the formulas use {', '.join(used)}, but the network has {len(axes)} input(s) {' '.join(named)}".strip()
         )
-    if letters and (len(letters) < unnamed or ("t" in letters and len(letters) > 1)):
+    if letters and (len(letters) < unnamed or (TIME in letters and len(letters) > 1)):
+        raise InputError(f"--domain: the order of the network's inputs cannot be guessed; {NAME_EACH}")
+    return name_slots(axes, used, header if unnamed else (), taken)
+
+
+def _target_texts(network: NetworkFacts, options: StatementOptions, against: bool, has_equations: bool) -> list[str]:
+    formulas = options.get("f")
+    texts = list(formulas) if isinstance(formulas, list | tuple) else [] if formulas is None else [formulas]
+    if texts and against:
+        raise InputError("--f and --against each describe the target; keep one")
+    if texts or against or "pde" in options:
+        return texts  # type: ignore[return-value]
+    if network.problem.target is not None:
+        return [network.problem.target]
+    if not has_equations:
         raise InputError(
-            "--domain: the order of the network's inputs cannot be guessed; name each, in input order, "
-            "as in --domain t=0:1 --domain x=-1:1"
+            '--f: the file names no target; give the function that it approximates, as in --f "sin(2*pi*x)", '
+            "or its equation with --pde"
         )
-    domain = [f"{axis.name + '=' if axis.name else ''}{axis.low.text}:{axis.high.text}" for axis in axes]
-    measure = read_measure(options.get("k"), options.get("norm"), options.get("relative"), saved.k or 0)
-    problem = read_problem(f=text, let=options.get("let"), domain=domain, d=network.inputs, **measure._asdict())
-    if [axis.name for axis in problem.box.inputs if axis.name in named] != named:
-        raise InputError("--domain: give x1, x2, … in that order, which is the order of the network's inputs")
-    return problem
+    if options.get("relative"):
+        raise InputError("--relative: it divides by the norm of a target, and residuals have none; add --f, or drop it")
+    return []
+
+
+def read_statement(network: NetworkFacts, *, against: bool = False, **given: Unpack[StatementOptions]) -> Statement:
+    """Options that are left out come from the network's file. Its target gives way to `pde` and to `against`."""
+    if unknown := given.keys() - StatementOptions.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    options: StatementOptions = {name: value for name, value in given.items() if is_given(value)}  # type: ignore[assignment]
+    has_equations = bool(options.keys() & EquationOptions.__annotations__.keys())
+    measure = read_measure(options.get("k"), options.get("norm"), options.get("relative"), network.problem.k or 0)
+    if (dimension := options.get("d")) is not None and read_integer(dimension, "--d", 1) != network.inputs:
+        raise InputError(f"--d: the network has {network.inputs} inputs; drop --d")
+
+    names = _read_output_names(options.get("outputs"), network.outputs)
+    chosen = _read_output(options.get("output"), names, network.outputs)
+    texts = _texts_by_output(_target_texts(network, options, against, has_equations), names, network.outputs, chosen)
+    if not names and chosen is None and network.outputs > 1 and options.keys() & {"pde", "bc", "ic"}:
+        raise InputError(f"--outputs: the network has {network.outputs} outputs; name each, as in --outputs u,v,p")
+    only = 0 if network.outputs == 1 else chosen
+    outputs = names or [DEFAULT_OUTPUT if each == only else f"output{each}" for each in range(network.outputs)]
+    taken = outputs if names or has_equations else []
+
+    given_axes = read_axes(options.get("domain"), "--domain")
+    file_names = _file_names(network)
+    axes = _ranges(network, given_axes, file_names)
+    inputs = [axis.name for axis in axes if axis.name]
+    if clashes := set(taken) & set(inputs):
+        raise InputError(f"--outputs: {min(clashes)} names an input and an output; give the outputs other names")
+    declared = [name for text in texts.values() if isinstance(text, str) for name in read_header(text).arguments]
+    equations = WrittenEquations(options, options.get("let"), inputs, outputs, declared) if has_equations else None
+    let: PairsLike | Lets | None = equations.lets if equations else options.get("let")
+    formulas = {output: WrittenFormula(text, let, inputs, taken) for output, text in texts.items()}
+    if "let" in options and not (formulas or equations):
+        raise InputError("--let: it gives values to names in a formula; add --f or --pde, or drop it")
+
+    written: list[WrittenFormula | WrittenEquations] = [*formulas.values(), *([equations] if equations else [])]
+    used = list(dict.fromkeys(name for each in written for name in each.used))
+    mentioned = {*used, *(axis.name for axis in given_axes)}
+    if not network.problem.variables and used and not mentioned & set(file_names):
+        axes = _ranges(network, given_axes, [])  # Lent names such as input_0 give way to x and y.
+    box = _box(
+        axes,
+        used,
+        [formula.header for formula in formulas.values()],
+        [*taken, *(equations.lets.names if equations else ())],
+    )
+    targets = tuple((output, FormulaTarget(formula.on(box), box, ())) for output, formula in formulas.items())
+    periodic_outputs = range(network.outputs) if names or chosen is None else [chosen]
+    stated = equations.on(box, periodic_outputs) if equations else Equations(box)
+    return Statement(box, *measure, tuple(outputs), chosen, targets, stated)
+
+
+def problem_for(network: Network, **options: Unpack[FormulaOptions]) -> Problem:
+    """The problem of a network's first output."""
+    statement = read_statement(network, output=0, **options)
+    return statement.problem(statement.targets[0][1])
 
 
 def with_problem(network: Network, problem: Problem) -> Network:

@@ -6,15 +6,18 @@ import re
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
 from tanhbound import limits
-from tanhbound.arithmetic.printing import power_of_ten
-from tanhbound.arithmetic.real import Real, largest, smallest, total
+from tanhbound.arithmetic.printing import exact_text, power_of_ten
+from tanhbound.arithmetic.real import ONE, ZERO, Real, largest, smallest, total
 from tanhbound.errors import InputError, quoted
+from tanhbound.formulas import tree
 from tanhbound.formulas.numbers import Number, NumberLike, read_number
 from tanhbound.formulas.reader import CONSTANTS
-from tanhbound.formulas.tokens import FUNCTIONS, canonical_name
+from tanhbound.formulas.tokens import FUNCTIONS, LOOKALIKES, NAME, Source, canonical_name
+from tanhbound.formulas.tree import Node
 from tanhbound.theory.localised import Span
 
 RangeLike = str | Sequence[NumberLike]
@@ -50,7 +53,7 @@ def fraction_above(value: Real) -> Fraction:
 
 
 class Box:
-    """Every input in order. Sides and the dimension count only those that are free."""
+    """Every input in order. Sides and the dimension count only those that are free, which may be none."""
 
     def __init__(self, inputs: Iterable[Axis]) -> None:
         self.inputs = tuple(inputs)
@@ -65,16 +68,21 @@ class Box:
 
     @cached_property
     def longest(self) -> Real:
-        return largest(dict.fromkeys(self.sides))
+        return largest(dict.fromkeys(self.sides or [ONE]))
 
     @cached_property
     def shortest(self) -> Real:
-        return smallest(dict.fromkeys(self.sides))
+        return smallest(dict.fromkeys(self.sides or [ONE]))
 
     @cached_property
     def radius(self) -> Real:
         """The ℓ¹ distance from the centre to a corner."""
-        return total(self.sides) / 2
+        return total(self.sides or [ZERO]) / 2
+
+    def input_nodes(self) -> list[Node]:
+        """Each input, as its value if it is fixed, and else as a variable counted among the free ones."""
+        free = iter(range(self.dimension))
+        return [axis.low.node if axis.fixed else tree.variable(next(free)) for axis in self.inputs]
 
     def shares(self) -> list[Fraction]:
         """Upper bounds on each side's share of the longest."""
@@ -92,7 +100,7 @@ class Box:
 
 def read_identifier(text: str, option: str) -> str:
     name = canonical_name(text.strip())
-    if not re.fullmatch(r"[A-Za-z_]\w*|[Α-Ωα-ω]", name, re.ASCII) or name in FUNCTIONS or name in CONSTANTS:
+    if not re.fullmatch(NAME, name) or name in FUNCTIONS or name in CONSTANTS:
         raise InputError(f"{option}: {quoted(text)} cannot be a name; choose one such as x, t or nu")
     return name
 
@@ -106,6 +114,42 @@ def _ends(text: str) -> list[str]:
     return text.split(separator)
 
 
+def refuse_dashed_range(name: str, text: str, option: str) -> None:
+    """t=0-1 may be a range or the number −1."""
+    inner = text.translate(LOOKALIKES).strip()
+    for whole in (inner, inner[1:-1]) if inner.startswith("(") else (inner,):
+        for dash in islice(re.finditer("-", whole), limits.FORMULA_OPERATIONS):
+            try:
+                low, high = (read_number(end, option) for end in (whole[: dash.start()], whole[dash.end() :]))
+            except InputError:
+                continue
+            if low.value.certainly_below(high.value) and not re.search(r"[0-9.][eE]$", whole[: dash.start()]):
+                exact = (low.value - high.value).exact()
+                value = f"-{high.text}+{low.text}" if exact is None else exact_text(exact)
+                ranged = (
+                    f"{name}={low.text}:{high.text} for a range"
+                    if option == "--domain"
+                    else f"{name}={low.text},{high.text} for both ends"
+                )
+                raise InputError(f"{option}: {quoted(f'{name}={text}')} is ambiguous: type {ranged}, or {name}={value}")
+
+
+def _with_equals(given: RangeLike | NumberLike, option: str) -> list[RangeLike | NumberLike]:
+    """0 <= t <= 1, 0 < x, y < 1 and x in [0, 1], as NAME=LO:HI for each name. Ends always belong to the box."""
+    if not isinstance(given, str):
+        return [given]
+    Source(option, given).check_length()
+    if len(parts := re.split(r"∈|\bin\b(?=\s*[\[(])", given)) == 2 and parts[0].strip():
+        return [f"{name}={parts[1]}" for name in parts[0].split(",")]
+    if not re.search("[<>≤≥]", given):
+        return [given]
+    rising, falling = re.split("<=?|≤", given), re.split(">=?|≥", given)[::-1]
+    if sorted([len(rising), len(falling)]) != [1, 3]:
+        raise InputError(f"{option}: {quoted(given)} is not a range; give both ends, as in 0<=t<=1 or t=0:1")
+    low, names, high = max(rising, falling, key=len)
+    return [f"{name}={low}:{high}" for name in names.split(",")]
+
+
 def _read_axis(name: str, given: RangeLike | NumberLike, option: str) -> Axis:
     ends: Sequence[NumberLike]
     if isinstance(given, str):
@@ -113,6 +157,8 @@ def _read_axis(name: str, given: RangeLike | NumberLike, option: str) -> Axis:
             name, given = given.split("=", 1)
             name = read_identifier(name, option)
         ends = [] if ".." in given else _ends(given.strip())
+        if name and len(ends) == 1:
+            refuse_dashed_range(name, str(ends[0]), option)
     else:
         ends = given if isinstance(given, Sequence) and not isinstance(given, Number) else [given]
     if len(ends) != 2 and not (name and len(ends) == 1):
@@ -134,7 +180,7 @@ def _read_axis(name: str, given: RangeLike | NumberLike, option: str) -> Axis:
 def is_one_pair(given: Sequence[object]) -> bool:
     """(0, 1) and ("0", "2*pi") are one range, while ("0:1", "0:2") are two."""
     return len(given) == 2 and not any(
-        re.search("[:,=<>≤≥]", part) if isinstance(part, str) else isinstance(part, list | tuple) for part in given
+        re.search("[:,=<>≤≥∈]", part) if isinstance(part, str) else isinstance(part, list | tuple) for part in given
     )
 
 
@@ -148,6 +194,7 @@ def read_axes(given: RangesLike | None, option: str) -> list[Axis]:
         named = [("", given)]  # type: ignore[list-item]
     else:
         named = [("", each) for each in given]
+    named = [(name, part) for name, each in named for part in _with_equals(each, option)]
     if len(named) > limits.DIMENSION:
         raise InputError(f"{option}: {len(named):,} axes is past the limit of {limits.DIMENSION}")
     axes = [_read_axis(name, each, option) for name, each in named]

@@ -3,29 +3,23 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 
 from tanhbound import limits
-from tanhbound.errors import InputError, quoted
-from tanhbound.formulas import tree
-from tanhbound.formulas.numbers import Number, NumberLike, read_number
-from tanhbound.formulas.reader import CONSTANTS, Formula, read_formula, spell
-from tanhbound.formulas.tokens import FUNCTIONS, Source, Token, header_names, tokenize
-from tanhbound.problem.box import Axis, Box, read_identifier
+from tanhbound.errors import InputError
+from tanhbound.formulas.numbers import read_number
+from tanhbound.formulas.reader import CONSTANTS, Formula, read_formula
+from tanhbound.formulas.tokens import DERIVATIVE_HINT, FUNCTIONS, NAME, Source, Token, read_header, tokenize
+from tanhbound.formulas.tree import Node
+from tanhbound.problem.box import Axis, Box
+from tanhbound.problem.lets import Lets
+from tanhbound.problem.lets import PairsLike as PairsLike
+from tanhbound.problem.lets import read_pairs as read_pairs
 
 LETTERS = ("x", "y", "z", "t")
-PairsLike = str | Sequence[str] | Mapping[str, NumberLike] | Mapping[int, NumberLike]
-
-
-def read_pairs(given: PairsLike | None, option: str, example: str) -> list[tuple[str, NumberLike]]:
-    """The NAME=VALUE items of a repeatable option."""
-    if isinstance(given, Mapping):
-        return [(str(name), value) for name, value in given.items()]
-    items = given if isinstance(given, list | tuple) else [] if given is None else [given]
-    for item in items:
-        if not isinstance(item, str) or "=" not in item:
-            raise InputError(f"{option}: {quoted(item)} needs an =, as in {example}")
-    return [(name, value) for name, _, value in (str(item).partition("=") for item in items)]
+TIME = "t"
+_DERIVATIVE_WORD = re.compile(r"d|d[0-9]?[A-Za-z]|diff|laplacian|grad|div|Δ")
+NAME_EACH = "name each, in input order, as in --domain t=0:1 --domain x=-1:1"
 
 
 def position(name: str) -> int | None:
@@ -33,21 +27,26 @@ def position(name: str) -> int | None:
     return int(name[1:]) - 1 if re.fullmatch(r"x[1-9][0-9]{0,4}", name) else None
 
 
-def _spellings(constants: Mapping[str, Number]) -> dict[str, str]:
-    plain = re.compile(r"[0-9.]+|pi")
-    return {name: each.text if plain.fullmatch(each.text) else f"({each.text})" for name, each in constants.items()}
+def readings(subscript: str, inputs: Collection[str]) -> list[tuple[str, ...]]:
+    """Up to two ways in which a subscript such as xxt or x1x2 lists inputs, each way sorted."""
+    subscript = re.sub(r"(?<=x)_(?=[0-9])", "", subscript)
+    ways: dict[int, list[tuple[str, ...]]] = {0: [()]}
+    names = {*inputs, *re.findall(r"x[1-9][0-9]{0,4}", subscript)}
+    for start in range(len(subscript)):
+        for way in ways.pop(start, []):
+            steps = [(name, (name,)) for name in names if subscript.startswith(name, start)]
+            for text, added in [("_", ()), *steps] if subscript[start] == "_" else steps:
+                known = ways.setdefault(start + len(text), [])
+                longer = tuple(sorted((*way, *added)))
+                if len(known) < 2 and longer not in known:
+                    known.append(longer)
+    return sorted(way for way in ways.get(len(subscript), []) if way)
 
 
-def _read_constants(let: PairsLike | None) -> dict[str, Number]:
-    constants: dict[str, Number] = {}
-    for text, value in read_pairs(let, "--let", "nu=0.01"):
-        name = read_identifier(text, "--let")
-        if name in constants:
-            raise InputError(f"--let: {name} is given twice; give it once")
-        if isinstance(value, str):
-            value = spell(tokenize(Source(f"--let {name}", value)), _spellings(constants))
-        constants[name] = read_number(value, f"--let {name}")
-    return constants
+def _is_subscripted(name: str, inputs: Iterable[str]) -> bool:
+    """Whether the name has the form of u_xt."""
+    stem, _, subscript = name.partition("_")
+    return bool(stem and subscript and readings(subscript, {*LETTERS, *inputs}))
 
 
 def _mend(name: str, following: str, known: Collection[str]) -> str:
@@ -67,6 +66,45 @@ def _mend(name: str, following: str, known: Collection[str]) -> str:
     return f"give it a value with --let {name}=VALUE, or make it an input with --domain {name}=LO:HI"
 
 
+# Given an unknown name, it may say what to type.
+Hint = Callable[[str], str | None]
+
+
+def inputs_used(
+    source: Source, tokens: Sequence[Token], inputs: Collection[str], others: Collection[str], hint: Hint
+) -> list[str]:
+    """The inputs that expanded tokens name: of `inputs`, the letters, and x1, x2, …
+
+    `others` have another meaning. Any other name is refused.
+    """
+    used: dict[str, None] = {}
+    indices = {token.text for token in tokens if token.kind == "index"}
+    for place, token in enumerate(tokens):
+        name = token.text
+        is_input = name in inputs or name in LETTERS or position(name) is not None
+        if token.kind == "index" and (is_input or name in others):
+            raise source.error(token.start, f"{name} has a meaning already; sum over another letter, such as m")
+        if token.kind != "name" or name in CONSTANTS or name in others:
+            continue
+        if not is_input:
+            following = "".join(each.text for each in tokens[place + 2 : place + 3])
+            mend = hint(name) or _mend(name, following, [*inputs, *others, *indices])
+            raise source.error(token.start, f"{name!r} is not known: {mend}")
+        used[name] = None
+    return list(used)
+
+
+def named_nodes(source: Source, tokens: Sequence[Token], box: Box, nodes: Sequence[Node]) -> dict[str, Node]:
+    """The node of each input, by its name and by its number."""
+    names = [axis.name for axis in box.inputs]
+    for token in tokens:
+        if token.form == "last" and position(token.text) != len(names) - 1:
+            raise source.error(token.start, f"of {len(names)} inputs this picks several; pick one, as x[:, 1:2] does")
+        if token.form in ("picked", "last") and token.text in names and names.index(token.text) != position(token.text):
+            raise source.error(token.start, f"the inputs are named {', '.join(names)}; use one of those names here")
+    return {f"x{place + 1}": node for place, node in enumerate(nodes)} | dict(zip(names, nodes, strict=True))
+
+
 def _default_names(count: int, letters: Sequence[str], taken: Collection[str], order: Sequence[str]) -> list[str]:
     """Names for `count` unnamed inputs that include the formula's letters; '' where an index will do."""
     spare = [letter for letter in order if letter not in letters and letter not in taken]
@@ -74,66 +112,139 @@ def _default_names(count: int, letters: Sequence[str], taken: Collection[str], o
     return chosen + [""] * (count - len(chosen))
 
 
-def arrange(
-    given: Sequence[Axis], dimension: int | None, used: Sequence[str] = (), order: Sequence[str] = LETTERS
-) -> Box:
-    """Every input's name and range, from the ranges given, `--d`, and the names that a formula uses."""
+def _is_usual(header: Sequence[str]) -> bool:
+    """Whether a header only repeats names that are inputs anyway, and so may leave some inputs out."""
+    places = [place for place in map(position, header) if place is not None]
+    return set(header) <= set(LETTERS) or (len(places) == len(header) and places == sorted(places))
+
+
+def _slots(given: Sequence[Axis], dimension: int | None, free: Sequence[str], header: Sequence[str]) -> list[Axis]:
+    """A range for every input. `free` are the inputs that are used, and that no range names."""
     unit = Axis("", read_number(0, "--domain"), read_number(1, "--domain"))
     named = {axis.name: axis for axis in given if axis.name}
-    free = [name for name in used if name not in named]
-    letters = sorted((name for name in free if position(name) is None), key=order.index)
+    letters = [name for name in free if position(name) is None]
     indexed = [place + 1 for place in map(position, [*free, *named]) if place is not None]
-    if letters and len(letters) < len(free):
-        raise InputError("--f: it mixes letters with numbered inputs; use x, y, z, t or x1, x2, … throughout")
-    needed = max([len(letters), *indexed, 1])
+    declared = bool(free) and not _is_usual(header)
+    needed = len(header) if declared else max([len(letters), *indexed, 1])
     if needed > limits.DIMENSION:
         raise InputError(f"--f: {needed:,} inputs is past the limit of {limits.DIMENSION}")
     if len(given) <= 1 and not named:
-        slots = [(*given, unit)[0]] * (dimension or needed)
-    elif len(indexed) >= len(named) == len(given) and all(position(name) is not None for name in named):
-        slots = [named.get(f"x{place + 1}", unit) for place in range(max(needed, dimension or 0))]
-    else:
-        slots = list(given) + [unit] * (len(letters) if len(named) == len(given) else 0)
-    unnamed = sum(not slot.name for slot in slots)
-    if unnamed < len(letters) or max(indexed, default=0) > len(slots):
-        option = "--domain" if len(given) > 1 or named else "--d"
-        raise InputError(f"{option}: the formula uses {', '.join(used)}, which is more inputs than are given")
-    numbered = bool(indexed) or (not letters and len(slots) > 3)
-    names = iter([""] * unnamed if numbered and not letters else _default_names(unnamed, letters, named, order))
-    box = Box(slot._replace(name=slot.name or next(names) or f"x{place + 1}") for place, slot in enumerate(slots))
-    if dimension not in (None, len(slots), box.dimension):
-        raise InputError(f"--d: it is {dimension}, but --domain gives {len(slots)} axes; make them agree")
+        return [(*given, unit)[0]] * (dimension or needed)
+    if len(named) < len(given):
+        return list(given)
+    if declared and named.keys() <= set(header):
+        return [named.get(name, unit) for name in header]
+    if all(position(name) is not None for name in named):
+        return [named.get(f"x{place + 1}", unit) for place in range(max(needed, dimension or 0))]
+    return list(given) + [unit] * len(letters)
+
+
+def name_slots(
+    slots: Sequence[Axis], used: Sequence[str], header: Sequence[str] = (), taken: Collection[str] = ()
+) -> Box:
+    """The box of these ranges. Those with no name take the header's, or else the letters in use, never one `taken`."""
+    named = [slot.name for slot in slots if slot.name]
+    unnamed = [slot for slot in slots if not slot.name]
+    free = [name for name in used if name not in named]
+    names = [name for name in header if name not in named]
+    if not names or len(names) != len(unnamed) or not set(free) <= set(names):
+        if free and not _is_usual(header):
+            raise InputError(f"--f: its header has the inputs {', '.join(header)}, but {len(slots)} are given")
+        names = _usual_names(slots, free, header, taken)
+    fresh = iter(names)
+    box = Box(slot._replace(name=slot.name or next(fresh) or f"x{place + 1}") for place, slot in enumerate(slots))
+    if len({axis.name for axis in box.inputs}) < len(slots):
+        raise InputError(f"--domain: two inputs would have the same name; {NAME_EACH}")
+    return box
+
+
+def _usual_names(
+    slots: Sequence[Axis], free: Sequence[str], header: Sequence[str], taken: Collection[str]
+) -> list[str]:
+    named = [slot.name for slot in slots if slot.name]
+    unnamed = [slot for slot in slots if not slot.name]
+    letters = [name for name in free if position(name) is None]
+    indexed = [place + 1 for place in map(position, free) if place is not None]
+    if letters and indexed:
+        raise InputError("letters are mixed with numbered inputs; use x, y, z, t or x1, x2, … throughout")
+    if len(unnamed) < len(letters) or max(indexed, default=0) > len(slots):
+        option = "--d" if len(set(slots)) == 1 and not named else "--domain"
+        raise InputError(f"{option}: the formula uses {', '.join(free)}, which is more inputs than are given")
+    if TIME in letters and len({(slot.low.node, slot.high.node) for slot in unnamed}) > 1:
+        raise InputError(f"--domain: some put time first and some last, so the order cannot be guessed; {NAME_EACH}")
+    numbered = bool(indexed) or len(slots) > 3 or any(position(name) is not None for name in named)
+    if numbered and not letters:
+        return [""] * len(unnamed)
+    order = list(dict.fromkeys([*(name for name in header if name in LETTERS), *LETTERS]))
+    return _default_names(len(unnamed), letters, [*named, *taken], order)
+
+
+def arrange(
+    given: Sequence[Axis],
+    dimension: int | None,
+    used: Sequence[str] = (),
+    header: Sequence[str] = (),
+    taken: Collection[str] = (),
+) -> Box:
+    """Every input's name and range, from the ranges given, `--d`, and the names that a formula uses."""
+    free = [name for name in used if name not in {axis.name for axis in given}]
+    box = name_slots(_slots(given, dimension, free, header), used, header, taken)
+    if dimension not in (None, len(box.inputs), box.dimension):
+        raise InputError(f"--d: it is {dimension}, but --domain gives {len(box.inputs)} axes; make them agree")
     return box
 
 
 class WrittenFormula:
-    """A formula's tokens and `--let` values, before its names are tied to inputs."""
+    """A formula's tokens and `--let` values, before its names are tied to inputs.
 
-    def __init__(self, text: str, let: PairsLike | None, axis_names: Collection[str]) -> None:
-        if not isinstance(text, str):
-            text = read_number(text, "--f").text
-        self.source = Source("--f", text)
-        self.tokens = tokenize(self.source)
-        self.constants = _read_constants(let)
-        if clashes := self.constants.keys() & axis_names:
-            raise InputError(f"--let: {min(clashes)} is also an input in --domain; drop one of the two")
-        header = [name for name in header_names(text) if name in LETTERS]
-        self.order = tuple(dict.fromkeys([*header, *LETTERS]))
-        used: dict[str, None] = {}
-        for token, following in zip(self.tokens, [*self.tokens[2:], *[Token("", "", 0)] * 2], strict=False):
-            if token.kind == "name" and token.text not in CONSTANTS and token.text not in self.constants:
-                if token.text not in (*LETTERS, *axis_names) and position(token.text) is None:
-                    mend = _mend(token.text, following.text, [*self.constants, *axis_names])
-                    raise self.source.error(token.start, f"{token.text!r} is not known: {mend}")
-                used[token.text] = None
-        self.used = list(used)
+    `used` are the inputs that it names, and `header` those of a leading `f(t, x) =`, if they bear on it.
+    """
+
+    def __init__(
+        self, text: str, let: PairsLike | Lets | None, axis_names: Collection[str], outputs: Collection[str] = ()
+    ) -> None:
+        self.source = Source("--f", text if isinstance(text, str) else read_number(text, "--f").text)
+        self.source.check_length()
+        self.lets = let if isinstance(let, Lets) else Lets(let)
+        self.lets.refuse_clash(axis_names, "an input in --domain")
+        header = read_header(self.source.text)
+        self.name = header.name
+        if self.name not in outputs and _is_subscripted(self.name, axis_names):
+            raise self.source.error(0, f"{self.name} looks like a derivative, and {DERIVATIVE_HINT}")
+        typed = tokenize(self.source, header.end)
+        self.tokens = self.lets.expanded(self.source, typed)
+        arguments = [name for name in header.arguments if re.fullmatch(NAME, name) and not self.lets.is_constant(name)]
+        if len(set(arguments)) < len(arguments):
+            raise self.source.error(0, "its header names an input twice; name each once")
+        inputs = {*axis_names, *arguments}
+
+        def hint(name: str) -> str | None:
+            is_derivative = _DERIVATIVE_WORD.fullmatch(name) or _is_subscripted(name, inputs)
+            return f"give it a value with --let {name}=VALUE; {DERIVATIVE_HINT}" if is_derivative else None
+
+        if not isinstance(let, Lets):
+            for source, tokens in self.lets.formulas.values():
+                inputs_used(source, tokens, inputs, self.lets.names, hint)
+        for token in self.tokens:
+            if token.kind == "name" and token.text in outputs:
+                message = (
+                    f"{token.text} is an output, and a target is a formula in the inputs; an equation goes in --pde"
+                )
+                raise self.source.error(token.start, message)
+        self.used = inputs_used(self.source, self.tokens, inputs, self.lets.names, hint)
+        own = [name for name in self.used if name not in axis_names]
+        if len(arguments) > 1 and not set(own) <= set(arguments) and not _is_usual(arguments):
+            raise self.source.error(0, f"it uses {', '.join(own)}, which its header does not all name; add them")
+        # In f(x) = x1*x2, the x stands for all inputs.
+        self.header = arguments if set(own) <= set(arguments) or _is_usual(arguments) else []
+        if not own and not _is_usual(arguments):
+            self.header = []
+        self.text = self.lets.spell(self.tokens)
+        if len(self.tokens) > len(typed):  # A file that saves this text must open again.
+            tokenize(Source("--f, with its --let formulas put in", self.text))
 
     def on(self, box: Box) -> Formula:
         """The formula in the box's free inputs, with fixed inputs and `--let` values put in."""
-        free = iter(range(box.dimension))
-        nodes = [axis.low.node if axis.fixed else tree.variable(next(free)) for axis in box.inputs]
-        names = {f"x{place + 1}": node for place, node in enumerate(nodes)}
-        names |= {axis.name: node for axis, node in zip(box.inputs, nodes, strict=True)}
-        names |= {name: constant.node for name, constant in self.constants.items()}
-        formula = read_formula(self.source, self.tokens, names)
-        return formula._replace(text=spell(self.tokens, _spellings(self.constants)))
+        names = named_nodes(self.source, self.tokens, box, box.input_nodes())
+        names |= {name: constant.node for name, constant in self.lets.constants.items()}
+        return read_formula(self.source, self.tokens, names)._replace(text=self.text)

@@ -152,10 +152,12 @@ def read_problem(**given: Unpack[ProblemOptions]) -> Problem:
     axes = read_axes(options.get("domain"), "--domain")
     written = None
     if (text := options.get("f")) is not None:
+        if isinstance(text, list | tuple) and len(text) == 1:
+            (text,) = text
         written = WrittenFormula(text, options.get("let"), [axis.name for axis in axes if axis.name])
     elif "let" in options:
         raise InputError("--let: it gives values to names in a formula; add --f, or drop it")
-    box = arrange(axes, dimension, written.used, written.order) if written else arrange(axes, dimension)
+    box = arrange(axes, dimension, written.used, written.header) if written else arrange(axes, dimension)
     if not box.dimension:
         raise InputError("--domain: every input is fixed; give at least one a range, as in x=0:1")
     support = _read_support(options.get("support"), box)

@@ -1,0 +1,145 @@
+"""Equations and conditions, each tied to the places where it holds, and their residuals for a network."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+from tanhbound.analysis.ranges import resolve_kinks
+from tanhbound.errors import InputError
+from tanhbound.formulas import tree
+from tanhbound.formulas.balls import precision
+from tanhbound.formulas.derivatives import derivative
+from tanhbound.formulas.reader import OUT_OF_RANGE, Formula
+from tanhbound.formulas.rewriting import rewritten, substituted
+from tanhbound.formulas.tokens import Source
+from tanhbound.formulas.tree import Node
+from tanhbound.problem.box import Box
+from tanhbound.problem.differentiating import Equation, Unknown
+from tanhbound.problem.formula import FormulaTarget
+from tanhbound.problem.places import Place, fixed_at
+
+INTERIOR = "interior"
+
+
+class Face(NamedTuple):
+    """`expression` should vanish on `box`. It is a node in that box's free inputs, of which there may be none.
+
+    It is defined if each node in `conditions` meets its requirement on the box. That is still to be proved.
+    """
+
+    box: Box
+    expression: Node
+    conditions: tuple[tuple[Node, str], ...] = ()
+
+
+class Residual(NamedTuple):
+    """One row of the answer: an equation and its place, as they were typed, and each face that it covers."""
+
+    equation: str
+    where: str
+    faces: tuple[Face, ...]
+
+
+class Piece(NamedTuple):
+    """An equation at one place.
+
+    `equation` is in all the inputs. `local` is the same in the place's free inputs, with unknown j as the variable
+    after them plus j. Its conditions all involve unknowns: the others are proved.
+    """
+
+    place: Place
+    equation: Equation
+    local: Equation
+
+
+class Stated(NamedTuple):
+    """One `--pde` or `--bc`."""
+
+    text: str
+    where: str
+    pieces: tuple[Piece, ...]
+
+
+def _may_bend(node: Node) -> bool:
+    return node.operation == "kink" or (node.operation == "power" and node.numbers[0].denominator > 1)
+
+
+def piece_at(source: Source, equation: Equation, place: Place) -> Piece:
+    """Proves that all of the equation that involves no unknown is defined at the place, or refuses it."""
+    free = place.box.dimension
+    inputs = [*place.box.input_nodes(), *(tree.variable(free + each) for each in range(len(equation.unknowns)))]
+
+    def is_known(node: Node) -> bool:
+        return all(axis < free for axis in node.axes)
+
+    try:
+        conditions = [each._replace(node=substituted(each.node, inputs)) for each in equation.conditions]
+        known = tuple(each for each in conditions if is_known(each.node))
+        if known or any(map(_may_bend, tree.in_order(equation.root))):
+            proved = FormulaTarget(Formula(source, source.text, tree.ZERO, known), place.box, ())
+
+            def resolve(node: Node) -> Node:
+                return resolve_kinks(node, proved.cell) if _may_bend(node) and is_known(node) else node
+
+            with precision(proved.bits):
+                root = rewritten(substituted(equation.root, inputs), resolve)
+        else:
+            root = substituted(equation.root, inputs)
+    except OverflowError:
+        raise source.error(0, f"its numbers grow too large; {OUT_OF_RANGE}") from None
+    left = tuple(each for each in conditions if not is_known(each.node))
+    return Piece(place, equation, Equation(root, equation.unknowns, left))
+
+
+@dataclass(frozen=True)
+class Equations:
+    """`periodic` lists inputs, and `periodic_outputs` the outputs that must agree across each of them."""
+
+    box: Box
+    pdes: tuple[Stated, ...] = ()
+    conditions: tuple[Stated, ...] = ()
+    periodic: tuple[int, ...] = ()
+    periodic_outputs: tuple[int, ...] = ()
+
+    def __bool__(self) -> bool:
+        return bool(self.pdes or self.conditions or self.periodic)
+
+    def residuals(self, outputs: Sequence[Node]) -> list[Residual]:
+        """Equations, conditions, then periodic rows. Each output is a node of size 1 in all the inputs."""
+
+        @cache
+        def partial(unknown: Unknown) -> Node:
+            return derivative(outputs[unknown.output], unknown.orders)
+
+        try:
+            rows = [
+                Residual(stated.text, stated.where, tuple(_face(piece, partial) for piece in stated.pieces))
+                for stated in (*self.pdes, *self.conditions)
+            ]
+            return rows + [self._periodic_row(place, partial) for place in self.periodic]
+        except OverflowError:
+            raise InputError(f"--pde: with the network put in, its numbers grow too large; {OUT_OF_RANGE}") from None
+
+    def _periodic_row(self, place: int, partial: Callable[[Unknown], Node]) -> Residual:
+        """Each face is the lower one, and its expression is the value on the upper one less that on the lower."""
+        axis = self.box.inputs[place]
+        lower, upper = (fixed_at(self.box, {place: end}).box for end in (axis.low, axis.high))
+        faces = []
+        for output in self.periodic_outputs:
+            for order in (0, 1):
+                node = partial(Unknown(output, tuple(order if each is axis else 0 for each in self.box.inputs)))
+                faces.append(
+                    Face(lower, substituted(node, upper.input_nodes()) - substituted(node, lower.input_nodes()))
+                )
+        return Residual(f"periodic in {axis.name}", f"{axis.name}={axis.low.text},{axis.high.text}", tuple(faces))
+
+
+def _face(piece: Piece, partial: Callable[[Unknown], Node]) -> Face:
+    box, local = piece.place.box, piece.local
+    unknowns = [substituted(partial(unknown), box.input_nodes()) for unknown in local.unknowns]
+    inputs = [*map(tree.variable, range(box.dimension)), *unknowns]
+    conditions = dict.fromkeys((substituted(each.node, inputs), each.requirement) for each in local.conditions)
+    return Face(box, substituted(local.root, inputs), tuple(conditions))

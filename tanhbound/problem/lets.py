@@ -1,0 +1,103 @@
+"""`--let`: names for numbers, and for formulas."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+
+from tanhbound import limits
+from tanhbound.errors import InputError, quoted
+from tanhbound.formulas.numbers import Number, NumberLike, read_number
+from tanhbound.formulas.reader import CONSTANTS, read_formula
+from tanhbound.formulas.slips import refuse_lost_superscript, refuse_split_exponent
+from tanhbound.formulas.tokens import IMPLIED_PRODUCT, Source, Token, bracketed, check_size, spell, tokenize
+from tanhbound.problem.box import read_identifier
+
+LET_NAMES = 1_000
+PairsLike = str | Sequence[str] | Mapping[str, NumberLike] | Mapping[int, NumberLike]
+
+
+def read_pairs(given: PairsLike | None, option: str, example: str) -> list[tuple[str, NumberLike]]:
+    """The NAME=VALUE items of a repeatable option."""
+    if isinstance(given, Mapping):
+        return [(str(name), value) for name, value in given.items()]
+    items = given if isinstance(given, list | tuple) else [] if given is None else [given]
+    for item in items:
+        if not isinstance(item, str) or "=" not in item:
+            raise InputError(f"{option}: {quoted(item)} needs an =, as in {example}")
+    return [(name, value) for name, _, value in (str(item).partition("=") for item in items)]
+
+
+class Lets:
+    """Each value may use the names before it. One that uses no input is a constant, and any other a formula."""
+
+    def __init__(self, let: PairsLike | None, tokenizer: Callable[[Source, Lets], list[Token]] | None = None) -> None:
+        pairs = read_pairs(let, "--let", "nu=0.01")
+        if len(pairs) > LET_NAMES:
+            raise InputError(f"--let: {len(pairs):,} names is past the limit of {LET_NAMES:,}")
+        self.names = [read_identifier(text, "--let") for text, _ in pairs]
+        if len(set(self.names)) < len(pairs):
+            raise InputError(f"--let: {max(self.names, key=self.names.count)} is given twice; give it once")
+        self.constants: dict[str, Number] = {}
+        self.formulas: dict[str, tuple[Source, list[Token]]] = {}
+        self._spellings: dict[str, str] = {}
+        for name, (_, value) in zip(self.names, pairs, strict=True):
+            if isinstance(value, str):
+                source = Source(f"--let {name}", value)
+                self._define(name, source, tokenizer(source, self) if tokenizer else tokenize(source))
+            else:
+                self._define_constant(name, read_number(value, f"--let {name}"))
+
+    def _define(self, name: str, source: Source, tokens: list[Token]) -> None:
+        refuse_lost_superscript(source)
+        refuse_split_exponent(source, tokens)
+        tokens = self.expanded(source, tokens)
+        unknown = [token for token in tokens if token.kind == "name" and not self.is_constant(token.text)]
+        for token in unknown:
+            if token.text in self.names:
+                raise source.error(token.start, f"{token.text} has no value yet; give its --let before this one")
+        if unknown:
+            self.formulas[name] = source, tokens
+        else:
+            self._define_constant(name, self.number(source, tokens))
+
+    def _define_constant(self, name: str, number: Number) -> None:
+        self.constants[name] = number
+        self._spellings[name] = number.text if re.fullmatch(r"[0-9.]+|pi", number.text) else f"({number.text})"
+
+    def number(self, source: Source, tokens: list[Token]) -> Number:
+        """The value of tokens that name only constants."""
+        if not any(token.text in self.constants for token in tokens):
+            return read_number(source.text, source.option)
+        names = {name: constant.node for name, constant in self.constants.items()}
+        read_formula(source, tokens, names)  # Refuses what has two readings, which spelling it out would hide.
+        return read_number(self.spell(tokens), source.option)
+
+    def is_constant(self, name: str) -> bool:
+        return name in CONSTANTS or name in self.constants
+
+    def spell(self, tokens: Sequence[Token]) -> str:
+        """Text that needs no `--let`, from expanded tokens."""
+        return spell(tokens, self._spellings)
+
+    def expanded(self, source: Source, tokens: Sequence[Token]) -> list[Token]:
+        """The tokens with each formula in place of its name. An error inside one points at that name."""
+        result: list[Token] = []
+        for place, token in enumerate(tokens):
+            if token.kind != "name" or token.text not in self.formulas:
+                result.append(token)
+                continue
+            after = [(each.text, each.form) for each in tokens[place + 1 : place + 3]]
+            if after == [(IMPLIED_PRODUCT, ""), ("(", "")]:
+                name = token.text
+                raise source.error(token.start, f"this is ambiguous: type {name} alone, or {name}*(…) for a product")
+            body = [each._replace(start=token.start) for each in self.formulas[token.text][1]]
+            result += bracketed(body, token.start)
+            if len(result) > limits.FORMULA_CHARACTERS:
+                raise InputError(f"{source.option}: with its --let formulas put in, it is too long; shorten it")
+        check_size(source._replace(option=f"{source.option}, with its --let formulas put in"), result)
+        return result
+
+    def refuse_clash(self, names: Collection[str], what: str) -> None:
+        if clashes := set(self.names) & set(names):
+            raise InputError(f"--let: {min(clashes)} is also {what}; drop one of the two")
