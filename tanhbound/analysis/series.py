@@ -16,7 +16,7 @@ from tanhbound.formulas.tree import Node
 # The recurrence takes quadratic time, so a long series at what is nearly a point goes through exp.
 _LONG_SERIES, _NARROW = 64, arb((1, -160))
 # On the strip |Im z| ≤ 1.5, |tanh z| ≤ tan 1.5 < 14.2.
-STRIP, _STRIP_BOUND = 1.5, 14.2
+STRIP, STRIP_BOUND = 1.5, 14.2
 
 
 def coefficients(series: arb_series) -> list[arb]:
@@ -45,7 +45,7 @@ def tanh_coefficients(centre: arb, count: int) -> list[arb]:
 def tanh_tail(ratio: arb, order: int, derivative: int = 0) -> arb:
     """Bounds a derivative, on |ζ| ≤ 1, of what tanh(c + STRIP·ratio·ζ) has beyond this order, for any real c."""
     shrinking = 1 - ratio * (arb(order + 2) / (order + 1)) ** derivative
-    first = _STRIP_BOUND * arb(order + 1) ** derivative * ratio ** (order + 1)
+    first = STRIP_BOUND * arb(order + 1) ** derivative * ratio ** (order + 1)
     return first / shrinking if shrinking > 0 else arb.pos_inf()
 
 

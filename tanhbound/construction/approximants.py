@@ -3,23 +3,34 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from functools import reduce
 from itertools import product
+from typing import NamedTuple
 
 import numpy as np
 from flint import arb, fmpq, fmpq_mpoly_ctx, fmpq_poly, fmpz_poly
 
+from tanhbound.analysis.chebyshev import ChebyshevSeries
+from tanhbound.arithmetic.real import Real, real, smallest
+from tanhbound.certificates.certificate import formula_of
 from tanhbound.certificates.spread import spread_points
 from tanhbound.construction.exact import midpoint
 from tanhbound.construction.sums import Polynomial
+from tanhbound.deadlines import check_time
 from tanhbound.formulas.arrays import Array, array, elementwise, matrix, monomial_values
-from tanhbound.formulas.balls import BALLS
+from tanhbound.formulas.balls import BALLS, ball, exact_real, fraction, rational
 from tanhbound.formulas.derivatives import partials
 from tanhbound.problem.formula import FormulaTarget
+from tanhbound.problem.problem import Problem
 from tanhbound.proofs import chebyshev
+from tanhbound.theory.appendix import taylor_factor
 from tanhbound.theory.counts import MultiIndex, multi_factorial, multi_indices_up_to
+from tanhbound.theory.polynomials import JACKSON_ORDERS, TensorJackson, korovkin_factor
 
 _MOST_NODES, _SAMPLES = 300_000, 400
+# A builder may spend this many times the work that sizing does on a series.
+_SERIES_EFFORT = 8
 
 
 def from_chebyshev(series: Polynomial) -> Polynomial:
@@ -27,11 +38,29 @@ def from_chebyshev(series: Polynomial) -> Polynomial:
     for axis in range(len(next(iter(series)))):
         expanded: dict[MultiIndex, fmpq] = {}
         for index, value in series.items():
+            check_time()
             for power, weight in enumerate(fmpz_poly.chebyshev_t(index[axis]).coeffs()):
                 key = (*index[:axis], power, *index[axis + 1 :])
                 expanded[key] = expanded.get(key, 0) + value * weight
         series = expanded
     return series
+
+
+def _korovkin_multipliers(degree: int) -> Array:
+    """The Fourier coefficients of the Fejér–Korovkin kernel.
+
+    Its mean over the nodes is exact up to one degree more than its own, so item 6 holds for that mean too.
+    """
+    parts, angle = degree + 2, arb.pi() / (degree + 2)
+    return np.array(
+        [((parts - j) * (j * angle).cos() + (j * angle).sin() * angle.cot()) / parts for j in range(degree + 1)]
+    )
+
+
+def _rounded(series: Array, error: Real) -> tuple[Polynomial, Real]:
+    """The polynomial whose Chebyshev coefficients are these balls' middles, with what that adds to the error."""
+    middles = {index: midpoint(value) for index, value in np.ndenumerate(series)}
+    return from_chebyshev(middles), error + exact_real(sum((each.rad() for each in series.flat), arb(0)).upper())
 
 
 class Approximants:
@@ -75,12 +104,54 @@ class Approximants:
             result = result.integral() + midpoint(value)
         return {(power,): value for power, value in enumerate(result.coeffs())}
 
+    def cut_series(self, series: ChebyshevSeries, degree: int) -> Polynomial:
+        return from_chebyshev(dict(series.terms(degree + 1, self.dimension)))
+
+    def own_series(self, degree: int) -> ChebyshevSeries | None:
+        """The series that sizing took for this degree, if it had one."""
+        found = []
+        for series in self.target.chebyshev_series(self.order):
+            found.append(series)
+            if degree < series.sharp_order:
+                break
+        return min(found, key=lambda series: series.error(degree + 1).log_estimate(), default=None)
+
+    def proved_taylor(self, degree: int) -> tuple[Polynomial, Real] | None:
+        """Taylor's polynomial at the centre, with a bound on its error in W^{k,∞}."""
+        if degree < self.order or (seminorm := self.target.seminorm(degree + 1)) is None:
+            return None
+        polynomial, slip = self.taylor([fmpq(0)] * self.dimension, degree)
+        stretch = max(fmpq(1), 1 / min(self.halves)) ** self.order
+        remainder = seminorm * taylor_factor(real(fraction(sum(self.halves, fmpq(0)))), self.order, degree + 1)
+        return (polynomial, remainder + exact_real((slip * stretch).upper())) if slip.is_finite() else None
+
+    def proved_tensors(self, degree: int) -> Iterator[tuple[Polynomial, Real]]:
+        """The polynomials of Jackson's two bounds in several variables, with those bounds. For k = 0."""
+        own, halves = degree // self.dimension, list(map(fraction, self.halves))
+        if self.order or self.dimension == 1 or (own + 1) ** self.dimension > _MOST_NODES:
+            return
+        zero, shape = (0,) * self.dimension, (own + 1,) * self.dimension
+        points = product(chebyshev.ball_nodes(own + 1), repeat=self.dimension)
+        values = np.array([self.derivatives(point, [zero])[zero] for point in points], object)
+        if not all(value.is_finite() for value in values):
+            return
+        series = chebyshev.ball_coefficients(values.reshape(shape))
+        if slope := self.target.seminorm(1):
+            damped = series * reduce(np.multiply.outer, [_korovkin_multipliers(own)] * self.dimension)
+            yield _rounded(damped, slope * korovkin_factor(real(sum(halves)), own))
+        jackson = TensorJackson(real(2 * max(halves)), [half / max(halves) for half in halves])
+        orders = range(1, min(own + 1, JACKSON_ORDERS) + 1) if own else ()
+        if bounds := [bound * jackson(order, own) for order in orders if (bound := self.target.seminorm(order))]:
+            yield _rounded(series, smallest(bounds))
+
     def candidates(self, degree: int) -> Iterator[Polynomial]:
         """The polynomials behind E(s): Chebyshev's, Chebyshev's of f^(k) integrated, and Taylor's."""
         count = 4 * degree + 16 if self.dimension == 1 else degree + 2 + 16 // self.dimension
-        if count**self.dimension <= _MOST_NODES:
+        if series := self.own_series(degree):
+            yield self.cut_series(series, degree)
+        if count**self.dimension <= _MOST_NODES and not (series and degree < series.sharp_order):
             yield self._chebyshev(degree, count)
-        if self.dimension == 1 and self.order:
+        if self.dimension == 1 and 0 < self.order <= degree:
             yield self._integrated(degree, count)
         if self.target.smoothness is None or degree < self.target.smoothness:
             yield self.taylor([fmpq(0)] * self.dimension, degree)[0]
@@ -115,3 +186,47 @@ class Samples:
         """In the W^{k,∞} norm of the box itself."""
         gaps = ((one - other) * stretch for one, other, stretch in zip(first, second, self.stretches, strict=True))
         return max((abs(each.mid()) for row in gaps for each in row if each.is_finite()), default=arb(0))
+
+    def closest(self, candidates: Iterable[Polynomial]) -> tuple[Polynomial, arb]:
+        """The one that looks closest to the formula, and how close."""
+        errors = ((each, self.distance(self.formula, self.of_polynomial(each))) for each in candidates)
+        return min(errors, key=lambda pair: pair[1])
+
+
+class Approximant(NamedTuple):
+    """A polynomial in y. `error` is its W^{k,∞} error on the box: `proved_error` if there is one, else as sampled."""
+
+    polynomial: Polynomial
+    error: arb
+    proved_error: Real | None
+
+
+def _proved_polynomials(problem: Problem, degree: int, goal: Real | None) -> Iterator[tuple[Polynomial, Real]]:
+    """Polynomials with bounds on their errors, the cheapest first. Some that miss the goal are left out."""
+    target = formula_of(problem)
+    approximants = Approximants(target, problem.k)
+    if degree == 0 and (constant := target.constant(problem.box, problem.k, goal)) and constant.value is not None:
+        yield {(0,) * problem.d: rational(constant.value)}, constant.error
+    polynomial_target = (vanishing := target.vanishing_order(problem.k)) is not None and vanishing <= degree + 1
+    if not polynomial_target and (series := approximants.own_series(degree)):
+        yield approximants.cut_series(series, degree), series.error(degree + 1)
+    if taylor := approximants.proved_taylor(degree):
+        yield taylor
+    if not target.has_series:
+        yield from approximants.proved_tensors(degree)
+    for series in target.series_ladder(problem.k, _SERIES_EFFORT):
+        yield approximants.cut_series(series, degree), series.error(degree + 1)
+        if degree < series.sharp_order:
+            return
+
+
+def best_polynomial(problem: Problem, degree: int, goal: Real | None = None) -> Approximant:
+    """The polynomial behind E(degree + 1), at Arb's current precision.
+
+    It is one that is proved to be within the goal, or failing that, the one that looks closest.
+    """
+    for polynomial, error in _proved_polynomials(problem, degree, goal):
+        if goal is None or error.certainly_at_most(goal):
+            return Approximant(polynomial, ball(error), error)
+    approximants = Approximants(formula_of(problem), problem.k)
+    return Approximant(*Samples(approximants, degree).closest(approximants.candidates(degree)), None)

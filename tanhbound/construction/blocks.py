@@ -26,6 +26,9 @@ from tanhbound.theory.appendix import chain_rule_factor
 from tanhbound.theory.counts import monomial_count, multi_indices, multi_indices_up_to
 from tanhbound.theory.partition import steepness
 
+# The bits in all of a built network's weights together.
+BUILT_TOTAL_BITS = 4 * 10**8
+
 
 def check_size(what: str, count: int, limit: int) -> None:
     if count > limit:
@@ -33,6 +36,10 @@ def check_size(what: str, count: int, limit: int) -> None:
             f"this network needs {count_text(count)} {what}, past the limit of {limit:,}; "
             "loosen --eps, or try --method narrow or tanhbound fit"
         )
+
+
+def check_total_bits(weights: int, bits: int) -> None:
+    check_size("bits in all its weights, or so", weights * bits, BUILT_TOTAL_BITS)
 
 
 def check_dyson_size(degree: int, variables: int) -> None:

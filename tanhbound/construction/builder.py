@@ -25,7 +25,8 @@ from tanhbound.construction.narrow import build_narrow
 from tanhbound.construction.plan import Built, NotBuiltError, Plan
 from tanhbound.construction.shallow import build_shallow
 from tanhbound.construction.spline import build_spline
-from tanhbound.deadlines import OutOfTimeError, Progress
+from tanhbound.construction.stacked import build_stacked
+from tanhbound.deadlines import OutOfTimeError, Progress, time_limit
 from tanhbound.errors import InputError
 from tanhbound.formulas.numbers import Number
 from tanhbound.networks.network import Network
@@ -38,16 +39,29 @@ BUILDERS: dict[str, Callable[[Plan], Built]] = {
     "deep": build_deep,
     "shallow": build_shallow,
     "narrow": build_narrow,
+    "stacked": build_stacked,
     "spline": build_spline,
 }
 _CAUTIONS = (1, 16, 4096)
 # The theorems can be pessimistic by many orders, and pinning so small an error down would take long.
 _WELL_WITHIN = Fraction(1, 10**5)
+# A bound further below the tolerance than this is raised to it, as meeting it would only make the weights longer.
+_FINEST_PROMISE = Fraction(1, 10**20)
+# Where a builder has its own proof, `certify` gets this long, and at most half of the time that is left.
+_CERTIFY_FIRST_SECONDS = 20
+# The promise is worth this much of an overrun, as it can be reported even if nothing is built.
+_SIZING_GRACE_SECONDS = 1
+_OUT_OF_TIME = "time ran out; raise --timeout"
+# Two layers lose far fewer bits to each degree than one does.
+STACKED_DEGREE = 512
 
 
 @dataclass(frozen=True)
 class Witness:
-    """A built network. `proof` is "certify" or "error budget"; `bits` of precision are enough to run it."""
+    """A built network. `proof` is "certify", "error budget" or "block by block".
+
+    `bits` of precision are enough to run it.
+    """
 
     network: Network
     certificate: Certificate
@@ -57,17 +71,30 @@ class Witness:
 
 @dataclass(frozen=True)
 class Construction:
-    """If no network was proved to meet the tolerance, `reason` says why, and `witness` may be None."""
+    """If no network was proved to meet the tolerance, `reason` says why, and `witness` may be None.
+
+    `guarantee` is None only if time ran out before the method had answered.
+    """
 
     problem: Problem
     eps: Number
-    guarantee: Guarantee
+    method: str
+    guarantee: Guarantee | None
     witness: Witness | None
     reason: str | None = None
 
     @property
     def proved(self) -> bool:
         return self.reason is None
+
+    def __bool__(self) -> bool:
+        return self.proved
+
+    def __repr__(self) -> str:
+        if not self.proved:
+            return f"Construction({self.method}, undecided: {self.reason})"
+        widths, upper = ", ".join(map(str, self.widths)), round_up(self.certificate.upper, 6)
+        return f"Construction({self.method}, proved: widths {widths}, error <= {upper})"
 
     def _witness(self) -> Witness:
         if self.witness is None:
@@ -116,50 +143,81 @@ def _check_size(guarantee: Guarantee, problem: Problem) -> None:
     check_size("weights", guarantee.parameters, limits.WEIGHTS)
     if guarantee.plan:
         return  # Its builder checks each block.
-    check_size("as its polynomials' degree", guarantee.s - 1, limits.BUILT_DEGREE)
+    check_size(
+        "as its polynomials' degree", guarantee.s - 1, STACKED_DEGREE if guarantee.steps else limits.BUILT_DEGREE
+    )
+    if guarantee.steps:
+        return  # Its builder knows the bits exactly.
     # Each power costs a factor 1/h in the weights, and h is about the square root of the accuracy.
     size = (problem.target.seminorm(0) or guarantee.error_bound).magnitude()
     bits = guarantee.s * max(1, size - guarantee.error_bound.magnitude()) // 2
     check_size("bits in a weight, or so", bits, limits.BUILT_BITS)
 
 
-def construct(method: Method, eps: Number, as_floats: bool, deadline: float, progress: Progress | None) -> Construction:
-    problem, guarantee = method.problem, method.narrowest(eps.value)
-    formula_of(problem)
-    _check_size(guarantee, problem)
-    result = Construction(problem, eps, guarantee, None, "time ran out; raise --timeout")
-    for caution in _CAUTIONS:
-        plan = Plan(method.for_tolerance(eps.value), guarantee, deadline, caution)
-        if progress:
-            progress(None, "constructing")
-        try:
-            network, proved_error, own_proof, _ = BUILDERS[method.name](plan)
-        except (OutOfTimeError, NotBuiltError) as error:
-            return replace(result, reason=str(error) or result.reason)
-        goal = guarantee.error_bound
-        if as_floats:
-            (network, goal), proved_error = _in_floats(network, problem, eps), None
-        elif proved_error is None and network.layers[0].weight.dtype == object:
-            network = with_digits(network, math.ceil(0.302 * _bits_for(network, problem, plan.theorem_slack / 1000)))
-        if proved_error is None:
-            certificate = prove(
-                network.for_output(0),
-                problem,
-                tolerance=goal,
-                enough=goal * _WELL_WITHIN,
-                deadline=deadline,
-                progress=progress,
-            )
-        else:
-            certificate = sampled_certificate(network, problem, proved_error)
-        spare = largest([eps.value - certificate.upper, eps.value / 2**60])
-        proof = "certify" if proved_error is None else own_proof
-        witness = Witness(with_problem(network, problem), certificate, proof, _bits_for(network, problem, spare))
+def _certify(network: Network, plan: Plan, goal: Real, deadline: float, progress: Progress | None) -> Certificate:
+    one_output, enough = network.for_output(0), goal * _WELL_WITHIN
+    return prove(one_output, plan.problem, tolerance=goal, enough=enough, deadline=deadline, progress=progress)
+
+
+def _proof(built: Built, plan: Plan, goal: Real, progress: Progress | None) -> tuple[Certificate, str]:
+    """A certificate of the network, and the name of what it rests on."""
+    if built.proved_error is None:
+        return _certify(built.network, plan, goal, plan.deadline, progress), "certify"
+    if built.certify_first:
+        now = time.monotonic()
+        sooner = now + min(_CERTIFY_FIRST_SECONDS, (plan.deadline - now) / 2)
+        certificate = _certify(built.network, plan, goal, sooner, progress)
         if certificate.upper.certainly_at_most(goal):
-            return replace(result, witness=witness, reason=None)
-        if time.monotonic() > deadline:
-            return replace(result, witness=witness)
-        if as_floats and method.name != "spline":
-            raise _needs_exact_weights(network)
-        result = replace(result, witness=witness, reason="its certificate did not reach the bound")
-    return result
+            return certificate, "certify"
+    with time_limit(plan.deadline):
+        return sampled_certificate(built.network, plan.problem, built.proved_error), built.proof
+
+
+def _as_saved(built: Built, plan: Plan, eps: Number, as_floats: bool) -> tuple[Built, Real]:
+    """The network with the weights that its file will hold, and the error that it must be proved to meet."""
+    network, goal = built.network, plan.guarantee.error_bound
+    if as_floats:
+        rounded, goal = _in_floats(network, plan.problem, eps)
+        return Built(rounded), goal
+    if built.proved_error is None and network.layers[0].weight.dtype == object:
+        bits = _bits_for(network, plan.problem, plan.theorem_slack / 1000)
+        return Built(with_digits(network, math.ceil(bits * math.log10(2)))), goal
+    return built, goal
+
+
+def _attempt(plan: Plan, eps: Number, as_floats: bool, progress: Progress | None) -> tuple[Witness, bool]:
+    """A network, and whether it is proved."""
+    if progress:
+        progress(None, "constructing")
+    with time_limit(plan.deadline):
+        built, goal = _as_saved(BUILDERS[plan.method.name](plan), plan, eps, as_floats)
+    certificate, proof = _proof(built, plan, goal, progress)
+    proved = certificate.upper.certainly_at_most(goal)
+    if as_floats and not proved and plan.method.name != "spline" and time.monotonic() <= plan.deadline:
+        raise _needs_exact_weights(built.network)
+    spare = largest([eps.value - certificate.upper, eps.value / 2**60])
+    bits = _bits_for(built.network, plan.problem, spare)
+    return Witness(with_problem(built.network, plan.problem), certificate, proof, bits), proved
+
+
+def construct(method: Method, eps: Number, as_floats: bool, deadline: float, progress: Progress | None) -> Construction:
+    problem = method.problem
+    result = Construction(problem, eps, method.name, None, None, _OUT_OF_TIME)
+    try:
+        with time_limit(deadline + _SIZING_GRACE_SECONDS):
+            guarantee = method.narrowest(eps.value)
+            guarantee = guarantee._replace(error_bound=largest([guarantee.error_bound, eps.value * _FINEST_PROMISE]))
+            result = replace(result, guarantee=guarantee)
+            formula_of(problem)
+            _check_size(guarantee, problem)
+        for caution in _CAUTIONS:
+            plan = Plan(method.for_tolerance(eps.value), guarantee, deadline, caution)
+            plan.check_time()
+            witness, proved = _attempt(plan, eps, as_floats, progress)
+            result = replace(result, witness=witness)
+            if proved:
+                return replace(result, reason=None)
+        plan.check_time()
+    except (OutOfTimeError, NotBuiltError) as error:
+        return replace(result, reason=str(error) or _OUT_OF_TIME)
+    return replace(result, reason="its certificate did not reach the bound")

@@ -9,6 +9,7 @@ from tanhbound import limits
 from tanhbound.analysis.series import tanh_coefficients
 from tanhbound.construction.approximants import Samples, from_chebyshev
 from tanhbound.construction.blocks import check_size
+from tanhbound.construction.constant import build_constant
 from tanhbound.construction.exact import composed, midpoint, network_of, short_below, to_centred_cube
 from tanhbound.construction.plan import Built, NotBuiltError, Plan
 from tanhbound.construction.sums import Polynomial
@@ -154,21 +155,16 @@ def _at_largest_step(equations: _Equations, samples: Samples, slack: arb) -> lis
 
 
 def build_narrow(plan: Plan) -> Built:
+    if plan.degree == 0:
+        return build_constant(plan)
     problem, approximants, d = plan.problem, plan.approximants(), plan.problem.d
     moving_biases = odd_monomial_count(plan.degree | 1, d) <= common_bias_width(d, plan.degree)
     degree = plan.degree | 1 if moving_biases else plan.degree
     check_size("equations", common_bias_width(d, degree), limits.BUILT_EQUATIONS)
     with precision(plan.polynomial_bits):
         samples = Samples(approximants, degree)
-        errors = [
-            (samples.distance(samples.formula, samples.of_polynomial(each)), each)
-            for each in approximants.candidates(degree)
-        ]
-        error, polynomial = min(errors, key=lambda pair: pair[0])
+        polynomial, error = samples.closest(approximants.candidates(degree))
         slack = ball(plan.slack(error)).lower()
-        if degree == 0:
-            maps = [np.zeros((1, d + 1), object), np.array([[0, polynomial.get((0,) * d, 0)]], object)]
-        else:
-            polynomial = _nudged(polynomial, degree, samples, slack / 3) if moving_biases else polynomial
-            maps = _at_largest_step(_Equations(plan, polynomial, degree, moving_biases), samples, slack / 2)
+        polynomial = _nudged(polynomial, degree, samples, slack / 3) if moving_biases else polynomial
+        maps = _at_largest_step(_Equations(plan, polynomial, degree, moving_biases), samples, slack / 2)
     return Built(network_of([composed(maps[0], to_centred_cube(problem.box)), maps[1]]))

@@ -53,16 +53,16 @@ class FormulaTarget(ListedTarget):
     """
 
     def __init__(self, formula: Formula, box: Box, support: Sequence[Axis], quick: bool = False) -> None:
-        self._quick = quick
+        self._support, self._quick = tuple(support), quick
         self.formula, self.box, self.cell = formula, box, _cell(box.axes)
-        farthest = max(end.value.magnitude() for axis in box.axes for end in (axis.low, axis.high))
+        farthest = max((end.value.magnitude() for axis in box.axes for end in (axis.low, axis.high)), default=0)
         self.bits = _WORKING_BITS + max(0, farthest) + max(0, -box.shortest.magnitude())
         with precision(self.bits):
             self._check_defined()
             try:
                 self.root = ranges.resolve_kinks(formula.root, self.cell)
             except OverflowError:
-                raise InputError(f"--f: its numbers grow too large; {OUT_OF_RANGE}") from None
+                raise InputError(f"{formula.source.option}: its numbers grow too large; {OUT_OF_RANGE}") from None
             if support and (cell := ranges.find_nonzero(self.root, self.cell, _cell(support))):
                 raise InputError(
                     f"--support: the formula is not proved to vanish at {self._place(cell, range(box.dimension))}, "
@@ -78,6 +78,10 @@ class FormulaTarget(ListedTarget):
         self._seminorms: dict[int, Real | None] = {}
         self.has_series = self.smoothness is None and bool(self.root.axes)
         self._ladders: dict[int, tuple[list[ChebyshevSeries], Iterator[ChebyshevSeries]]] = {}
+
+    def __reduce__(self) -> tuple[type[FormulaTarget], tuple[object, ...]]:
+        """What has been proved is proved again when it is needed, as Arb's balls do not pickle."""
+        return FormulaTarget, (self.formula, self.box, self._support, self._quick)
 
     @property
     def label(self) -> str:
@@ -121,7 +125,8 @@ class FormulaTarget(ListedTarget):
                     or magnitude(value.largest_size()) > _RANGE_BITS
                 ):
                     raise InputError(
-                        f"--f: part of the formula may exceed 1e{limits.DECIMAL_EXPONENT} on the domain; rescale it"
+                        f"{self.formula.source.option}: part of the formula may exceed 1e{limits.DECIMAL_EXPONENT} "
+                        "on the domain; rescale it"
                     )
 
     def seminorm(self, order: int) -> Real | None:

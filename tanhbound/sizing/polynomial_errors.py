@@ -14,9 +14,6 @@ from tanhbound.sizing.routes import Route, falling_route, seminorm_route, series
 from tanhbound.theory import polynomials
 from tanhbound.theory.appendix import taylor_factor
 
-# A formula that has more derivatives than this is served better by its ellipses.
-_JACKSON_ORDERS = 63
-
 
 class PolynomialErrors:
     """The least of several bounds on the W^{k,∞} error. `stand_in` takes the place of a zero seminorm."""
@@ -134,7 +131,7 @@ class PolynomialErrors:
         if isinstance(target, SmoothClass):
             yield falling_route(partial(self._best_jackson_bound, target), self._lowest_jackson_order(k + 1))
         elif isinstance(target, ListedTarget):
-            orders = target.orders if target.finite_smoothness else target.orders[: _JACKSON_ORDERS + 1]
+            orders = target.orders if target.finite_smoothness else target.orders[: polynomials.JACKSON_ORDERS + 1]
             for order in (order for order in orders[::-1] if order > k):
                 yield falling_route(partial(self._jackson_bound, order), self._lowest_jackson_order(order), order - k)
         if several and target.seminorm(1) is not None:
@@ -192,7 +189,8 @@ class SeriesErrors(PolynomialErrors):
 
     @cached_property
     def routes(self) -> list[Route]:
-        return [series_route(self.problem)]
+        is_polynomial = self.problem.target.vanishing_order(self.problem.k) is not None
+        return [series_route(self.problem), *([self._taylor_route()] if is_polynomial else [])]
 
 
 @lru_cache(maxsize=4)

@@ -65,9 +65,13 @@ def seminorm_route(problem: Problem, bound: Callable[[int], Real]) -> Route:
 
 def series_route(problem: Problem) -> Route:
     """The target's own coefficients. Each s takes the coarsest series that is sharp there, or else the finest."""
+    # From that order on a polynomial has nothing to cut off, and no series would ever be sharp.
+    vanishing = problem.target.vanishing_order(problem.k)
 
     def stretches(top: int | None) -> Iterator[Stretch]:
         low, last = problem.k + 1, 0
+        if vanishing and (top := min(top or vanishing, vanishing - 1)) < low:
+            return
         for series in problem.target.chebyshev_series(problem.k):
             last = max(low, series.full_order)
             if low <= (high := min(series.sharp_order, top or series.sharp_order)):

@@ -9,6 +9,8 @@ from functools import lru_cache
 from tanhbound.arithmetic.real import ONE, PI, Real, falling_factorial, real, smallest, total
 from tanhbound.theory.appendix import largest_taylor_term, taylor_term
 
+# A formula that has more derivatives than this is served better by its ellipses.
+JACKSON_ORDERS = 63
 _MOST_TERMS = 2048
 _EXACT_SUM_BITS = 20_000
 # Taylor's series of the sine, cut after a positive term, is an upper bound.

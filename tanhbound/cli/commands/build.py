@@ -1,4 +1,6 @@
-from typing import Any
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -6,10 +8,48 @@ import tanhbound
 from tanhbound import limits
 from tanhbound.arithmetic.printing import round_up
 from tanhbound.cli import options as shared
-from tanhbound.cli.documents import problem_document, row_document
+from tanhbound.cli.documents import Document, problem_document, row_document
 from tanhbound.cli.output import ANSWERED, UNDECIDED, progress_bar, write_json
+from tanhbound.theory.stacked import steps_text
 
-_METHODS = ("deep", "shallow", "narrow", "spline")
+if TYPE_CHECKING:
+    from tanhbound.construction.builder import Construction
+
+_METHODS = ("deep", "shallow", "narrow", "stacked", "spline")
+
+
+def _document(result: Construction, saved: str | None, digits: int) -> Document:
+    from tanhbound.cli import certificates
+
+    document: Document = {"problem": problem_document(result.problem, digits, result.eps), "method": result.method}
+    if result.guarantee:
+        document |= row_document(result.guarantee, digits)
+        document["promised_widths"] = document["widths"]
+    if witness := result.witness:
+        document |= certificates.network_document(witness.network, witness.certificate, digits)
+        share = float(round(witness.network.nonzero_fraction, 6))
+        document |= {"proof": witness.proof, "bits": witness.bits, "nonzero_fraction": share}
+    return document | certificates.outcome_document(result.reason, saved)
+
+
+def _show(result: Construction, saved: str | None, digits: int) -> None:
+    from tanhbound.cli import certificates
+    from tanhbound.cli.tables import facts, plan_facts, problem_facts, say, widths_text
+
+    rows = problem_facts(result.problem, result.eps)
+    if promise := result.guarantee:
+        choices = [promise.source, *([f"N = {promise.N}"] if promise.N else []), f"s = {promise.s}"]
+        choices += [f"steps {steps_text(promise.steps)}"] if promise.steps else []
+        claim = f"widths {widths_text(promise.widths)} and error <= {round_up(promise.error_bound, digits)}"
+        rows += [("Theorem", f"{', '.join(choices)}: {claim}"), *plan_facts(promise)]
+    if witness := result.witness:
+        network = witness.network
+        nonzero = f"{float(network.nonzero_fraction):.0%} of weights nonzero"
+        rows.append(("Built", f"widths {widths_text(network.widths) or 'none'}, {nonzero}"))
+        rows += certificates.certificate_facts(witness.certificate, result.problem, digits)
+        enough = f"{witness.bits} bits of precision are enough to run it"
+        rows += [("Proof", witness.proof), ("Weights", f"up to {round_up(network.max_weight, 3)}; {enough}")]
+    say(facts(rows + certificates.outcome_facts(result.reason, saved)))
 
 
 @click.command()
@@ -36,39 +76,12 @@ def build(**options: Any) -> int:
       tanhbound build --eps 1e-6 --method narrow -o narrow.json
       tanhbound build --f "abs(x-1/3)" --eps 1e-2 --method spline -o kink.onnx
     """
-    from tanhbound.cli import certificates
-
     form = shared.take_format(options)
     with progress_bar("Building") as progress:
         result = tanhbound.build(progress=progress, **options)
-    promise, witness, digits = result.guarantee, result.witness, form.digits
     saved = options["output"] if result.proved else None
     if form.json:
-        promised = row_document(promise, digits)
-        document = {
-            "problem": problem_document(result.problem, digits, result.eps),
-            **promised,
-            "promised_widths": promised["widths"],
-        }
-        if witness:
-            document |= certificates.network_document(witness.network, witness.certificate, digits)
-            share = float(round(witness.network.nonzero_fraction, 6))
-            document |= {"proof": witness.proof, "bits": witness.bits, "nonzero_fraction": share}
-        write_json(document | certificates.outcome_document(result.reason, saved))
+        write_json(_document(result, saved, form.digits))
     else:
-        from tanhbound.cli.tables import facts, plan_facts, problem_facts, say, widths_text
-
-        cells = f"N = {promise.N}, " if promise.N else ""
-        rows = problem_facts(result.problem, result.eps)
-        claim = f"widths {widths_text(promise.widths)} and error <= {round_up(promise.error_bound, digits)}"
-        rows.append(("Theorem", f"{promise.source}, {cells}s = {promise.s}: {claim}"))
-        rows += plan_facts(promise)
-        if witness:
-            network = witness.network
-            nonzero = f"{float(network.nonzero_fraction):.0%} of weights nonzero"
-            rows.append(("Built", f"widths {widths_text(network.widths) or 'none'}, {nonzero}"))
-            rows += certificates.certificate_facts(witness.certificate, result.problem, digits)
-            enough = f"{witness.bits} bits of precision are enough to run it"
-            rows += [("Proof", witness.proof), ("Weights", f"up to {round_up(network.max_weight, 3)}; {enough}")]
-        say(facts(rows + certificates.outcome_facts(result.reason, saved)))
+        _show(result, saved, form.digits)
     return ANSWERED if result.proved else UNDECIDED
