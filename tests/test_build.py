@@ -44,13 +44,13 @@ def test_blocks_have_their_stated_width_and_accuracy(block, sizes, widths, power
             exact = network_function(network, output)
             assert (
                 worst(lambda *x, exact=exact, power=power: exact(*x) - math.prod(map(pow, x, power)), points, order)
-                <= EPS
+                <= real(EPS)
             )
 
 
 def test_steps_are_not_needlessly_small():
     with mp.workdps(100):
-        assert abs(network_function(construction.odd_monomials(9, EPS), 4)(1) - 1) > EPS / 2
+        assert abs(network_function(construction.odd_monomials(9, EPS), 4)(1) - 1) > real(EPS / 2)
 
 
 @pytest.mark.parametrize("order", [0, 2])
