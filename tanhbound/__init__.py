@@ -6,6 +6,7 @@ Each command is a function here. They load on first use, so the calculator start
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from tanhbound.arithmetic.turns import turn
 from tanhbound.errors import InputError, NotApplicableError
 from tanhbound.version import __version__
 
@@ -61,10 +62,11 @@ if not TYPE_CHECKING:
     def __getattr__(name: str) -> object:
         if name not in _HOMES:
             raise AttributeError(f"module 'tanhbound' has no attribute {name!r}")
-        found = getattr(import_module(f"tanhbound.{_HOMES[name]}"), name)
-        if _HOMES[name].startswith("api."):
-            found = import_module("tanhbound.api.entry").entry(found)
-        return globals().setdefault(name, found)
+        with turn():  # Some modules use Arb as they load, and a call that has the turn may be loading them too.
+            found = getattr(import_module(f"tanhbound.{_HOMES[name]}"), name)
+            if _HOMES[name].startswith("api."):
+                found = import_module("tanhbound.api.entry").entry(found)
+            return globals().setdefault(name, found)
 
     def __dir__() -> list[str]:
         return __all__

@@ -9,6 +9,7 @@ from click.testing import CliRunner
 from hypothesis import HealthCheck, settings
 
 from tanhbound.cli.main import main
+from tanhbound.cli.output import CRASHED
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
@@ -36,7 +37,9 @@ def _refuse(constant):
 def run_command(command, stdin=None):
     """Runs a command line in this process. An exception is a failure, and all JSON must meet the schema."""
     arguments = shlex.split(command) if isinstance(command, str) else [str(each) for each in command]
-    result = CliRunner().invoke(main, arguments, input=stdin, catch_exceptions=False, prog_name="tanhbound")
+    runner = CliRunner(env={"TANHBOUND_TRACEBACK": "1"})
+    result = runner.invoke(main, arguments, input=stdin, catch_exceptions=False, prog_name="tanhbound")
+    assert result.exit_code != CRASHED, result.stderr
     lines = (
         [json.loads(line, parse_constant=_refuse) for line in result.stdout.splitlines()]
         if "--json" in arguments

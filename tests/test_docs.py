@@ -44,6 +44,10 @@ def test_examples(page, tmp_path, monkeypatch):
         elif language == "json":
             (tmp_path / "example.json").write_text(code)
             assert tanhbound.certify("example.json").certificate.tight
+        elif language == "toml":
+            (tmp_path / code.split()[1]).write_text(
+                code, encoding="utf-8"
+            )  # Its first line is a comment with its name.
         elif language == "sh":
             done = shell("set -eo pipefail\n" + code, tmp_path)
             assert (done.returncode, done.stderr) == (0, ""), code
@@ -51,6 +55,31 @@ def test_examples(page, tmp_path, monkeypatch):
             for command, shown in re.findall(r"^\$ (.*)\n((?:(?!\$ ).*\n)*)", code, re.MULTILINE):
                 exact = not re.match("tanhbound (fit|certify|build)", command)
                 assert words(shell(command, tmp_path).stdout, exact) == words(shown, exact), command
+
+
+def recipes():
+    """Each command in the docs that runs tanhbound, and each script on the page of recipes."""
+    for page in PAGES:
+        for language, code in blocks(page):
+            if language == "console":
+                yield from re.findall(r"^\$ (.*\btanhbound .*)", code, re.MULTILINE)
+            elif language == "sh" and page.name == "recipes.md":
+                yield code
+            elif language == "sh":
+                yield from re.findall(r"^.*\btanhbound .*", code.replace("\\\n", ""), re.MULTILINE)
+
+
+@pytest.mark.parametrize("printed", ["", '{"upper": 0, "rounding_error_bound": 0, "results": []}'], ids=["no", "json"])
+def test_every_recipe_fails_when_one_of_its_commands_does(tmp_path, printed):
+    """With no `pipefail`, as a reader would paste it. jq 1.6 accepts empty input, even under -e."""
+    found = list(recipes())
+    assert any("jq" in recipe for recipe in found)
+    for recipe in found:
+        for failing in range(1, recipe.count("tanhbound ") + 1):
+            (tmp_path / "calls").write_text("")
+            stand_in = f"tanhbound() {{ echo >> calls; printf '{printed}'; [ $(wc -l < calls) -ne {failing} ]; }}\n"
+            done = subprocess.run(["bash", "-c", stand_in + recipe], cwd=tmp_path, capture_output=True, check=False)
+            assert done.returncode != 0, recipe
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

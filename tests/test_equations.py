@@ -272,6 +272,7 @@ def summary(statement):
         (facts(1, 3), {"outputs": "x,y,z", "pde": "x' = y", "ic": "t=0: z = 1"}, "t=0:1", []),
         (facts(1, 1), {"f": "f(x) = g^2", "let": ["a=2", "g=1+a x"]}, "x=0:1", [(0, "(1 + 2*x)^2")]),
         (facts(1, 1), {"f": "u", "domain": "u=0:2"}, "u=0:2", [(0, "u")]),
+        (facts(1, 1), {"f": "1/x", "domain": "x=2"}, "x=2:2", [(0, "1/x")]),
         (facts(1, 1, target="x"), {"bc": "x=0: u"}, "x=0:1", [(0, "x")]),
         (facts(1, 1, target="x"), {"pde": "u_x = 1"}, "x=0:1", []),
         (facts(1, 1, target="x"), {"against": True}, "x=0:1", []),

@@ -3,7 +3,9 @@
 import json
 import os
 import random
+from contextlib import suppress
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from conftest import run_command
@@ -11,11 +13,17 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tanhbound import InputError, load_network
+from tanhbound.formulas import tree
+from tanhbound.formulas.primitives import function
+from tanhbound.networks.network import SavedProblem
+from tanhbound.networks.statement import StatementOptions, read_statement
+from tanhbound.problem.problem_file import read_problem_file
 
+KEYS = sorted(StatementOptions.__annotations__)
 EFFORT = int(os.environ.get("FUZZ_EFFORT", "1"))
 NUMBERS = "0 1 2 -1 0.5 1/3 7 1e-9 1e9 1e-300 1e400 1e-10000 1e9999 pi -pi e 2pi 1e6 256 sin(1) 1-1e-30".split()
 PIECES = [
-    *"x y t x1 x[0] + - * / ^ ** ( ( ) ) , . : = .. [ ] π ² sin( abs( sqrt( log( exp( tan( max( np. \\ é".split(),
+    *"x y t x1 x[0] + - * / ^ ** ( ( ) ) , . : = .. [ ] π ² sin( abs( sqrt( log( exp( tan( max( np. \\ é < sum( '".split(),
     " ",
     *NUMBERS,
 ]
@@ -139,6 +147,51 @@ def test_any_json_in_a_network(folder, key, given):
     (document["layers"][0] if key in ("weight", "bias") else document)[key] = given
     (folder / "n.json").write_text(json.dumps(document))
     assert_answered_or_refused("certify", folder / "n.json", "--timeout", "0.1")
+
+
+EQUATION_PIECES = [
+    *"u u u v f x t n _ _x _t _n _{ } ' \" ( ( ) ) , = : + - * / ^ ² 2 0 1e9999 d ∂ Δ ∇ du/dx d/dx ∂_x".split(),
+    *"diff( laplacian( sum( sqrt( abs( log( ,x) ,x,2) ,m,1,3) (x,t) x[:,1:] x=0 t=1 ± boundary".split(),
+    " ",
+]
+equation_soup = st.lists(st.sampled_from(EQUATION_PIECES), max_size=8).map("".join)
+equation = st.recursive(
+    st.sampled_from("u v u_x v_t u_n Δu f x t".split()) | number,
+    lambda inner: (
+        st.builds("({}{}{})".format, inner, st.sampled_from("+-*/^"), inner)
+        | st.builds("{}({})".format, st.sampled_from("sin tan log sqrt abs relu asin elu laplacian".split()), inner)
+        | st.builds("diff({}, {}, {})".format, inner, st.sampled_from("xtn"), st.sampled_from([0, 1, 2, 3]))
+    ),
+    max_leaves=5,
+)
+place = st.sampled_from(["x=0", "x=-1,1", "t=0 x=1", "boundary"]) | st.builds("x={}".format, number) | equation_soup
+
+
+def read_residuals(**options):
+    network = SimpleNamespace(inputs=2, outputs=2, problem=SavedProblem(), input_names=None)
+    with suppress(InputError):
+        statement = read_statement(network, **{"domain": ["t=0:1", "x=-1:1"], "outputs": "u,v", **options})
+        rows = statement.equations.residuals([function("tanh", tree.variable(0) * tree.variable(1)), tree.variable(1)])
+        assert rows or statement.targets
+        for face in (face for row in rows for face in row.faces):
+            assert face.expression.axes <= set(range(face.box.dimension))
+
+
+@settings(max_examples=400 * EFFORT)
+@given(st.sampled_from(["pde", "bc", "periodic", "outputs", "let", "f"]), place, equation | equation_soup)
+def test_any_equation(option, where, text):
+    typed = {"bc": f"{where}: u + {text}", "let": f"f={text}", "f": f"v = {text}"}.get(option, text)
+    read_residuals(**{"pde": "u_t = f", "let": "f=x*t", option: typed})
+
+
+@settings(max_examples=150 * EFFORT)
+@given(st.dictionaries(st.sampled_from(KEYS), value | equation_soup, max_size=3), st.integers(0, 99), soup)
+def test_any_problem_file(folder, document, cut, damage):
+    whole = "".join(f"{key} = {json.dumps(each, separators=(',', '='))}\n" for key, each in document.items())
+    for text in (whole, whole[:cut] + damage + whole[cut:]):
+        (folder / "p.toml").write_text(text, encoding="utf-8")
+        with suppress(InputError):
+            read_residuals(**read_problem_file(folder / "p.toml", KEYS))
 
 
 @pytest.mark.parametrize("suffix", [".json", ".npz", ".onnx"])

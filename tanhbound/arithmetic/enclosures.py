@@ -2,12 +2,15 @@
 
 Contract: each result contains the true value for every choice of points in the operands.
 mpmath's own exp, ln and gamma intervals do not keep it, so those are rebuilt here with a margin.
+They and π fill caches inside mpmath, so threads take turns at them.
 """
 
 from collections.abc import Callable
 from fractions import Fraction
 
 from mpmath import libmp
+
+from tanhbound.arithmetic.turns import turn
 
 Float = tuple[int, int, int, int]
 Ends = tuple[Float, Float]
@@ -100,7 +103,8 @@ def _widened(low: Float, high: Float, bits: int) -> Ends:
 def _increasing(function: Callable[[Float, int], Float], operand: Ends, bits: int) -> Ends:
     # mpmath loses accuracy on an argument that is longer than the working precision.
     low, high = libmp.mpi_pos(operand, bits)
-    return _widened(function(low, bits + _GUARD_BITS), function(high, bits + _GUARD_BITS), bits)
+    with turn():
+        return _widened(function(low, bits + _GUARD_BITS), function(high, bits + _GUARD_BITS), bits)
 
 
 def exp(operand: Ends, bits: int) -> Ends:
@@ -114,10 +118,12 @@ def ln(operand: Ends, bits: int) -> Ends:
 
 
 def pi(bits: int) -> Ends:
-    value = libmp.mpf_pi(bits + _GUARD_BITS)
+    with turn():
+        value = libmp.mpf_pi(bits + _GUARD_BITS)
     return _widened(value, value, bits)
 
 
 def factorial(count: int, bits: int) -> Ends:
-    value = libmp.mpf_gamma(libmp.from_int(count + 1), bits + _GUARD_BITS)
+    with turn():
+        value = libmp.mpf_gamma(libmp.from_int(count + 1), bits + _GUARD_BITS)
     return _widened(value, value, bits)

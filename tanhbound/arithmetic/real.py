@@ -146,7 +146,25 @@ class Real:
             return math.inf if mantissa > 0 else math.nextafter(-math.inf, 0)
 
     def __repr__(self) -> str:
-        return f"Real(at most {float(self)!r})"
+        return f"Real(at most {self})"
+
+    def __format__(self, spec: str) -> str:
+        """As for a float, but rounded in the safe direction."""
+        from tanhbound.arithmetic.formatting import formatted  # It is built on this module.
+
+        return formatted(self, spec, "down" if isinstance(self, LowerBound) else "up")
+
+    def __str__(self) -> str:
+        return format(self, "")
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The fraction, or else an enclosure long enough for any printing, as functions do not pickle."""
+        exact = self.exact()
+        return (_enclosed, (self.ends(_MOST_BITS),)) if exact is None else (real, (exact,))
+
+    def as_lower_bound(self) -> Real:
+        """The same number, which `float` and `format` round down."""
+        return LowerBound(lambda ends, bits: ends, (self,), lambda value: value, self._height)
 
     def _combine(self, other: RealLike, enclose: Callable[..., Ends], solve: Callable[..., Fraction]) -> Real:
         other = real(other)
@@ -200,6 +218,26 @@ class Real:
 
     def ln(self) -> Real:
         return Real(enclosures.ln, (self,))
+
+
+class LowerBound(Real):
+    """A figure that must not be overstated. Arithmetic on it gives a plain `Real`."""
+
+    __slots__ = ()
+
+    def __float__(self) -> float:
+        """A double at most as large."""
+        return 0.0 - float(-self)
+
+    def __repr__(self) -> str:
+        return f"Real(at least {self})"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Real.as_lower_bound, self._operands
+
+
+def _enclosed(ends: Ends) -> Real:
+    return Real(lambda bits: ends)
 
 
 RealLike = Real | int | Fraction

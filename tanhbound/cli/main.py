@@ -3,19 +3,48 @@
 from __future__ import annotations
 
 import io
+import os
 import sys
 from importlib import import_module
+from typing import Any
 
 import click
 
-from tanhbound.cli.output import BAD_INPUT, INTERRUPTED, PIPE_CLOSED, REFUTED, drop_output
+from tanhbound.cli.output import BAD_INPUT, CRASHED, INTERRUPTED, PIPE_CLOSED, REFUTED, drop_output
 from tanhbound.errors import InputError, NotApplicableError
 from tanhbound.version import __version__
 
 COMMANDS = ("size", "bound", "constants", "sweep", "check", "certify", "build", "fit", "reproduce")
+_CAUSE_CHARACTERS = 200
+
+
+def _report_crash(error: Exception) -> None:
+    import textwrap
+    import traceback
+
+    cause = textwrap.shorten(f"{type(error).__name__}: {error}", _CAUSE_CHARACTERS)
+    click.echo(f"Internal error, so there is no verdict. {cause}", err=True)
+    if os.environ.get("TANHBOUND_TRACEBACK"):
+        traceback.print_exception(error)
+    else:
+        click.echo("Run again with TANHBOUND_TRACEBACK=1 to see where it arose.", err=True)
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **settings: Any) -> Any:
+        try:
+            # On Windows, click would replace a formula such as x*x by the names of the files that match it.
+            return super().main(*arguments, **{**settings, "windows_expand_args": False})
+        except Exception as error:
+            _report_crash(error)
+            sys.exit(CRASHED)
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            return super().parse_args(ctx, args)
+        except KeyboardInterrupt:  # click would exit 1.
+            ctx.exit(INTERRUPTED)
+
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(COMMANDS)
 
@@ -43,6 +72,9 @@ class _Commands(click.Group):
             drop_output()
             click.echo(f"Error: {error}", err=True)
             status = BAD_INPUT
+        except (EOFError, click.Abort) as error:  # click would exit 1.
+            _report_crash(error)
+            status = CRASHED
         ctx.exit(status or 0)
 
 
@@ -59,5 +91,5 @@ def main() -> None:
     Shell completion (for zsh or fish, say so in place of bash):
       eval "$(_TANHBOUND_COMPLETE=bash_source tanhbound)"
 
-    Exit status: 0 answered or proved, 1 refuted, 2 bad input, 3 undecided.
+    Exit status: 0 answered or proved, 1 refuted, 2 bad input, 3 undecided, 70 internal error.
     """

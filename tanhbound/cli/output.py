@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 ANSWERED, REFUTED, BAD_INPUT, UNDECIDED = 0, 1, 2, 3
+# EX_SOFTWARE in sysexits.h: a fault of the program, which must never pass for a verdict.
+CRASHED = 70
 INTERRUPTED, PIPE_CLOSED = 130, 141
 SCHEMA = 1
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from tanhbound import limits
 from tanhbound.arithmetic.enclosures import IndeterminateError
+from tanhbound.arithmetic.formatting import formatted, is_numeric
 from tanhbound.arithmetic.printing import as_decimal, count_text, exact_text, power_of_ten
 from tanhbound.arithmetic.real import PI, Real, real, total
 from tanhbound.errors import InputError, quoted
@@ -36,6 +37,19 @@ class Number(NamedTuple):
         """A JSON number where one reads back as exactly this number, else the text."""
         decimal = None if self.node.value is None else as_decimal(self.node.value)
         return self.text if decimal is None else decimal.json()
+
+    def __format__(self, spec: str) -> str:
+        """Its text or, in a numeric format, its value rounded to nearest: it is given, and not a bound."""
+        return formatted(self.value, spec, "nearest") if is_numeric(spec) else format(self.text, spec)
+
+    def __float__(self) -> float:
+        return float(format(self, ".30e"))
+
+    def __str__(self) -> str:
+        return self.text
+
+    def __repr__(self) -> str:
+        return f"Number({quoted(self.text)})"
 
 
 NumberLike = Number | str | int | float | Fraction | Decimal

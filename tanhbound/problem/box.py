@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
 from tanhbound import limits
 from tanhbound.arithmetic.printing import exact_text, power_of_ten
 from tanhbound.arithmetic.real import ONE, ZERO, Real, largest, smallest, total
+from tanhbound.arithmetic.turns import cached_in_turn
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas import tree
 from tanhbound.formulas.numbers import Number, NumberLike, read_number
@@ -60,21 +60,27 @@ class Box:
         self.axes = tuple(axis for axis in self.inputs if not axis.fixed)
         self.dimension = len(self.axes)
 
-    @cached_property
+    def __repr__(self) -> str:
+        return f"Box({quoted(', '.join(f'{axis.name}={axis.low}:{axis.high}' for axis in self.inputs))})"
+
+    def __reduce__(self) -> tuple[type[Box], tuple[tuple[Axis, ...]]]:
+        return Box, (self.inputs,)
+
+    @cached_in_turn
     def sides(self) -> list[Real]:
         # Equal axes share one side, so that an irrational side is still known to equal itself.
         shared = {(axis.low.node, axis.high.node): axis.side for axis in self.axes}
         return [shared[axis.low.node, axis.high.node] for axis in self.axes]
 
-    @cached_property
+    @cached_in_turn
     def longest(self) -> Real:
         return largest(dict.fromkeys(self.sides or [ONE]))
 
-    @cached_property
+    @cached_in_turn
     def shortest(self) -> Real:
         return smallest(dict.fromkeys(self.sides or [ONE]))
 
-    @cached_property
+    @cached_in_turn
     def radius(self) -> Real:
         """The ℓ¹ distance from the centre to a corner."""
         return total(self.sides or [ZERO]) / 2

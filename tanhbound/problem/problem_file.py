@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import difflib
 import os
+import re
 import tomllib
 from collections.abc import Collection, Mapping
 from pathlib import Path
 from typing import Any
 
+from tanhbound import limits
 from tanhbound.errors import InputError, quoted
 from tanhbound.files import PathLike
 from tanhbound.formulas.tokens import canonical_name
@@ -28,7 +30,7 @@ _FLAGS = frozenset(("relative", "exact", "json", "csv"))
 _PATHS = frozenset(("network", "against", "plot", "output", "source"))
 _REPEATED = frozenset("f let domain support seminorm method property pde bc ic periodic".split())
 _RANGES = ("domain", "support")
-_TARGETS = frozenset((*TARGET_OPTIONS, "against"))
+_RIVALS = ({*TARGET_OPTIONS, "against"}, {"bc", "ic"}, {"json", "csv"}, {"widths", "N"}, {"widths", "s"})
 
 Value = bool | str | list[str]
 
@@ -54,16 +56,23 @@ def _load(path: PathLike) -> dict[str, Any]:
 
 
 def _text(value: object, key: str) -> str:
+    if isinstance(value, dict):
+        raise InputError(f"{key} holds a table; give it one value, and put the other keys above every [heading]")
     if isinstance(value, bool) or not isinstance(value, str | int):
-        raise InputError(f"{key} holds {quoted(value)}; give a number, or text in quotes")
-    try:
+        raise InputError(f"{key} holds a {type(value).__name__}; give a number, or text in quotes")
+    if isinstance(value, int):
+        if value.bit_length() > limits.FORMULA_CHARACTERS:
+            raise InputError(f"{key} holds a number that is too long; write it with an exponent")
         return str(value)
-    except ValueError:
-        raise InputError(f"{key} holds a number that is too long") from None
+    if "\0" in value:
+        raise InputError(f"{key} holds a null character; remove it")
+    return value
 
 
 def _range_or_text(value: object, key: str) -> str:
     if key in _RANGES and isinstance(value, list):
+        if len(value) != 2:
+            raise InputError(f"{key} holds a list of {len(value)}; give a range as [LO, HI]")
         return ":".join(_text(end, key) for end in value)
     return _text(value, key)
 
@@ -72,8 +81,10 @@ def _as_typed(value: object, key: str) -> Value:
     """The value as the command line would hold it."""
     if key in _FLAGS:
         if not isinstance(value, bool):
-            raise InputError(f"{key} holds {quoted(value)}; give true or false, with no quotes")
+            raise InputError(f"{key} is a switch; give true or false, with no quotes")
         return value
+    if key in _PATHS:
+        return _text(value, key)
     if key not in _REPEATED:
         return ",".join(_text(each, key) for each in value) if isinstance(value, list) else _text(value, key)
     if isinstance(value, dict):
@@ -96,10 +107,25 @@ def _option_name(key: str, options: Collection[str]) -> str:
     raise InputError(f"{quoted(key)} is not an option of this command; {mend}")
 
 
+def _refuse_strays(document: Mapping[str, Any], options: Collection[str]) -> None:
+    """In TOML every key below a heading belongs to it, so an option put there would pass for an unused name."""
+    tables = {key: value for key, value in document.items() if isinstance(value, dict)}
+    values = [list(value.values()) if key in tables else value for key, value in document.items()]
+    used = set(re.findall("[A-Za-z]+", str(values)))
+    for key, table in tables.items():
+        for name in list(table)[1:]:
+            if name.replace("-", "_") in {*options, *_STEERING} and name not in used:
+                raise InputError(
+                    f"{name} stands under [{key}], and no formula in the file uses it; move it above every [heading], "
+                    f'or write {key} = ["{name}=…", …] if it is a name'
+                )
+
+
 def _read_options(path: PathLike, options: Collection[str]) -> dict[str, Value]:
     seen: set[str] = set()
     found: dict[str, Any] = {}
-    for key, written in _load(path).items():
+    document = _load(path)
+    for key, written in document.items():
         name = _option_name(key, options)
         if name in seen:
             raise InputError(f"{name} is given twice; give it once")
@@ -107,11 +133,15 @@ def _read_options(path: PathLike, options: Collection[str]) -> dict[str, Value]:
         value = _as_typed(written, name)
         if name in ("bc", "ic") and isinstance(value, list):
             name, value = "bc", [*found.get("bc", ()), *value]
-        # In certify, an output is a number and not a file.
-        if name in _PATHS and isinstance(value, str) and value != "-" and not value.isdecimal():
+        # An output is a file to fit and build, but to certify it is one of the network's, by number or name.
+        is_path = name in _PATHS and value != "-" and (name != "output" or "." in str(value))
+        if is_path and name == "output" and "network" in options:
+            continue
+        if is_path and isinstance(value, str):
             value = os.path.join(Path(path).expanduser().parent, os.path.expanduser(value))
         found[name] = value
-    if not found:
+    _refuse_strays(document, options)
+    if not seen:
         raise InputError('it holds no options; write one a line, as in f = "sin(pi*x)"')
     if isinstance(found.get("f"), list) and len(found["f"]) == 1:
         (found["f"],) = found["f"]
@@ -128,27 +158,40 @@ def read_problem_file(path: PathLike, options: Collection[str]) -> dict[str, Val
         raise InputError(f"--problem {quoted(path)}: {error}") from None
 
 
-def _by_name(items: object) -> dict[str, str] | None:
-    """The NAME=VALUE items of an option, or None unless every item is one."""
+def _by_name(items: object) -> dict[str, object] | None:
+    """An option's values by name, or None unless every item is NAME=VALUE."""
     if isinstance(items, Mapping):
-        return None
+        return {canonical_name(str(name)): value for name, value in items.items()}
     texts = [str(item) for item in (items if isinstance(items, list | tuple) else [items])]
     if not all("=" in text and "<" not in text and ">" not in text for text in texts):
         return None
-    named = {canonical_name(text.partition("=")[0].strip()): text for text in texts}
+    named: dict[str, object] = {
+        canonical_name(text.partition("=")[0].strip()): text.partition("=")[2] for text in texts
+    }
     return named if len(named) == len(texts) else None
+
+
+def _states_order(norm: object) -> bool:
+    return str(norm).strip().lower().startswith("h")
 
 
 def overridden(saved: Mapping[str, Value], given: Mapping[str, Any]) -> dict[str, Any]:
     """A file's options, under those that were given.
 
-    A given target replaces the file's of any kind. `let` and `domain` are replaced name by name.
+    A given option also replaces its rivals, as a target does one of another kind. `let` and `domain` are replaced
+    name by name.
     """
     given = {name: value for name, value in given.items() if is_given(value)}
-    replaced = _TARGETS if given.keys() & _TARGETS else frozenset()
+    replaced = {name for rivals in _RIVALS if given.keys() & rivals for name in rivals}
+    if _states_order(given.get("norm")):
+        replaced.add("k")
     merged = {name: value for name, value in saved.items() if name not in replaced} | given
+    if "k" in given and "norm" not in given and _states_order(saved.get("norm")):
+        merged["norm"] = "L2"
+    if "f" in saved and "let" not in given and not merged.keys() & {"f", "pde", "bc", "ic"}:
+        merged.pop("let", None)  # Its formula is gone.
     for name in ("let", "domain"):
         old, new = _by_name(saved.get(name)), _by_name(given.get(name))
-        if old and new:
-            merged[name] = list((old | new).values())
+        if old and new and old.keys() - new.keys():
+            merged[name] = old | new
     return merged
