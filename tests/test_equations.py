@@ -243,6 +243,8 @@ def test_a_coefficient_need_only_be_defined_where_its_condition_holds():
         ({"bc": "x=1 y=0: u_n"}, "one face"),
         ({"bc": "t=0: u_n"}, "u_t"),
         ({"bc": "y=0: u = log(y)"}, "undefined"),
+        ({"bc": "y=0: sqrt(u/y)"}, "divides by zero"),
+        ({"bc": "t=0 x=0: 1/(v-1)"}, "with the network put in, this divides by zero"),
         ({"periodic": "r"}, "the inputs are t, x, y"),
         ({"periodic": "t", "domain": ["t=0", *BOX[1:]]}, "is fixed"),
         ({"f": "sin(x)"}, "'u = …'"),

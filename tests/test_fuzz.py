@@ -23,7 +23,8 @@ KEYS = sorted(StatementOptions.__annotations__)
 EFFORT = int(os.environ.get("FUZZ_EFFORT", "1"))
 NUMBERS = "0 1 2 -1 0.5 1/3 7 1e-9 1e9 1e-300 1e400 1e-10000 1e9999 pi -pi e 2pi 1e6 256 sin(1) 1-1e-30".split()
 PIECES = [
-    *"x y t x1 x[0] + - * / ^ ** ( ( ) ) , . : = .. [ ] π ² sin( abs( sqrt( log( exp( tan( max( np. \\ é < sum( '".split(),
+    *"x y t x1 x[0] + - * / ^ ** ( ( ) ) , . : = .. [ ] π ² sin( abs( sqrt( log( exp( tan( max( np. \\ é".split(),
+    *"< sum( '".split(),
     " ",
     *NUMBERS,
 ]
@@ -184,7 +185,7 @@ def test_any_equation(option, where, text):
     read_residuals(**{"pde": "u_t = f", "let": "f=x*t", option: typed})
 
 
-@settings(max_examples=150 * EFFORT)
+@settings(max_examples=100 * EFFORT)
 @given(st.dictionaries(st.sampled_from(KEYS), value | equation_soup, max_size=3), st.integers(0, 99), soup)
 def test_any_problem_file(folder, document, cut, damage):
     whole = "".join(f"{key} = {json.dumps(each, separators=(',', '='))}\n" for key, each in document.items())

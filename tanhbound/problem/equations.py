@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from typing import NamedTuple
 
 from tanhbound.analysis.ranges import resolve_kinks
-from tanhbound.errors import InputError
 from tanhbound.formulas import tree
 from tanhbound.formulas.balls import precision
 from tanhbound.formulas.derivatives import derivative
@@ -61,6 +61,18 @@ class Stated(NamedTuple):
     text: str
     where: str
     pieces: tuple[Piece, ...]
+    source: Source
+
+
+@contextmanager
+def _refusing(source: Source, when: str) -> Iterator[None]:
+    """Substitution is exact arithmetic, so it can meet a division by zero or a number too long to hold."""
+    try:
+        yield
+    except ZeroDivisionError:
+        raise source.error(0, f"{when}, this divides by zero; multiply it out") from None
+    except OverflowError:
+        raise source.error(0, f"{when}, its numbers grow too large; {OUT_OF_RANGE}") from None
 
 
 def _may_bend(node: Node) -> bool:
@@ -75,21 +87,18 @@ def piece_at(source: Source, equation: Equation, place: Place) -> Piece:
     def is_known(node: Node) -> bool:
         return all(axis < free for axis in node.axes)
 
-    try:
+    with _refusing(source, "at its place"):
         conditions = [each._replace(node=substituted(each.node, inputs)) for each in equation.conditions]
         known = tuple(each for each in conditions if is_known(each.node))
-        if known or any(map(_may_bend, tree.in_order(equation.root))):
-            proved = FormulaTarget(Formula(source, source.text, tree.ZERO, known), place.box, ())
-
-            def resolve(node: Node) -> Node:
-                return resolve_kinks(node, proved.cell) if _may_bend(node) and is_known(node) else node
-
+        needs_proof = known or any(map(_may_bend, tree.in_order(equation.root)))
+        proved = FormulaTarget(Formula(source, source.text, tree.ZERO, known), place.box, ()) if needs_proof else None
+        root = substituted(equation.root, inputs)
+        if proved:
+            cell = proved.cell
             with precision(proved.bits):
-                root = rewritten(substituted(equation.root, inputs), resolve)
-        else:
-            root = substituted(equation.root, inputs)
-    except OverflowError:
-        raise source.error(0, f"its numbers grow too large; {OUT_OF_RANGE}") from None
+                root = rewritten(
+                    root, lambda node: resolve_kinks(node, cell) if _may_bend(node) and is_known(node) else node
+                )
     left = tuple(each for each in conditions if not is_known(each.node))
     return Piece(place, equation, Equation(root, equation.unknowns, left))
 
@@ -114,14 +123,14 @@ class Equations:
         def partial(unknown: Unknown) -> Node:
             return derivative(outputs[unknown.output], unknown.orders)
 
-        try:
-            rows = [
-                Residual(stated.text, stated.where, tuple(_face(piece, partial) for piece in stated.pieces))
-                for stated in (*self.pdes, *self.conditions)
-            ]
-            return rows + [self._periodic_row(place, partial) for place in self.periodic]
-        except OverflowError:
-            raise InputError(f"--pde: with the network put in, its numbers grow too large; {OUT_OF_RANGE}") from None
+        rows = []
+        for stated in (*self.pdes, *self.conditions):
+            with _refusing(stated.source, "with the network put in"):
+                rows.append(Residual(stated.text, stated.where, tuple(_face(each, partial) for each in stated.pieces)))
+        for place in self.periodic:
+            with _refusing(Source("--periodic", self.box.inputs[place].name), "with the network put in"):
+                rows.append(self._periodic_row(place, partial))
+        return rows
 
     def _periodic_row(self, place: int, partial: Callable[[Unknown], Node]) -> Residual:
         """Each face is the lower one, and its expression is the value on the upper one less that on the lower."""

@@ -148,7 +148,7 @@ class WrittenEquations:
             return read_equation(written.source, written.tokens, box, self.outputs, self.lets, normal)
 
         pieces = [piece_at(written.source, equation(place.normal if has_normal else None), place) for place in places]
-        return Stated(written.text, written.place.text if written.place else INTERIOR, tuple(pieces))
+        return Stated(written.text, written.place.text if written.place else INTERIOR, tuple(pieces), written.source)
 
     def on(self, box: Box, periodic_outputs: Sequence[int]) -> Equations:
         periodic = tuple(dict.fromkeys(input_place(box, name, "--periodic") for name in self._periodic))
