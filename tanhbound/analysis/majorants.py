@@ -6,16 +6,19 @@ cell. Sums, products and compositions of majorants are majorants. Parts that sha
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Iterator
-from functools import reduce
-from itertools import accumulate, count, islice
+from fractions import Fraction
+from functools import lru_cache, reduce
+from itertools import accumulate, islice, takewhile
 
 from flint import arb, arb_series, ctx
 
 from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError
+from tanhbound.analysis.lengths import Length, as_length
 from tanhbound.analysis.ranges import Cell, intervals
-from tanhbound.analysis.series import coefficients
+from tanhbound.analysis.series import coefficients, composed
 from tanhbound.formulas import tree
 from tanhbound.formulas.balls import ball
 from tanhbound.formulas.primitives import PRIMITIVES, Operand, function
@@ -24,18 +27,49 @@ from tanhbound.formulas.tree import Node
 _LONGEST_MAXIMUM = 128
 
 
+@lru_cache(maxsize=64)
+def _binomials(exponent: Fraction, terms: int, bits: int) -> list[arb]:
+    """|C(p, j)| for j from 0 on, ending before the first that is zero."""
+    found = [arb(1)]
+    for order in takewhile(lambda each: exponent != each - 1, range(1, terms)):
+        found.append(found[-1] * ball(abs(exponent - order + 1) / order))
+    return found
+
+
+def _powers(exponent: Fraction, least: arb, most: arb) -> Iterator[arb]:
+    """Bounds on r^(p−j) for j = 1, 2, …, where least ≤ r ≤ most."""
+    whole = math.floor(exponent)
+    for order in range(1, whole + 1):
+        yield arb(1) if exponent == order else most if most.is_zero() else most ** ball(exponent - order)
+    power = least ** ball(exponent - max(0, whole) - 1)
+    while True:
+        yield power
+        power /= least
+
+
 def _power_terms(node: Node, value: Interval) -> Iterator[arb]:
-    exponent, binomial = node.numbers[0], arb(1)
-    one_sided = node.operation == "kink" and not node.numbers[1]
+    exponent, one_sided = node.numbers[0], node.operation == "kink" and not node.numbers[1]
     most, least = (value.positive_part() if one_sided else value).largest_size(), value.smallest_size()
-    for order in count(1):
-        if exponent == order - 1:
-            return
-        binomial *= ball(abs(exponent - order + 1) / order)
-        size = most if exponent >= order else least
-        yield binomial * (
-            size ** ball(exponent - order) if exponent < order or not size.is_zero() else int(exponent == order)
-        )
+    return map(operator.mul, _binomials(exponent, ctx.cap, ctx.prec)[1:], _powers(exponent, least, most))
+
+
+def _length(length: Length, square: Interval, cell: Cell) -> arb_series:
+    """|v + th|^q is |v|^q (1 − ζt)^(q/2) (1 − ζ̄t)^(q/2) with |ζ| = |h|/|v|, which bounds its Taylor terms.
+
+    Those bound the mixed derivatives too, as a symmetric form on a Euclidean space has its polynomial's norm.
+    """
+    half = arb_series(_binomials(length.exponent / 2, ctx.cap, ctx.prec))
+    powers = _powers(length.exponent, square.smallest_size().sqrt(), square.largest_size().sqrt().upper())
+    outer = arb_series([0, *map(operator.mul, (half * half).coeffs()[1:], powers)])
+    entries = [
+        (part.axes, [ball(weight) * term**2 for term in majorant(part, cell)])
+        for weight, part in zip(length.weights, length.parts, strict=True)
+    ]
+    # A derivative along some axis sees only the entries that depend on that axis.
+    groups = [[squares for axes, squares in entries if axis in axes] for axis in range(len(cell))]
+    totals = [[sum(column, arb(0)).upper() for column in zip(*group, strict=True)] for group in groups if group]
+    speeds = [max(column) for column in zip(*totals, strict=True)]
+    return composed(arb_series(_uppers(outer)), [speed.sqrt().upper() for speed in speeds])
 
 
 def _outer_terms(node: Node, value: Interval) -> Iterator[arb]:
@@ -50,8 +84,8 @@ def _outer_terms(node: Node, value: Interval) -> Iterator[arb]:
 
 
 def _uppers(series: arb_series) -> list[arb]:
-    terms = [term.abs_upper() for term in series.coeffs()]
-    if not all(term.is_finite() for term in terms):
+    terms = list(map(arb.abs_upper, series.coeffs()))
+    if not all(map(arb.is_finite, terms)):
         raise UnboundedError
     return terms
 
@@ -69,20 +103,22 @@ def _sum(node: Node, series: dict[Node, arb_series]) -> arb_series:
     return arb_series([max(row[order] for row in rows if order < len(row)) for order in range(max(map(len, rows)))])
 
 
+@lru_cache(maxsize=16)
+def _factorials(terms: int, bits: int) -> list[arb]:
+    return list(accumulate(range(1, terms), operator.mul, initial=arb(1)))
+
+
 def _separate_product(first: arb_series, second: arb_series) -> arb_series:
     """With no variable in common, each derivative of uv is one derivative of u times one of v."""
-    factorials = list(accumulate(range(1, ctx.cap), operator.mul, initial=arb(1)))
+    factorials = _factorials(ctx.cap, ctx.prec)
     left, right = ([*map(operator.mul, _uppers(each), factorials)] for each in (first, second))
     if ctx.cap > _LONGEST_MAXIMUM:
         bounds = (arb_series(left) * arb_series(right)).coeffs()
     else:
-        bounds = [
-            max(
-                (left[own] * right[order - own]).upper()
-                for own in range(max(0, order - len(right) + 1), min(order + 1, len(left)))
-            )
-            for order in range(min(ctx.cap, len(left) + len(right) - 1) if left and right else 0)
-        ]
+        bounds = []
+        for order in range(min(ctx.cap, len(left) + len(right) - 1) if left and right else 0):
+            shortest = max(0, order - len(right) + 1)
+            bounds.append(max(map(arb.upper, map(operator.mul, left[shortest:], right[order - shortest :: -1]))))
     return arb_series(list(map(operator.truediv, bounds, factorials)))
 
 
@@ -105,9 +141,11 @@ def majorant(root: Node, cell: Cell) -> list[arb]:
             found = arb_series([0, len(node.axes)])
         elif node.operation in ("sum", "product"):
             found = (_sum if node.operation == "sum" else _product)(node, series)
+        elif node.operation == "kink" and (length := as_length(node)):
+            found = _length(length, values[node.operands[0]], cell)
         else:
             inner = node.operands[0]
             outer = arb_series([0, *islice(_outer_terms(node, values[inner]), ctx.cap - 1)])
-            found = arb_series(_uppers(outer))(arb_series([0, *_uppers(series[inner])[1:]]))
+            found = composed(arb_series(_uppers(outer)), _uppers(series[inner]))
         series[node] = arb_series([value.largest_size(), *found.coeffs()[1:]])
     return coefficients(arb_series(_uppers(series[root])))

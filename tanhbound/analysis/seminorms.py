@@ -12,6 +12,7 @@ from flint import arb, ctx
 
 from tanhbound import limits
 from tanhbound.analysis.intervals import INTERVALS, UnboundedError
+from tanhbound.analysis.lengths import as_length, kink_smoothness
 from tanhbound.analysis.majorants import majorant
 from tanhbound.analysis.moduli import ellipse_moduli, moduli, stadium
 from tanhbound.analysis.ranges import Cell, centre, halves, intervals, kinks
@@ -62,7 +63,8 @@ class DerivativeBounds:
 
     def __init__(self, root: Node, cell: Cell, bits: int) -> None:
         self.root, self.cell, self.bits = root, cell, bits
-        self.smoothness = min((math.floor(node.numbers[0]) for node in kinks(root)), default=None)
+        self.smoothness = min(map(kink_smoothness, kinks(root)), default=None)
+        self._has_lengths = any(map(as_length, kinks(root)))
         self.degree = polynomial_degree(root)
         nodes = tree.in_order(root)
         # A function of a function costs the square of the order. One of a linear form costs far less.
@@ -127,7 +129,15 @@ class DerivativeBounds:
         return bounds
 
     def _slopes(self, piece: Cell) -> list[arb]:
-        """Orders 0 and 1 with their signs kept, which a majorant would lose."""
+        """Orders 0 and 1 with their signs kept, which a majorant would lose. But a length needs a majorant."""
+        if not self._has_lengths:
+            return self._signed_slopes(piece)
+        bounds = majorant(self.root, piece)
+        with suppress(UnboundedError):
+            bounds = list(map(min, bounds, self._signed_slopes(piece)))
+        return bounds
+
+    def _signed_slopes(self, piece: Cell) -> list[arb]:
         found = partials(INTERVALS, self.root, intervals(piece), multi_indices_up_to(ctx.cap - 1, len(piece)))
         value, *slopes = (each.largest_size() for each in found.values())
         return [value, max(slopes)] if slopes else [value]
@@ -145,12 +155,12 @@ class DerivativeBounds:
         """Splits the piece with the largest bound, until that is near the bound at the piece's own centre."""
         terms, axes = ctx.cap, self.root.axes
         cost = len(tree.in_order(self.root)) * max(terms, 8, len(axes)) * max(1, terms // 64)
-        pieces: dict[Cell, list[arb]] = {}
+        pieces: list[tuple[Cell, list[arb]]] = []
         waiting, budget = [self.cell], _FINITE_BUDGET // cost
         while waiting:
             piece = waiting.pop()
             try:
-                pieces[piece] = on_piece(piece)
+                pieces.append((piece, on_piece(piece)))
             except UnboundedError:
                 if (budget := budget - 1) < 0 or not axes:
                     return [arb.pos_inf()] * terms
@@ -158,16 +168,16 @@ class DerivativeBounds:
         watched = [terms - 1, terms // 2 if terms > 2 else 0] if axes else []
         for step in range(min(_MOST_SPLITS, _REFINING_BUDGET * min(4, len(axes)) // cost)):
             order = watched[step % len(watched)]
-            worst = max(pieces, key=lambda each: pieces[each][order])
+            column = [bounds[order] for _, bounds in pieces]
+            place = max(range(len(pieces)), key=column.__getitem__)
+            worst, bounds = pieces[place]
             with suppress(UnboundedError):
-                if step % 5 < 2 and pieces[worst][order] <= on_piece(centre(worst))[order] * (
-                    1 + (order + 1) ** 2 / 1000
-                ):
+                if step % 5 < 2 and bounds[order] <= on_piece(centre(worst))[order] * (1 + (order + 1) ** 2 / 1000):
                     watched.remove(order)
                     if not watched:
                         break
                     continue
-                parts = {part: list(map(min, on_piece(part), pieces[worst])) for part in halves(worst, self.cell, axes)}
-                del pieces[worst]
-                pieces |= parts
-        return [max(column) for column in zip(*pieces.values(), strict=True)]
+                parts = [(part, list(map(min, on_piece(part), bounds))) for part in halves(worst, self.cell, axes)]
+                del pieces[place]
+                pieces += parts
+        return [max(column) for column in zip(*(bounds for _, bounds in pieces), strict=True)]

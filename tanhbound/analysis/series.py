@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections.abc import Sequence
 from fractions import Fraction
 
 from flint import arb, arb_series, ctx
@@ -23,6 +24,12 @@ def coefficients(series: arb_series) -> list[arb]:
     """All `ctx.cap` of them: Arb drops trailing zeros."""
     found = series.coeffs()
     return found + [arb(0)] * (ctx.cap - len(found))
+
+
+def composed(outer: arb_series, inner: Sequence[arb]) -> arb_series:
+    """outer(inner − inner[0]). Arb refuses to compose with a series that is zero."""
+    varying = arb_series([0, *inner[1:]])
+    return outer(varying) if varying.length() else arb_series(outer.coeffs()[:1])
 
 
 def tanh_range(value: arb) -> arb:
@@ -57,13 +64,15 @@ def _apply(node: Node, series: arb_series) -> arb_series:
         outer = arb_series(tanh_coefficients(first, ctx.cap))
         if node.operation == "sech":
             outer = (-outer.integral()).exp() * first.abs_lower().sech().union(first.abs_upper().sech())
-        return outer(arb_series([0, *rest]))
+        return composed(outer, [first, *rest])
     exponent = node.numbers[0] if node.operation == "power" else Fraction(1)
     needs_positive = exponent.denominator > 1
     if node.operation != "power" and not PRIMITIVES[node.operation].off_cuts(first, arb(0)):
         raise UnboundedError
     if not (first > 0 or (not needs_positive and (exponent > 0 or first < 0))):
         raise UnboundedError
+    if node.operation == "asinh":  # Arb has no series of it.
+        return (series.derivative() * (1 + series * series).rsqrt()).integral() + first.asinh()
     if node.operation != "power":
         result: arb_series = getattr(series, node.operation)()
         return result

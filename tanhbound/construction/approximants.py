@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import reduce
 from itertools import product
 from typing import NamedTuple
@@ -15,7 +16,7 @@ from tanhbound.analysis.chebyshev import ChebyshevSeries
 from tanhbound.arithmetic.real import Real, real, smallest
 from tanhbound.certificates.certificate import formula_of
 from tanhbound.certificates.spread import spread_points
-from tanhbound.construction.exact import midpoint
+from tanhbound.construction.exact import NotBuiltError, midpoint
 from tanhbound.construction.sums import Polynomial
 from tanhbound.deadlines import check_time
 from tanhbound.formulas.arrays import Array, array, elementwise, matrix, monomial_values
@@ -63,6 +64,10 @@ def _rounded(series: Array, error: Real) -> tuple[Polynomial, Real]:
     return from_chebyshev(middles), error + exact_real(sum((each.rad() for each in series.flat), arb(0)).upper())
 
 
+class NoTaylorPolynomialError(NotBuiltError):
+    """The derivatives at a point could not be enclosed."""
+
+
 class Approximants:
     """Everything here works at Arb's current precision."""
 
@@ -82,6 +87,8 @@ class Approximants:
     def taylor(self, centre: Sequence[fmpq], degree: int) -> tuple[Polynomial, arb]:
         """The Taylor polynomial, and a bound on what rounding it changes in any derivative on the cube."""
         found = self.derivatives(centre, multi_indices_up_to(degree, self.dimension))
+        if not all(value.is_finite() for value in found.values()):
+            raise NoTaylorPolynomialError("a Taylor polynomial's centre lies on a kink; move the domain a little")
         terms = {index: value / multi_factorial(index) for index, value in found.items()}
         ring = fmpq_mpoly_ctx.get(("y", self.dimension))
         local = ring.from_dict({index: midpoint(value) for index, value in terms.items() if not value.mid().is_zero()})
@@ -120,10 +127,13 @@ class Approximants:
         """Taylor's polynomial at the centre, with a bound on its error in W^{k,∞}."""
         if degree < self.order or (seminorm := self.target.seminorm(degree + 1)) is None:
             return None
-        polynomial, slip = self.taylor([fmpq(0)] * self.dimension, degree)
+        try:
+            polynomial, slip = self.taylor([fmpq(0)] * self.dimension, degree)
+        except NoTaylorPolynomialError:
+            return None
         stretch = max(fmpq(1), 1 / min(self.halves)) ** self.order
         remainder = seminorm * taylor_factor(real(fraction(sum(self.halves, fmpq(0)))), self.order, degree + 1)
-        return (polynomial, remainder + exact_real((slip * stretch).upper())) if slip.is_finite() else None
+        return polynomial, remainder + exact_real((slip * stretch).upper())
 
     def proved_tensors(self, degree: int) -> Iterator[tuple[Polynomial, Real]]:
         """The polynomials of Jackson's two bounds in several variables, with those bounds. For k = 0."""
@@ -154,7 +164,8 @@ class Approximants:
         if self.dimension == 1 and 0 < self.order <= degree:
             yield self._integrated(degree, count)
         if self.target.smoothness is None or degree < self.target.smoothness:
-            yield self.taylor([fmpq(0)] * self.dimension, degree)[0]
+            with suppress(NoTaylorPolynomialError):
+                yield self.taylor([fmpq(0)] * self.dimension, degree)[0]
 
 
 class Samples:

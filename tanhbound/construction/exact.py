@@ -17,6 +17,10 @@ from tanhbound.networks.network import Layer, Network
 from tanhbound.problem.box import Box
 
 
+class NotBuiltError(Exception):
+    """The construction did not reach a network. The message says why."""
+
+
 def rational_matrix(values: Array | Sequence[Sequence[Any]]) -> fmpq_mat:
     table = np.asarray(values, object)
     return fmpq_mat(len(table), table.shape[1], table.ravel().tolist())

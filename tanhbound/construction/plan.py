@@ -9,6 +9,7 @@ from flint import arb, fmpq
 from tanhbound.arithmetic.real import Real, largest
 from tanhbound.certificates.certificate import formula_of
 from tanhbound.construction.approximants import Approximants
+from tanhbound.construction.exact import NotBuiltError as NotBuiltError
 from tanhbound.deadlines import check_deadline
 from tanhbound.formulas.balls import exact_real
 from tanhbound.networks.network import Network
@@ -73,7 +74,3 @@ class Built(NamedTuple):
     proved_error: Real | None = None
     proof: str = "error budget"
     certify_first: bool = False
-
-
-class NotBuiltError(Exception):
-    """The construction did not reach a network. The message says why."""

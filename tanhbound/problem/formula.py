@@ -15,6 +15,7 @@ from flint import arb
 from tanhbound import limits
 from tanhbound.analysis import extremes, norms, ranges
 from tanhbound.analysis.intervals import INTERVALS, UnboundedError
+from tanhbound.analysis.lengths import kink_smoothness
 from tanhbound.analysis.ranges import Cell
 from tanhbound.analysis.seminorms import DerivativeBounds
 from tanhbound.arithmetic.printing import exact_text
@@ -91,7 +92,7 @@ class FormulaTarget(ListedTarget):
     def text(self) -> str:  # type: ignore[override]
         if self.smoothness is None:
             return self.label
-        inner = min(ranges.kinks(self.root), key=lambda node: node.numbers[0]).operands[0]
+        inner = min(ranges.kinks(self.root), key=kink_smoothness).operands[0]
         with precision(self.bits):
             doubt = ranges.find_doubt(inner, NONZERO, self.cell)
         place = f" near {self._place(doubt.cell, inner.axes)}" if doubt else ""
