@@ -17,6 +17,7 @@ def widths(eps="1e-6", **options):
 @pytest.mark.parametrize("options", [{}, {"eps": "1e-200"}, {"k": 2}])
 def test_a_sine_matches_its_class(options):
     formula, smooth_class = widths(f="sin(2*pi*x)", **options), widths(a="2*pi", **options)
+    assert formula.pop("composed") <= formula["stacked"]
     assert formula.pop("narrow") <= smooth_class.pop("narrow") and formula == smooth_class
 
 
@@ -28,8 +29,8 @@ def test_targets_from_the_field():
 
 
 def test_hard_targets(run):
-    assert widths("0.01", f="abs(x-1/3)") == widths("0.01", lipschitz=1)
-    assert widths(f="x^3 - x") == {"deep": 12, "shallow": 6, "narrow": 2, "stacked": 3}
+    assert widths("0.01", f="abs(x-1/3)") == widths("0.01", lipschitz=1) | {"composed": 3}
+    assert widths(f="x^3 - x") == {"composed": 2, "deep": 12, "shallow": 6, "narrow": 2, "stacked": 3}
     assert widths(f="3")["narrow"] == 1
     assert widths(f="abs(x+1)") == widths(f="x+1")
     # Smooth on each half, but not across the point where subdivision cuts.
