@@ -50,9 +50,18 @@ class Influence(NamedTuple):
     strain: arb
 
 
-def influence(blueprint: Blueprint, place: int) -> Influence:
-    outcome = propagated(blueprint, {place: _PROBE})
+def influence(blueprint: Blueprint, place: int | None) -> Influence:
+    """Of the block at this place, or with None, of the same error in every coefficient."""
+    outcome = propagated(blueprint, {}, _PROBE) if place is None else propagated(blueprint, {place: _PROBE})
     return Influence(outcome.error / _PROBE, outcome.strain / _PROBE)
+
+
+def own_error(block: Block, order: int, errors: PolynomialError) -> arb:
+    """What no limit removes from a block's error."""
+    degree = polynomial_degree(block.function)
+    if not block.kind.is_polynomial or (degree is not None and degree <= block.degree):
+        return arb(0)
+    return errors(block, order, block.degree)
 
 
 def _log(value: arb) -> float:
@@ -75,14 +84,11 @@ class _Erring:
         self.log_sensitivity = _log(sensitivity) + place * _LEVEL_STEP / count
         self._log_ceiling = -_log(strain * 2 * count)
         self._estimate = estimate(self.block.function, self.block.ranges)
-        self._own_degree = polynomial_degree(self.block.function)
         self._log_error = cache(lambda rung: _log(self.error(_degree_at(rung))))
         self._last_rung: int | None = None
 
     def error(self, degree: int) -> arb:
-        if self._own_degree is not None and degree >= self._own_degree:
-            return arb(0)
-        return self._errors(self.block, self._order, degree)
+        return own_error(self.block._replace(degree=degree), self._order, self._errors)
 
     def _allowed(self, log_error: float) -> float:
         return min(log_error - self.log_sensitivity, self._log_ceiling)
