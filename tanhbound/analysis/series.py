@@ -9,6 +9,7 @@ from fractions import Fraction
 from flint import arb, arb_series, ctx
 
 from tanhbound.analysis.intervals import UnboundedError
+from tanhbound.deadlines import check_time
 from tanhbound.formulas.balls import BALLS, ball, precision
 from tanhbound.formulas.evaluation import Algebra
 from tanhbound.formulas.primitives import PRIMITIVES
@@ -45,6 +46,7 @@ def tanh_coefficients(centre: arb, count: int) -> list[arb]:
     terms = [tanh_range(centre)]
     terms.append((centre.abs_lower().sech() ** 2).union(centre.abs_upper().sech() ** 2))
     for order in range(1, count - 1):
+        check_time()
         terms.append(-sum(map(operator.mul, terms, terms[::-1]), arb(0)) / (order + 1))
     return terms[:count]
 

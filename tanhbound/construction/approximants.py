@@ -77,6 +77,7 @@ class Approximants:
 
     def derivatives(self, point: Sequence[arb | fmpq], indices: Sequence[MultiIndex]) -> dict[MultiIndex, arb]:
         """Of f, along y, at a point y."""
+        check_time()
         inputs = [
             arb(low + half * (1 + each))
             for (low, _), half, each in zip(self.target.cell, self.halves, point, strict=True)

@@ -9,11 +9,11 @@ import numpy as np
 from flint import fmpq
 
 from tanhbound import limits
-from tanhbound.arithmetic.printing import count_text
 from tanhbound.arithmetic.real import largest, real
 from tanhbound.construction.exact import composed, network_of
 from tanhbound.construction.partitions import bumps, joint_neurons
 from tanhbound.construction.ridges import Block, Demand, polynomial_ridge
+from tanhbound.construction.sizes import check_dyson_size, check_size
 from tanhbound.construction.sums import homogeneous_block, pair_block, polynomial_block, product_block
 from tanhbound.errors import InputError
 from tanhbound.formulas.arrays import Array
@@ -23,27 +23,8 @@ from tanhbound.networks.network import Network
 from tanhbound.problem.box import fraction_above
 from tanhbound.theory import monomials as widths
 from tanhbound.theory.appendix import chain_rule_factor
-from tanhbound.theory.counts import monomial_count, multi_indices, multi_indices_up_to
+from tanhbound.theory.counts import multi_indices, multi_indices_up_to
 from tanhbound.theory.partition import steepness
-
-# The bits in all of a built network's weights together.
-BUILT_TOTAL_BITS = 4 * 10**8
-
-
-def check_size(what: str, count: int, limit: int) -> None:
-    if count > limit:
-        raise InputError(
-            f"this network needs {count_text(count)} {what}, past the limit of {limit:,}; "
-            "loosen --eps, or try --method narrow or tanhbound fit"
-        )
-
-
-def check_total_bits(weights: int, bits: int) -> None:
-    check_size("bits in all its weights, or so", weights * bits, BUILT_TOTAL_BITS)
-
-
-def check_dyson_size(degree: int, variables: int) -> None:
-    check_size("monomials", monomial_count(degree, variables), limits.BUILT_MONOMIALS)
 
 
 def _demand(eps: NumberLike, k: int, radius: NumberLike) -> Demand:

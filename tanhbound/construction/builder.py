@@ -18,12 +18,13 @@ from tanhbound.certificates.certificate import (
     rounding_error_bound,
     sampled_certificate,
 )
-from tanhbound.construction.blocks import check_size
+from tanhbound.construction.composed import build_composed
 from tanhbound.construction.deep import build_deep
 from tanhbound.construction.exact import with_digits
 from tanhbound.construction.narrow import build_narrow
 from tanhbound.construction.plan import Built, NotBuiltError, Plan
 from tanhbound.construction.shallow import build_shallow
+from tanhbound.construction.sizes import check_size
 from tanhbound.construction.spline import build_spline
 from tanhbound.construction.stacked import build_stacked
 from tanhbound.deadlines import OutOfTimeError, Progress, time_limit
@@ -40,6 +41,7 @@ BUILDERS: dict[str, Callable[[Plan], Built]] = {
     "shallow": build_shallow,
     "narrow": build_narrow,
     "stacked": build_stacked,
+    "composed": build_composed,
     "spline": build_spline,
 }
 _CAUTIONS = (1, 16, 4096)

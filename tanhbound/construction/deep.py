@@ -8,11 +8,12 @@ import numpy as np
 from flint import arb, fmpq
 
 from tanhbound.arithmetic.real import Real, largest, real
-from tanhbound.construction.blocks import check_dyson_size, side_by_side
+from tanhbound.construction.blocks import side_by_side
 from tanhbound.construction.exact import composed, network_of, short_below, to_centred_cube, to_unit_cube
 from tanhbound.construction.partitions import bumps, joint_neurons
 from tanhbound.construction.plan import Built, Plan
 from tanhbound.construction.ridges import Demand
+from tanhbound.construction.sizes import check_dyson_size
 from tanhbound.construction.sums import pair_block, polynomial_block, product_block
 from tanhbound.formulas.balls import exact_real, fraction, precision
 from tanhbound.formulas.numbers import rational_number
@@ -45,6 +46,7 @@ def build_deep(plan: Plan) -> Built:
         plan.guarantee.delta,
     )
     assert isinstance(deep, Deep) and cells is not None
+    deep = deep.loosened(cells, smoothness, delta, plan.guarantee.error_bound)
     d, k = problem.d, problem.k
     check_dyson_size(max(plan.degree, d + 1), d + 1)
     spans = _active_ranges(plan, cells)

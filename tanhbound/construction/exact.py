@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from fractions import Fraction
 from typing import Any
 
@@ -11,10 +11,13 @@ from flint import arb, fmpq, fmpq_mat
 
 from tanhbound.arithmetic.printing import round_down
 from tanhbound.arithmetic.real import Real
+from tanhbound.deadlines import check_time
 from tanhbound.formulas.arrays import Array, array, elementwise
 from tanhbound.formulas.balls import exact_real, fraction, rational
 from tanhbound.networks.network import Layer, Network
 from tanhbound.problem.box import Box
+
+_PRODUCTS_AT_ONCE = 100_000
 
 
 class NotBuiltError(Exception):
@@ -26,8 +29,27 @@ def rational_matrix(values: Array | Sequence[Sequence[Any]]) -> fmpq_mat:
     return fmpq_mat(len(table), table.shape[1], table.ravel().tolist())
 
 
+def in_blocks(first: Array, second: Array, as_matrix: Callable[[Array], Any]) -> Array:
+    """The product in that kind of matrix, a few rows at a time, so that a deadline can stop it."""
+    right, rows = as_matrix(second), max(1, _PRODUCTS_AT_ONCE // max(1, second.size))
+    blocks = []
+    for start in range(0, max(1, len(first)), rows):
+        check_time()
+        blocks.append(array(as_matrix(first[start : start + rows]) * right))
+    return np.vstack(blocks)
+
+
 def multiplied(first: Array, second: Array) -> Array:
-    return array(rational_matrix(first) * rational_matrix(second))
+    return in_blocks(first, second, rational_matrix)
+
+
+def _by_rows(function: Callable[[Any], Any], values: Array) -> Array:
+    """The function of each entry. A deadline can stop it."""
+    each, result = elementwise(function), np.empty(values.shape, object)
+    for place, row in enumerate(values):
+        check_time()
+        result[place] = each(row)
+    return result
 
 
 def composed(outer: Array, inner: Array) -> Array:
@@ -61,8 +83,7 @@ def to_centred_cube(box: Box) -> Array:
 
 def network_of(maps: Iterable[Array]) -> Network:
     """With tanh after every map but the last."""
-    to_fraction = elementwise(lambda each: fraction(fmpq(each)) if each else 0)
-    *hidden, last = (to_fraction(each) for each in maps)
+    *hidden, last = (_by_rows(lambda weight: fraction(fmpq(weight)) if weight else 0, each) for each in maps)
     return Network((*(Layer(each[:, :-1], each[:, -1], "tanh") for each in hidden), Layer(last[:, :-1], last[:, -1])))
 
 
@@ -75,5 +96,5 @@ def with_digits(network: Network, digits: int) -> Network:
         length = weight.numerator.bit_length() - weight.denominator.bit_length()
         return round(Fraction(weight), digits + 1 - length * 30103 // 100_000)
 
-    shorten = elementwise(cut)
-    return Network(tuple(Layer(shorten(each.weight), shorten(each.bias), each.activation) for each in network.layers))
+    layers = (Layer(_by_rows(cut, each.weight), _by_rows(cut, each.bias), each.activation) for each in network.layers)
+    return Network(tuple(layers))

@@ -2,17 +2,20 @@
 
 from __future__ import annotations
 
+import time
+
 import numpy as np
 from flint import arb, arb_mat, ctx, fmpq
 
 from tanhbound import limits
 from tanhbound.analysis.series import tanh_coefficients
 from tanhbound.construction.approximants import Samples, from_chebyshev
-from tanhbound.construction.blocks import check_size
 from tanhbound.construction.constant import build_constant
 from tanhbound.construction.exact import composed, midpoint, network_of, short_below, to_centred_cube
 from tanhbound.construction.plan import Built, NotBuiltError, Plan
+from tanhbound.construction.sizes import check_size
 from tanhbound.construction.sums import Polynomial
+from tanhbound.deadlines import check_deadline, check_time
 from tanhbound.formulas.arrays import Array, array, elementwise, matrix, monomial_values
 from tanhbound.formulas.balls import ball, magnitude, precision
 from tanhbound.proofs.ball_arrays import partials_at
@@ -28,6 +31,7 @@ from tanhbound.theory.counts import (
 # tanh of a rational other than 0 is transcendental, so none of its derivatives vanishes there.
 _COMMON_BIAS = fmpq(1, 2)
 _NEWTON_STEPS, _TRIALS = 60, 60
+_QUICK_EQUATIONS, _TIMED_ROWS, _OVERRUN_SECONDS = 60, 4, 1
 _FIRST_STEP, _LARGEST_STEP = fmpq(1, 1000), fmpq(1, 2)
 
 
@@ -46,6 +50,7 @@ def _directions(indices: list[MultiIndex]) -> Array:
     values = values - np.prod(np.cos(np.pi / 2 * exponents), axis=1)  # Each polynomial vanishes at 0.
     chosen = []
     for column in range(len(indices)):
+        check_time()
         chosen.append(best := int(np.abs(values[:, column]).argmax()))
         values[:, column:] -= np.outer(values[:, column] / values[best, column], values[best, column:])
     return elementwise(lambda each: fmpq(int(each), 2**20))(candidates[chosen])
@@ -53,6 +58,14 @@ def _directions(indices: list[MultiIndex]) -> Array:
 
 def _solved(system: arb_mat, right: Array) -> Array:
     return array(system.solve(matrix(right[:, None]), algorithm="approx"))[:, 0]
+
+
+def _check_time_for(system: arb_mat, plan: Plan) -> None:
+    """Arb's elimination cannot be interrupted. So a few rows are timed, and it is not begun if it would overrun."""
+    if (rows := system.nrows()) > _QUICK_EQUATIONS:
+        start = time.monotonic()
+        _ = system * arb_mat([[system[row, column] for row in range(_TIMED_ROWS)] for column in range(system.ncols())])
+        check_deadline(plan.deadline + _OVERRUN_SECONDS - (time.monotonic() - start) * rows / _TIMED_ROWS)
 
 
 class _Equations:
@@ -87,7 +100,8 @@ class _Equations:
             series = np.array([tanh_coefficients(bias, self.degree + 2) for bias in biases], object).T
             by_weight = series[self.orders] * powers
             if weights is None:
-                weights = _solved(matrix(by_weight[self.linear]), right[self.linear])
+                _check_time_for(system := matrix(by_weight[self.linear]), self.plan)
+                weights = _solved(system, right[self.linear])
             residual = right - array(matrix(by_weight) * matrix(weights[:, None]))[:, 0]
             if max(abs(each.mid()) for each in residual) <= allowed:
                 weights = weights / arb(step) ** self.degree
@@ -102,6 +116,7 @@ class _Equations:
             with precision(min(ctx.prec, 256 + 10 * self.degree)):  # A step needs fewer bits than the residual.
                 by_bias = series[self.orders + 1] * (self.orders[:, None] + 1).astype(object) * powers * weights
                 jacobian = matrix(np.hstack([by_weight * scale, by_bias])).mid()
+                _check_time_for(jacobian, self.plan)
                 change = array(
                     jacobian.transpose() * matrix(_solved(jacobian * jacobian.transpose(), residual)[:, None])
                 )[:, 0]

@@ -9,14 +9,20 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb, fmpq
 
+from tanhbound import limits
 from tanhbound.analysis.series import STRIP, tanh_coefficients, tanh_tail
 from tanhbound.arithmetic.real import Real
-from tanhbound.construction.exact import multiplied, short_below
-from tanhbound.formulas.arrays import Array, array, elementwise, matrix
+from tanhbound.construction.exact import in_blocks, multiplied, short_below
+from tanhbound.construction.sizes import check_size
+from tanhbound.deadlines import check_time
+from tanhbound.formulas.arrays import Array, elementwise, matrix
 from tanhbound.formulas.balls import ball, magnitude, precision
 from tanhbound.networks.network import used_columns
 from tanhbound.theory import monomials
 from tanhbound.theory.tanh import derivative_at_zero
+
+# A weight's size and the accuracy asked for each add their bits.
+_CANCELLING = 2
 
 
 class Block(NamedTuple):
@@ -92,6 +98,7 @@ def _error(hidden: Array, outputs: Array, wanted: Array, demand: Demand) -> arb:
         ratio = (arb(np.abs(hidden[:, 0]).max() * demand.radius) / STRIP).upper()
         gain = max(arb(1), arb(demand.stretch / demand.radius).upper())
     lost = max(0, load - goal + demand.order * magnitude(gain))
+    check_size("bits in a weight, or so", lost, _CANCELLING * limits.BUILT_BITS)
     terms = max(
         wanted.shape[1], 2 * demand.order + 2, math.ceil((lost + 20 + 8 * demand.order) / max(1, -magnitude(ratio)))
     )
@@ -99,11 +106,12 @@ def _error(hidden: Array, outputs: Array, wanted: Array, demand: Demand) -> arb:
         expansions = {bias: tanh_coefficients(arb(bias), terms + 1) for bias in set(hidden[:, 1].tolist())}
         series = np.array([expansions[bias] for bias in hidden[:, 1]], object)
         series[:, 1:] *= np.cumprod(np.tile(to_balls(hidden[:, :1]), terms), axis=1)
-        errors = array(matrix(outputs[:, :-1]) * matrix(series))
+        errors = in_blocks(outputs[:, :-1], series, matrix)
         errors[:, 0] += outputs[:, -1]
         errors[:, : wanted.shape[1]] -= wanted
         worst, loads = arb(0), np.abs(to_balls(outputs[:, :-1])).sum(axis=1)
         for order in range(demand.order + 1):
+            check_time()
             sizes = np.array(
                 [math.perm(power, order) * arb(demand.radius) ** power for power in range(terms + 1)], object
             )

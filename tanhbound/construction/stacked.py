@@ -16,10 +16,10 @@ from tanhbound import limits
 from tanhbound.analysis.series import STRIP_BOUND, tanh_coefficients
 from tanhbound.arithmetic.real import Real
 from tanhbound.construction.approximants import best_polynomial
-from tanhbound.construction.blocks import check_size, check_total_bits
 from tanhbound.construction.constant import build_constant
 from tanhbound.construction.exact import composed, midpoint, multiplied, network_of, short_below, to_centred_cube
 from tanhbound.construction.plan import Built, NotBuiltError, Plan
+from tanhbound.construction.sizes import check_size, check_total_bits
 from tanhbound.construction.sums import Polynomial
 from tanhbound.deadlines import check_time
 from tanhbound.formulas.arrays import Array

@@ -6,7 +6,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from itertools import count, takewhile
 from typing import TYPE_CHECKING
 
@@ -20,6 +20,7 @@ from tanhbound.analysis.ranges import Cell
 from tanhbound.analysis.seminorms import DerivativeBounds
 from tanhbound.arithmetic.printing import exact_text
 from tanhbound.arithmetic.real import Real
+from tanhbound.arithmetic.turns import cached_in_turn
 from tanhbound.errors import InputError
 from tanhbound.formulas import tree
 from tanhbound.formulas.balls import ball, exact_real, fraction, magnitude, precision, rational
@@ -88,7 +89,7 @@ class FormulaTarget(ListedTarget):
     def label(self) -> str:
         return f"f = {self.formula.text}"
 
-    @cached_property
+    @cached_in_turn
     def text(self) -> str:  # type: ignore[override]
         if self.smoothness is None:
             return self.label
@@ -149,12 +150,12 @@ class FormulaTarget(ListedTarget):
         last = self.vanishing_order(order) or self.orders[-1]
         return takewhile(lambda stretch: stretch[0] <= last, super().stretches(order, radius))
 
-    @cached_property
+    @cached_in_turn
     def _moduli(self) -> dict[Fraction, arb]:
         floor = arb((1, -2 * _RANGE_BITS))
         return {rho: max(modulus, floor) for rho, modulus in self._bounds.ellipses(self._quick).items()}
 
-    @cached_property
+    @cached_in_turn
     def _ellipses(self) -> list[tuple[Fraction, Real]]:
         return [(rho, exact_real(modulus)) for rho, modulus in self._moduli.items()]
 
@@ -180,7 +181,7 @@ class FormulaTarget(ListedTarget):
                 known.append(series)
             yield known[place]
 
-    @cached_property
+    @cached_in_turn
     def _sampled_spread(self) -> Real:
         """At most half the width of the formula's range."""
         with precision(self.bits):
@@ -188,7 +189,7 @@ class FormulaTarget(ListedTarget):
             spread = max(value.lower() for value in values) - min(value.upper() for value in values)
             return exact_real(max(arb(0), (spread / 2).lower()))
 
-    @cached_property
+    @cached_in_turn
     def _level(self) -> Constant | None:
         with precision(self.bits):
             gap = ball(self._sampled_spread) / _RANGE_PARTS

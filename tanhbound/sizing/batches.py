@@ -6,6 +6,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
+from tanhbound.arithmetic.turns import turn
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.numbers import read_tolerance
 from tanhbound.problem.problem import TARGET_OPTIONS, ProblemOptions, is_given, read_problem
@@ -52,28 +53,38 @@ def _read_request(text: str) -> dict[str, Any]:
     return overridden(read_problem_file(str(path), _KEYS), given)
 
 
+class _Answerer:
+    """Neighbouring lines often differ only in tolerance, so it keeps the last line's methods."""
+
+    def __init__(self, defaults: Mapping[str, Any]) -> None:
+        self._defaults = defaults
+        self._methods: list[Method] = []
+        self._last_options = ""
+
+    def answer(self, text: str) -> Comparison:
+        request = _read_request(text)
+        replaced = {*TARGET_OPTIONS, *(() if "f" in request else ["let"])} if request.keys() & TARGET_OPTIONS else ()
+        options = {name: value for name, value in self._defaults.items() if name not in replaced} | request
+        eps, max_width = options.pop("eps", None), read_max_width(options.pop("max_width", None))
+        if eps is None:
+            raise InputError('"eps" is missing; add it to the request, or give --eps')
+        tolerance = read_tolerance(eps)
+        if (spelled := repr(options)) != self._last_options:
+            names, delta, depth = (options.pop(name, None) for name in ("method", "delta", "depth"))
+            self._methods = choose_methods(read_problem(**options), names, delta, depth)
+            self._last_options = spelled
+        return compare_widths(self._methods, tolerance, max_width)
+
+
 def answer_lines(lines: Iterable[str], defaults: Mapping[str, Any]) -> Iterator[Comparison | BadLine]:
     """One answer for each line that is not blank. A request's own target replaces the default one."""
-    methods: list[Method] = []
-    last_options = None
+    answerer = _Answerer(defaults)
     for number, text in enumerate(lines, 1):
         if not (text := text.lstrip("\ufeff").strip()):
             continue
         try:
-            request = _read_request(text)
-            replaced = (
-                {*TARGET_OPTIONS, *(() if "f" in request else ["let"])} if request.keys() & TARGET_OPTIONS else ()
-            )
-            options = {name: value for name, value in defaults.items() if name not in replaced} | request
-            eps, max_width = options.pop("eps", None), read_max_width(options.pop("max_width", None))
-            if eps is None:
-                raise InputError('"eps" is missing; add it to the request, or give --eps')
-            tolerance = read_tolerance(eps)
-            if repr(options) != last_options:  # Neighbouring lines often differ only in tolerance.
-                spelled = repr(options)
-                names, delta, depth = (options.pop(name, None) for name in ("method", "delta", "depth"))
-                methods = choose_methods(read_problem(**options), names, delta, depth)
-                last_options = spelled
-            yield compare_widths(methods, tolerance, max_width)
+            with turn():
+                row: Comparison | BadLine = answerer.answer(text)
         except InputError as error:
-            yield BadLine(number, str(error))
+            row = BadLine(number, str(error))
+        yield row

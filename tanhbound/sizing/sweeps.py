@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any, TypedDict
 
 from tanhbound import limits
+from tanhbound.arithmetic.turns import turn
 from tanhbound.formulas.numbers import Number, NumberLike
 from tanhbound.problem.box import RangesLike
 from tanhbound.problem.inputs import PairsLike
@@ -70,7 +71,8 @@ class Grid:
         return len(self.d) * len(self.k) * len(self.a)
 
     def problem(self, dimension: int | None, order: int | None, frequency: Number | None) -> Problem:
-        return read_problem(**self._shared, d=dimension, k=order, a=frequency)
+        with turn():
+            return read_problem(**self._shared, d=dimension, k=order, a=frequency)
 
     def problems(self) -> Iterator[Problem]:
         return (self.problem(d, k, a) for d in self.d for k in self.k for a in self.a)
@@ -96,6 +98,9 @@ class Sweep:
         grid = self.grid
         for problem in [self._first] if grid.problem_count == 1 else grid.problems():
             for depth in grid.depth:
-                methods = choose_methods(problem, grid.method, grid.delta, depth)
+                with turn():
+                    methods = choose_methods(problem, grid.method, grid.delta, depth)
                 for eps in grid.eps:
-                    yield compare_widths(methods, eps, self._max_width)
+                    with turn():
+                        row = compare_widths(methods, eps, self._max_width)
+                    yield row

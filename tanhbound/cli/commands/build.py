@@ -15,7 +15,7 @@ from tanhbound.theory.stacked import steps_text
 if TYPE_CHECKING:
     from tanhbound.construction.builder import Construction
 
-_METHODS = ("deep", "shallow", "narrow", "stacked", "spline")
+_METHODS = ("deep", "shallow", "narrow", "stacked", "composed", "spline")
 
 
 def _document(result: Construction, saved: str | None, digits: int) -> Document:

@@ -6,7 +6,8 @@ import math
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 
-from tanhbound.arithmetic.real import Real, real
+from tanhbound.arithmetic.printing import power_of_ten
+from tanhbound.arithmetic.real import ZERO, Real, largest, real
 from tanhbound.arithmetic.search import first_true
 from tanhbound.errors import NotApplicableError
 from tanhbound.problem.targets import Stretch
@@ -21,6 +22,28 @@ class Deep(CellMethod):
     hidden_layers = 2
     threshold = staticmethod(theorem.taylor_threshold)
     unit_constant = staticmethod(theorem.taylor_constant)
+
+    # An order, and what its seminorm is raised to.
+    _floor: tuple[int, Real] = (0, ZERO)
+
+    def seminorm(self, smoothness: int) -> Real:
+        order, floor = self._floor
+        return largest([super().seminorm(smoothness), floor]) if smoothness == order else super().seminorm(smoothness)
+
+    def loosened(self, cells: int, smoothness: int, delta: Real, bound: Real) -> Deep:
+        """With B_s raised about as far as this bound allows, as a tiny B_s asks for needlessly long weights."""
+
+        def with_floor(places: int) -> Deep:
+            method = type(self)(self.problem, delta, self.depth, self._stand_in)
+            method._floor = smoothness, power_of_ten(-places)
+            return method
+
+        def meets(places: int) -> bool:
+            return with_floor(places).estimate(cells, smoothness).bound.certainly_at_most(bound)
+
+        own_places = int(-self.seminorm(smoothness).log_estimate() / math.log(10))
+        places = first_true(meets, min(0, own_places), own_places, own_places)
+        return with_floor(places) if places <= own_places else self
 
     @cached_property
     def least_cells(self) -> int:  # type: ignore[override]
