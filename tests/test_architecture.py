@@ -6,8 +6,8 @@ import tanhbound
 PACKAGE = Path(tanhbound.__file__).parent
 # Each part may import only those before it.
 ORDER = (
-    "version limits errors deadlines files arithmetic theory formulas analysis problem sizing catalogue networks "
-    "proofs certificates construction fitting figures api __init__ cli __main__"
+    "version limits errors deadlines files arithmetic theory formulas analysis problem composing sizing "
+    "catalogue networks proofs certificates construction fitting figures api __init__ cli __main__"
 ).split()
 
 

@@ -42,10 +42,9 @@ def test_blocks_have_their_stated_width_and_accuracy(block, sizes, widths, power
         points = box_points(random.Random(0), [(-radius, radius)] * network.inputs, 1)
         for output, power in enumerate(powers):
             exact = network_function(network, output)
-            assert (
-                worst(lambda *x, exact=exact, power=power: exact(*x) - math.prod(map(pow, x, power)), points, order)
-                <= real(EPS)
-            )
+            assert worst(
+                lambda *x, exact=exact, power=power: exact(*x) - math.prod(map(pow, x, power)), points, order
+            ) <= real(EPS)
 
 
 def test_steps_are_not_needlessly_small():

@@ -2,51 +2,77 @@
 
 from __future__ import annotations
 
+import os
 import time
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Unpack
+from typing import Any, Unpack
 
 from tanhbound import limits
-from tanhbound.arithmetic.printing import power_of_ten
+from tanhbound.arithmetic.printing import power_of_ten, round_down, round_up
 from tanhbound.arithmetic.real import Real
+from tanhbound.certificates import references
+from tanhbound.certificates.assessment import Assessment, assess, share_of
+from tanhbound.certificates.bounds import DEFAULT_RATIO, GRACE_SECONDS, Request
 from tanhbound.certificates.certificate import (
-    DEFAULT_RATIO,
     Certificate,
+    NoBoundError,
+    Part,
     Verdict,
-    prove,
-    rounding_error_bound,
+    check_defined,
+    check_order,
+    outputs_on,
 )
-from tanhbound.deadlines import Progress
+from tanhbound.certificates.references import Described, Reference
+from tanhbound.certificates.residuals import ResidualBound, residual_bounds
+from tanhbound.deadlines import OutOfTimeError, Progress, time_limit
 from tanhbound.errors import InputError
-from tanhbound.figures.errors import check_drawable, draw_error
+from tanhbound.figures.canvas import check_picture
+from tanhbound.figures.errors import draw_certification
 from tanhbound.files import PathLike
-from tanhbound.formulas.numbers import (
-    Number,
-    NumberLike,
-    read_integer,
-    read_number,
-    read_seconds,
-    read_tolerance,
-)
-from tanhbound.networks.network import Network
-from tanhbound.networks.statement import problem_for
+from tanhbound.formulas.numbers import Number, NumberLike, read_number, read_positive, read_seconds, read_tolerance
+from tanhbound.networks import Model
+from tanhbound.networks.statement import Statement, StatementOptions, read_statement
 from tanhbound.networks.storage import load_network
-from tanhbound.problem.problem import FormulaOptions, Problem
+from tanhbound.problem.box import read_axes
+from tanhbound.problem.problem import Problem, is_given
 
 _RATIO_PLACES = 6
+# With a target too, the residuals take at most this share of the time.
+_RESIDUALS_SHARE = 0.7
+_NO_TARGET = "no target was given, so only the residuals are known"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Certification:
-    """`rounding_error_bound` is what running the network in its float type can add to its value: None if
-    it may overflow."""
+    """It is true only if every gate is proved, or, with no gate, if every figure is within the ratio.
+
+    `error` is None if there is no target to measure against, and `missing` then says why.
+    """
 
     problem: Problem
-    network: Network
-    output: int
+    network: Model
+    outputs: tuple[int, ...]
     eps: Number | None
-    certificate: Certificate
-    rounding_error_bound: Real | None
+    error: Assessment | None
+    missing: str | None = None
+    residuals: tuple[ResidualBound, ...] = ()
+    max_residual: Number | None = None
+
+    def _error(self) -> Assessment:
+        if self.error is None:
+            raise NoBoundError(self.missing)
+        return self.error
+
+    @property
+    def output(self) -> int:
+        """The first of the outputs that are measured."""
+        return self.outputs[0]
+
+    @property
+    def certificate(self) -> Certificate:
+        return self._error().certificate
 
     @property
     def lower(self) -> Real:
@@ -57,8 +83,45 @@ class Certification:
         return self.certificate.upper
 
     @property
+    def parts(self) -> tuple[Part, ...]:
+        return self.certificate.parts
+
+    @property
+    def rounding_error_bound(self) -> Real | None:
+        """What running the network in its float type can add to the error: None if there is no bound."""
+        return self._error().rounding
+
+    @property
     def verdict(self) -> Verdict | None:
-        return self.certificate.verdict(self.eps.value) if self.eps else None
+        """On `eps` and `max_residual` together."""
+        on_error = self.error.verdict if self.error else self.eps and "undecided"
+        verdicts = {on_error, *(each.verdict for each in self.residuals)}
+        worst_first: tuple[Verdict, ...] = ("refuted", "undecided", "proved")
+        return next((each for each in worst_first if each in verdicts), None)
+
+    @property
+    def reason(self) -> str | None:
+        """Why the verdict is undecided."""
+        if self.verdict != "undecided":
+            return None
+        open_rows = [each for each in self.residuals if each.verdict == "undecided"]
+        if open_rows:
+            cause = open_rows[0].reason or "--max-residual lies inside its enclosure"
+            return f"for {open_rows[0].equation} ({open_rows[0].where}), {cause}"
+        return self.error.reason if self.error else self.missing
+
+    @property
+    def tight(self) -> bool:
+        return all(each.tight for each in self.residuals) and (self.error is None or self.certificate.tight)
+
+    def __bool__(self) -> bool:
+        return self.verdict == "proved" if self.verdict else self.tight
+
+    def __repr__(self) -> str:
+        said: list[str] = [self.verdict] if self.verdict else []
+        said += [f"error in [{round_down(self.lower, 4)}, {round_up(self.upper, 4)}]"] if self.error else []
+        said += [f"{len(self.residuals)} residual(s)"] if self.residuals else []
+        return f"<Certification: {', '.join(said)}>"
 
 
 def _read_ratio(given: NumberLike | None) -> Real:
@@ -68,32 +131,84 @@ def _read_ratio(given: NumberLike | None) -> Real:
     return ratio
 
 
+def _inputs_implied(options: StatementOptions) -> int | None:
+    """The number of inputs that the options speak of, where they show it."""
+    axes = read_axes(options.get("domain") if is_given(options.get("domain")) else None, "--domain")
+    if len(axes) > 1 or any(axis.name for axis in axes):
+        return len(axes)
+    with suppress(InputError):
+        dimension = read_number(options.get("d") or "", "--d").value.exact()
+        return int(dimension) if dimension else None
+    return None
+
+
+def _residuals(model: Model, statement: Statement, request: Request) -> tuple[ResidualBound, ...]:
+    if not statement.equations:
+        return ()
+    try:
+        with time_limit(request.deadline + GRACE_SECONDS):
+            residuals = statement.equations.residuals(outputs_on(model, None, 0))
+    except OutOfTimeError:
+        raise NoBoundError("time ran out while the derivatives were written out; raise --timeout") from None
+    return residual_bounds(residuals, request)
+
+
 def certify(
-    network: Network | PathLike,
+    network: Any,
     *,
     eps: NumberLike | None = None,
+    max_residual: NumberLike | None = None,
+    exact: bool | None = None,
+    against: Any = None,
+    activation: str | None = None,
+    layers: str | Sequence[str] | None = None,
     ratio: NumberLike | None = None,
-    output: NumberLike | None = None,
     timeout: NumberLike | None = None,
     plot: PathLike | None = None,
     progress: Progress | None = None,
-    **target: Unpack[FormulaOptions],
+    **options: Unpack[StatementOptions],
 ) -> Certification:
-    """Encloses a network's worst error against a formula. Options that are left out come from its file."""
+    """Encloses a network's error against a target, and its residuals. What is left out comes from its file.
+
+    `network` and `against` are each a file, a loaded network, or a `torch.nn.Module`.
+    """
     deadline = time.monotonic() + read_seconds(timeout, limits.CERTIFY_SECONDS)
-    tolerance, wanted = None if eps is None else read_tolerance(eps), _read_ratio(ratio)
-    whole = network if isinstance(network, Network) else load_network(network)
-    if output is None and whole.outputs > 1:
-        raise InputError(
-            f"--output: the network has {whole.outputs} outputs; choose one, from 0 to {whole.outputs - 1}"
-        )
-    chosen = read_integer(0 if output is None else output, "--output", 0, whole.outputs - 1)
-    problem, single = problem_for(whole, **target), whole.for_output(chosen)
+    tolerance = None if eps is None else read_tolerance(eps)
+    gate = None if max_residual is None else read_positive(max_residual, "--max-residual", "1e-2")
+    request = Request(ratio=_read_ratio(ratio), deadline=deadline, progress=progress)
     if plot is not None:
-        check_drawable(plot, problem)
-    certificate = prove(
-        single, problem, tolerance=tolerance and tolerance.value, ratio=wanted, deadline=deadline, progress=progress
-    )
+        check_picture(plot)
+    model, other = load_pair(network, against, activation, layers, _inputs_implied(options))
+    statement = read_statement(model, against=other is not None, **options)
+    if gate and not statement.equations:
+        raise InputError("--max-residual: there is no equation; add --pde or --bc, or use --eps for the error")
+    check_order(statement.k, statement.box.dimension)
+    check_defined(model, statement.box, deadline)
+
+    reference: Reference | None = None
+    if other is not None:
+        name = os.path.basename(against) if isinstance(against, str | os.PathLike) else ""
+        reference = references.of_network(other, name, model, statement, deadline)
+    elif statement.targets:
+        reference = references.of_formulas(statement)
+    request = request._replace(norm=statement.norm)
+    own_deadline = share_of(deadline, _RESIDUALS_SHARE) if reference else deadline
+    residuals = _residuals(model, statement, request._replace(tolerance=gate and gate.value, deadline=own_deadline))
+
+    target = reference.target if reference else Described({"class": "equation"}, "given by its equations")
+    problem = Problem(target, statement.box, statement.k, (), statement.norm, statement.relative)
+    request = request._replace(tolerance=tolerance and tolerance.value)
+    error = reference and assess(model, reference, problem, request, exact=bool(exact), each_part=True)
+    outputs = reference.outputs if reference else tuple(range(model.outputs))
     if plot is not None:
-        draw_error(plot, single, problem, certificate)
-    return Certification(problem, whole, chosen, tolerance, certificate, rounding_error_bound(single, problem))
+        draw_certification(plot, model, problem, reference, error.certificate if error else None, residuals)
+    return Certification(problem, model, outputs, tolerance, error, None if error else _NO_TARGET, residuals, gate)
+
+
+def load_pair(
+    network: Any, against: Any, activation: str | None, layers: str | Sequence[str] | None, inputs: int | None
+) -> tuple[Model, Model | None]:
+    model = load_network(network, activation=activation, layers=layers, inputs=inputs)
+    if against is None:
+        return model, None
+    return model, load_network(against, activation=activation, layers=layers, inputs=model.inputs)

@@ -8,9 +8,12 @@ from functools import cached_property
 from typing import Unpack
 
 from tanhbound import limits
+from tanhbound.certificates.certificate import formula_of
+from tanhbound.certificates.references import Reference
 from tanhbound.deadlines import Progress
 from tanhbound.errors import InputError
-from tanhbound.figures.errors import check_drawable, draw_error
+from tanhbound.figures.canvas import check_picture
+from tanhbound.figures.errors import draw_fit
 from tanhbound.files import PathLike
 from tanhbound.fitting.fitter import Fitter, Found
 from tanhbound.formulas.numbers import (
@@ -72,11 +75,17 @@ def fit(
     if output is not None:
         check_destination(output)
     if plot is not None:
-        check_drawable(plot, problem)
+        check_picture(plot)
     found, ending = Fitter(problem, tolerance, float_type, cap, deadline).run(start, progress)
     reason = None if found.meets(tolerance.value) else ending
     if output is not None:
         save_network(found.network, output)
     if plot is not None:
-        draw_error(plot, found.network, problem, found.certificate, with_fit=True)
+        draw_fit(
+            plot,
+            found.network,
+            problem,
+            Reference(problem.target, (0,), (formula_of(problem).root,)),
+            found.certificate,
+        )
     return Fit(found.network, found.certificate, found.rounding_error_bound, problem, tolerance, reason)

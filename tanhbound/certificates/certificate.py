@@ -1,51 +1,62 @@
-"""`Certificate`, and the proof that fills one in."""
+"""`Certificate`: the error of a network against a target, in exact arithmetic."""
 
 from __future__ import annotations
 
 import math
-import time
+from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
-from flint import arb
 
 from tanhbound import limits
-from tanhbound.arithmetic.printing import power_of_ten
-from tanhbound.arithmetic.real import Real, dyadic, largest, real
-from tanhbound.certificates.error import ErrorFunction
-from tanhbound.certificates.goal import Goal
-from tanhbound.certificates.localising import parts
-from tanhbound.certificates.rounding import running_error
-from tanhbound.certificates.search import FAST_DIMENSION, Search
-from tanhbound.certificates.spread import spread_points
-from tanhbound.certificates.witnesses import attained, climb, look_at, worst_in_balls
+from tanhbound.arithmetic.real import Real, largest, smallest
+from tanhbound.certificates.bounds import FAST_DIMENSION, FLOOR, Bound, Request, enclose, ends
+from tanhbound.certificates.pilot import Pilot
+from tanhbound.certificates.rounding import in_norm, running_errors
+from tanhbound.certificates.signs import first_unmet
+from tanhbound.certificates.witnesses import witness
 from tanhbound.deadlines import Progress
 from tanhbound.errors import InputError
-from tanhbound.formulas.balls import exact_real, magnitude, precision
+from tanhbound.formulas import tree, vectors
+from tanhbound.formulas.balls import exact_real
+from tanhbound.formulas.derivatives import has_jumps
 from tanhbound.formulas.numbers import Number
-from tanhbound.networks.network import Network
+from tanhbound.formulas.rewriting import substituted
+from tanhbound.formulas.tree import Node
+from tanhbound.networks import Model
+from tanhbound.problem.box import Box
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.problem import Problem
-from tanhbound.proofs.elementary import float_work
+from tanhbound.proofs.domains import conditions
+from tanhbound.proofs.expression import Expression
 from tanhbound.proofs.pieces import Frame
+from tanhbound.proofs.running import as_run
 from tanhbound.theory.counts import MultiIndex, monomial_count
 
-DEFAULT_RATIO = Fraction(101, 100)
-FLOOR = power_of_ten(-30)
 Verdict = Literal["proved", "refuted", "undecided"]
-_FLOOR_EXPONENT, _DEEPEST_EXPONENT, _ORDINARY_EXPONENT = -101, -3000, 200
-_LEAST_FLOOR_EXPONENT = -300  # In the goal's unit, where bounds cannot fall below TINY.
-_PILOT_POINTS = 64
+_SAMPLED_POINTS = 32
+
+
+class NoBoundError(InputError):
+    """Nothing could be proved, though the input may be sound. The message says what stood in the way."""
+
+
+class Part(NamedTuple):
+    """The norm of one derivative of the error is in [lower, upper]. The derivative lists every input."""
+
+    derivative: MultiIndex
+    lower: Real
+    upper: Real
 
 
 @dataclass(frozen=True)
 class Certificate:
-    """The worst error, in exact arithmetic, lies in [lower, upper].
+    """The error, in exact arithmetic, lies in [lower, upper].
 
-    The `derivative` of the error at the point `at` is at least `lower` in size. Both list every input.
-    `tight` says that upper/lower is within the ratio asked for, or that upper is below 1e-30.
+    For the largest error, its `derivative` at the point `at` is at least `lower` in size. Both list every
+    input, and are empty for an integral. `tight` says that upper/lower is within the ratio asked for, or that
+    upper is below 1e-30.
     """
 
     lower: Real
@@ -54,139 +65,131 @@ class Certificate:
     derivative: MultiIndex
     tight: bool
     evidence: str = "certified"
+    parts: tuple[Part, ...] = ()
 
     def verdict(self, tolerance: Real) -> Verdict:
-        if self.upper.certainly_at_most(tolerance):
-            return "proved"
-        return "refuted" if self.lower.certainly_above(tolerance) else "undecided"
+        return verdict_on(self.lower, self.upper, tolerance)
+
+
+def verdict_on(lower: Real, upper: Real | None, tolerance: Real) -> Verdict:
+    if upper is not None and upper.certainly_at_most(tolerance):
+        return "proved"
+    return "refuted" if lower.certainly_above(tolerance) else "undecided"
+
+
+def is_tight(lower: Real, upper: Real | None, ratio: Real) -> bool:
+    return upper is not None and upper.certainly_at_most(largest([ratio * lower, FLOOR]))
+
+
+def check_order(order: int, dimension: int) -> None:
+    if (count := monomial_count(order, dimension + 1)) > limits.PARTIAL_DERIVATIVES:
+        raise InputError(
+            f"--k: that is {count:,} partial derivatives, past the limit of {limits.PARTIAL_DERIVATIVES:,}; lower it"
+        )
+
+
+def check_smoothness(target: FormulaTarget, order: int) -> None:
+    if target.smoothness is not None and order > target.smoothness:
+        raise InputError(f"--k: the error in derivatives of order {order} is not bounded for {target.text}; lower it")
 
 
 def formula_of(problem: Problem) -> FormulaTarget:
     """The problem's formula, checked to have the derivatives that the norm measures."""
     target = problem.target
     assert isinstance(target, FormulaTarget)
-    if target.smoothness is not None and problem.k > target.smoothness:
-        raise InputError(
-            f"--k: the error in derivatives of order {problem.k} is not bounded for {target.text}; lower it"
-        )
-    if (count := monomial_count(problem.k, problem.d + 1)) > limits.PARTIAL_DERIVATIVES:
-        raise InputError(
-            f"--k: that is {count:,} partial derivatives, past the limit of {limits.PARTIAL_DERIVATIVES:,}; lower it"
-        )
+    check_smoothness(target, problem.k)
+    check_order(problem.k, problem.d)
     return target
 
 
-def _crude_upper(error: ErrorFunction) -> Real:
-    """The network's size plus the formula's, for when time runs out before every piece has a bound."""
-    with precision(error.target.bits):
-        whole = error.frame.coordinates(np.full((1, error.dimension), arb(0.5, 0.5)))
-        network = error.model.ball_partials(error.frame.with_fixed(whole), error.indices, wide=True)
-        sizes = [exact_real(value[0].abs_upper()) for value in network.values()]
-    seminorms = [error.target.seminorm(order) for order in range(error.order + 1)]
-    if None in seminorms:
-        raise InputError("--f: no bound on the formula was found in time; simplify it, or raise --timeout")
-    return largest(sizes) + largest(each for each in seminorms if each is not None)
-
-
-class _Proof:
-    def __init__(
-        self, error: ErrorFunction, tolerance: Real | None, ratio: Real, deadline: float, progress: Progress | None
-    ) -> None:
-        self.error, self.tolerance, self.ratio, self.deadline, self.progress = (
-            error,
-            tolerance,
-            ratio,
-            deadline,
-            progress,
+def check_defined(model: Model, box: Box, deadline: float) -> None:
+    """Proves that the model takes no root, logarithm or reciprocal outside its domain, anywhere on the box."""
+    if need := first_unmet(conditions(as_run(model.graph, box, False)), box, deadline):
+        raise NoBoundError(
+            f"the network is not proved to be defined on the whole domain: it divides by a value, or takes its root or "
+            f"logarithm, that must be {need}; narrow the --domain"
         )
-        self.near = np.full(error.dimension, 1e-6)
-        self.seen, self.seen_at = arb(0), self.near
 
-    def _goal(self, unit: int, floor_exponent: int) -> Goal:
-        gate = 0 if self.tolerance is None else min(-float(-self.tolerance * dyadic(1, -unit)), 1e300)
-        floor = math.ldexp(1, max(_LEAST_FLOOR_EXPONENT, floor_exponent - unit))
-        goal = Goal(self.error.dimension, float(self.ratio), unit, floor, gate if gate > 1e-90 else None)
-        goal.witness(float(self.seen * arb((1, -unit))), self.seen_at, self.near)
-        return goal
 
-    def _first_goal(self) -> Goal:
-        """Samples the error to learn its scale: in floats where they resolve it, else in Arb."""
-        error, goal = self.error, self._goal(0, _FLOOR_EXPONENT)
-        if error.model.fits_floats:
-            points = spread_points(_PILOT_POINTS * min(4, error.dimension), error.dimension)
-            bounds, _ = look_at(error, goal, points, np.tile(self.near, (len(points), 1)))
-            if bounds.max() < 1.5 * goal.lower < 2.0**_ORDINARY_EXPONENT:
-                if error.dimension > FAST_DIMENSION:
-                    climb(error, goal, self.deadline)
-                return goal
-        self.seen, self.seen_at = worst_in_balls(error, _PILOT_POINTS // 4)
-        return self._goal(magnitude(self.seen) * (magnitude(self.seen) > _ORDINARY_EXPONENT), _FLOOR_EXPONENT)
+def outputs_on(model: Model, box: Box | None, order: int) -> list[Node]:
+    """Each output as a graph in the box's free inputs, or in all, checked to have bounded derivatives of this order."""
+    graph = substituted(model.graph, box.input_nodes() if box else list(map(tree.variable, range(model.inputs))))
+    if order and has_jumps(graph, order):
+        raise InputError(f"--k: the network has kinks, so its derivatives of order {order} are not bounded; lower it")
+    return [vectors.pick(vectors.spread(graph, model.outputs), [place]) for place in range(model.outputs)]
 
-    def _certificate(self, goal: Goal) -> Certificate:
-        error, uppers = self.error, []
-        for piece, network, neglected in parts(error.model, error.frame, error.order):
-            own = error if network is error.model.network else ErrorFunction(network, error.target, error.order)
-            search = Search(own, goal, self.deadline, piece)
-            search.run(error.dimension > FAST_DIMENSION, self.progress)
-            if search.upper == math.inf or (time.monotonic() > self.deadline and own is not error):
-                uppers = [_crude_upper(error)]
-                break
-            uppers.append(Fraction(search.upper) * dyadic(1, goal.unit) + neglected)
-        upper, (lower, at, derivative) = largest(uppers), attained(error, goal)
-        return Certificate(lower, upper, at, derivative, upper.certainly_at_most(largest([self.ratio * lower, FLOOR])))
 
-    def down_to(self, enough: Real) -> Certificate:
-        goal = self._first_goal()
-        if not enough.certainly_above(FLOOR):
-            goal = self._goal(largest([enough, exact_real(self.seen)]).magnitude(), 0)
-        goal.floor = max(2.0**_LEAST_FLOOR_EXPONENT, -float(-enough * dyadic(1, -goal.unit)))
-        return self._certificate(goal)
+def _for_every_input(index: MultiIndex, box: Box) -> MultiIndex:
+    free = iter(index)
+    return tuple(0 if axis.fixed else next(free) for axis in box.inputs)
 
-    def run(self) -> Certificate:
-        found = self._certificate(self._first_goal())
-        if not found.upper.certainly_at_most(FLOOR) or time.monotonic() > self.deadline:
-            return found
-        # An error below the floor is pursued if it is known not to be zero, or if the tolerance is lower still.
-        known = [each for each in (found.lower, exact_real(self.seen)) if each.certainly_above(0)]
-        scales = [largest(known)] if known and not found.upper.certainly_at_most(self.ratio * found.lower) else []
-        if self.tolerance is not None and found.verdict(self.tolerance) == "undecided":
-            scales.append(self.tolerance)
-        if not (depths := [each.magnitude() for each in scales if each.magnitude() > _DEEPEST_EXPONENT]):
-            return found
-        deeper = self._certificate(self._goal(max(depths), min(depths) - 3))
-        return deeper if deeper.upper.certainly_below(found.upper) else found
+
+def _certificate(expression: Expression, bounds: list[Bound], request: Request) -> Certificate:
+    (lower, upper), box = ends(request.norm, bounds), expression.frame.box
+    if upper is None:
+        raise NoBoundError("no bound on the error was found in time; raise --timeout")
+    at: tuple[Number, ...] = ()
+    derivative: MultiIndex = ()
+    if request.norm == "max":
+        worst = max(range(len(bounds)), key=lambda place: bounds[place].lower.log_estimate())
+        root, index = expression.components[worst]
+        lower, at = witness(root, index, expression.frame, bounds[worst], request.deadline)
+        derivative = _for_every_input(index, box)
+        bounds = [each._replace(lower=smallest([each.lower, lower])) for each in bounds]
+        bounds[worst] = bounds[worst]._replace(lower=lower)
+    parts = []
+    for place, index in enumerate(expression.indices):
+        own_lower, own_upper = ends(request.norm, bounds[place :: len(expression.indices)])
+        parts.append(Part(_for_every_input(index, box), own_lower.as_lower_bound(), own_upper or upper))
+    tight = is_tight(lower, upper, request.ratio)
+    return Certificate(lower.as_lower_bound(), upper, at, derivative, tight, parts=tuple(parts))
+
+
+def certificate_of(roots: Sequence[Node], frame: Frame, order: int, request: Request, each_part: bool) -> Certificate:
+    """For the norm of these expressions together, with their derivatives. They must be defined on the box.
+
+    With `each_part`, the search also brings each derivative's own figure within the ratio.
+    """
+    expression = Expression(roots, frame, order)
+    groups = np.tile(np.arange(len(expression.indices)), len(roots))
+    if not each_part or frame.dimension > FAST_DIMENSION:
+        groups[:] = 0
+    return _certificate(expression, enclose(expression, request, groups, True), request)
+
+
+def _error(network: Model, problem: Problem) -> Node:
+    return formula_of(problem).root - outputs_on(network, problem.box, problem.k)[0]
 
 
 def prove(
-    network: Network,
+    network: Model,
     problem: Problem,
     *,
     tolerance: Real | None = None,
-    ratio: Real | None = None,
     enough: Real | None = None,
     deadline: float = math.inf,
     progress: Progress | None = None,
 ) -> Certificate:
-    """Certifies a network of one output. It works on past the ratio where that decides the tolerance,
-    and stops short of the ratio at an upper bound that is low `enough`."""
-    with float_work():
-        error = ErrorFunction(network.with_tanh(), formula_of(problem), problem.k)
-        proof = _Proof(error, tolerance, ratio or real(DEFAULT_RATIO), deadline, progress)
-        return proof.run() if enough is None else proof.down_to(enough)
+    """The absolute error of a network's first output against the problem's formula, in the problem's norm."""
+    check_defined(network, problem.box, deadline)
+    request = Request(problem.norm, tolerance=tolerance, enough=enough, deadline=deadline, progress=progress)
+    return certificate_of([_error(network, problem)], Frame(problem.box), problem.k, request, False)
 
 
-def sampled_certificate(network: Network, problem: Problem, upper: Real) -> Certificate:
-    """Completes an upper bound that was proved some other way with the worst of a few points."""
-    with float_work():
-        error = ErrorFunction(network, formula_of(problem), problem.k)
-        goal = Goal(error.dimension, 2, upper.magnitude(), 1, None)
-        goal.witness(0.5, worst_in_balls(error, _PILOT_POINTS // 2)[1], np.full(error.dimension, 1e-2))
-        lower, at, derivative = attained(error, goal)
-    return Certificate(lower, upper, at, derivative, upper.certainly_at_most(lower * DEFAULT_RATIO))
+def sampled_certificate(network: Model, problem: Problem, upper: Real) -> Certificate:
+    """Completes an upper bound on the largest error, proved some other way, with the worst of a few points."""
+    expression = Expression([_error(network, problem)], Frame(problem.box), problem.k)
+    pilot = Pilot(expression)
+    pilot.in_balls(_SAMPLED_POINTS)
+    seen = zip(pilot.sizes, pilot.points, strict=True)
+    bounds = [Bound(exact_real(size), upper, point, np.full(len(point), 1e-2)) for size, point in seen]
+    return _certificate(expression, bounds, Request())
 
 
-def rounding_error_bound(network: Network, problem: Problem) -> Real | None:
-    """What running a network of one output in its own float type can add to its value. None if it may overflow."""
-    with float_work():
-        bound = running_error(network, Frame(problem.box))
-    return real(Fraction(bound)) if bound < math.inf else None
+def rounding_error_bound(network: Model, problem: Problem, deadline: float = math.inf) -> Real | None:
+    """What running a network in its own float type can add to its first output's error, in the problem's norm.
+
+    None if it may overflow.
+    """
+    frame = Frame(problem.box)
+    return in_norm(running_errors(network, [0], frame, problem.k, deadline), frame, problem.norm)

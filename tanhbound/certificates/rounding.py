@@ -1,142 +1,79 @@
-"""How far running a network in floats can move its output from the exact value."""
+"""Subdivides the box until the bound on a network's rounding has settled."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple
+from contextlib import suppress
+from fractions import Fraction
 
 import numpy as np
 
-from tanhbound.certificates.discs import Forms, Passage, carry, numbers_per_piece
-from tanhbound.certificates.models import FloatLayer
+from tanhbound.arithmetic.real import Real, real
+from tanhbound.certificates import splitting
+from tanhbound.certificates.bounds import joined, measure_of
+from tanhbound.certificates.search import BLOCKS
+from tanhbound.deadlines import OutOfTimeError, time_limit
+from tanhbound.formulas import tree, vectors
 from tanhbound.formulas.arrays import Floats
-from tanhbound.networks.network import Network
-from tanhbound.proofs import elementary
-from tanhbound.proofs.elementary import SAFETY, TANH_ERROR, TINY, UNIT
+from tanhbound.networks import Model
+from tanhbound.problem.norms import Norm
+from tanhbound.proofs.elementary import float_work
 from tanhbound.proofs.pieces import Frame, Pieces
+from tanhbound.proofs.running import Run, as_run
 
-# The assumption on a user's runtime: its tanh or sigmoid is within this many units of rounding.
-ACTIVATION_UNITS = 8
+# A bound has settled once splitting along every axis leaves more than this share of it.
 _SETTLED = 0.6
-_WORK, _MOST_PIECES, _ROUNDS = 1_500_000, 1024, 24
+_WORK, _MOST_PIECES, _ROUNDS, _FIRST_HALVINGS = 1_500_000, 1024, 24, 5
 
 
-class Arithmetic(NamedTuple):
-    unit: float
-    tanh_error: float
-    underflow: float
-    largest: float
+def _most_pieces(run: Run, effort: int) -> int:
+    nodes = tree.in_order(*run.nodes)
+    weights = sum(node.data.matrix.size for node in nodes if node.operation == "affine")
+    values = sum(node.size for node in nodes) * (len(run.indices) + run.frame.dimension)
+    return max(1, min(_MOST_PIECES * effort, _WORK * effort // (weights + values)))
 
 
-OWN_ARITHMETIC = Arithmetic(UNIT, TANH_ERROR, TINY, 1e300)
-
-
-def _sum_error(layer: FloatLayer, sizes: Floats, total: Floats, arithmetic: Arithmetic) -> Floats:
-    """The rounding in one layer's sums, in any order: no partial sum exceeds (Σ|terms| + |total|)/2."""
-    count = np.count_nonzero(layer.weight, axis=0)
-    terms = sizes @ layer.size + np.abs(layer.bias)
-    units = (3 if layer.rounded else 1) * terms + count * (terms + np.minimum(total, terms)) / 2
-    lost = arithmetic.underflow * (layer.size.sum(axis=0) + sizes.sum(axis=1, keepdims=True) + 2 * count + 2)
-    growth = 1 - 2 * (count + 4) * arithmetic.unit
-    sound = (growth > 0.5) & (2 * np.maximum(terms, sizes.max(axis=1, keepdims=True)) < arithmetic.largest)
-    return np.asarray(np.where(sound, (units * arithmetic.unit + lost) / growth * SAFETY, np.inf))
-
-
-def deviation(
-    layers: Sequence[FloatLayer],
-    ranges: Sequence[tuple[Floats, Floats]],
-    sizes: Floats,
-    slip: Floats,
-    arithmetic: Arithmetic,
+def running_errors(
+    model: Model, outputs: Sequence[int], frame: Frame, order: int, deadline: float = math.inf, effort: int = 1
 ) -> Floats:
-    """A bound for each piece, from the exact inputs' sizes and how far the computed ones slip from them."""
-    # How far the computed values are from the exact ones, as a form about zero, so that signs can cancel.
-    moved, steps = Forms(np.zeros_like(slip), np.zeros((len(slip), 0, slip.shape[1])), slip), []
-    depth = remaining = sum(layer.squashed for layer in layers)
-    for layer, (centre, radius) in zip(layers, ranges, strict=True):
-        carried = moved.through(layer._replace(bias=np.zeros_like(layer.bias)))
-        reach = np.abs(centre) + radius
-        local = _sum_error(layer, sizes + moved.radius(), reach + carried.radius(), arithmetic)
-        moved, sizes, slopes = carried._replace(rest=carried.rest + local), reach, np.ones((2, 1, 1))
-        if layer.squashed:
-            # Both the exact sum and the computed one lie in this range.
-            far = (reach + (gap := moved.radius())) * SAFETY
-            ends = elementary.tanh(np.array([np.maximum(2 * np.abs(centre) / SAFETY - far, 0), far]))
-            slopes = np.array([1 - ends[0] ** 2 + 3 * TANH_ERROR, 1 - ends[1] ** 2 - 3 * TANH_ERROR])
-            middle, spread = (slopes[0] + slopes[1]) / 2, (slopes[0] - slopes[1]) / 2 + 4 * UNIT
-            rest = (moved.rest * np.abs(middle) + gap * spread + arithmetic.tanh_error) * SAFETY
-            moved = Forms(moved.centre, moved.slopes * middle[:, None], rest).for_depth(0, remaining := remaining - 1)
-            sizes = np.fmin(ends[1] + TANH_ERROR, 1)
-        steps.append((layer, local, slopes))
-    forward = moved.radius()[:, 0]
-    if depth > 1:
-        forward = np.fmin(forward, _weighted_by_sensitivity(steps, slip, arithmetic))
-    return np.where(np.isnan(forward), np.inf, forward)
+    """How far running the model in its float type can move each derivative of each of these outputs, on the box.
+
+    The model must be defined there. A bound is infinite if it may overflow, or if time ran out before any was found.
+    """
+    graph = as_run(model.graph, frame.box, order > 0)
+    run = Run([vectors.pick(graph, [output]) for output in outputs], model.dtype, frame, order)
+    most, dimension = _most_pieces(run, effort), frame.dimension
+    pieces = Pieces.whole(dimension).halved(min(_FIRST_HALVINGS, most.bit_length() // 2) if dimension else 0)
+    bounds = np.full((1, len(outputs) * len(run.indices)), np.inf)
+    with suppress(OutOfTimeError), float_work(), time_limit(deadline):
+        bounds, bends = run.moved(pieces, BLOCKS)
+        # One hidden layer's bound hardly depends on the pieces. A deep network's falls as its slopes come into focus.
+        if not dimension or (len(model.widths) <= 1 and effort == 1 and bounds.max() < np.inf):
+            return np.asarray(bounds.max(axis=0))
+        influence, history = splitting.influences(bends, pieces), [math.inf] * dimension + [bounds.max()]
+        for _ in range(_ROUNDS * effort):
+            worst = (bounds >= bounds.max() / 2).any(axis=1) & pieces.divisible().all(axis=1)
+            if not worst.any() or len(bounds) + worst.sum() > most:
+                break
+            scores = splitting.side_scores(influence[worst], pieces.take(worst), worst[worst], np.ones(dimension, bool))
+            halves = pieces.take(worst).split(scores.argmax(axis=1))
+            found, bends = run.moved(halves, BLOCKS)
+            pieces = pieces.take(~worst).joined(halves)
+            bounds = np.concatenate([bounds[~worst], np.minimum(found, np.tile(bounds[worst], (2, 1)))])
+            influence = np.concatenate([influence[~worst], splitting.influences(bends, halves)])
+            history.append(bounds.max())
+            # Until expansions hold for every neuron, a bound that has stopped falling may yet fall far.
+            in_focus = all(bend.expansion.analytic.all() for bend in bends if bend.node.operation != "kink")
+            if _SETTLED ** (1 / effort) * history[-1 - dimension] < history[-1] < np.inf and in_focus:
+                break
+    return np.asarray(bounds.max(axis=0))
 
 
-def _weighted_by_sensitivity(
-    steps: Sequence[tuple[FloatLayer, Floats, Floats]], slip: Floats, arithmetic: Arithmetic
-) -> Floats:
-    """Each local error times the output's sensitivity to it, which keeps the signs that cancel."""
-    middle, radius, total = np.ones((len(slip), 1)), np.zeros((len(slip), 1)), np.zeros(len(slip))
-    for layer, local, (most, least) in reversed(steps):
-        size = np.abs(middle) + radius
-        if layer.squashed:
-            total += size.sum(axis=1) * arithmetic.tanh_error
-            slope, spread = (most + least) / 2, (most - least) / 2
-            middle, radius = middle * slope, radius * np.abs(slope) + size * (spread + 4 * UNIT)
-        size = np.abs(middle) + radius
-        total += (size * local).sum(axis=1)
-        slip_share = (len(layer.bias) + 4) * UNIT
-        middle, radius = (
-            middle @ layer.weight.T,
-            (radius + slip_share * size) @ layer.size.T * SAFETY + TINY * (1 + size.sum(axis=1, keepdims=True)),
-        )
-    return np.asarray((total + ((np.abs(middle) + radius) * slip).sum(axis=1)) * SAFETY)
-
-
-def running_error(network: Network, frame: Frame) -> float:
-    """A bound over the box for a network of one output, run in its own float type on inputs of that type."""
-    limits = np.finfo(network.dtype)
-    unit, exact = float(limits.eps) / 2, network.fits_float_type()
-    if not exact and network.rounded() is None:
-        return math.inf
-    has_sigmoid = any(layer.activation == "sigmoid" for layer in network.layers)
-    # An error in a sigmoid is twice as large in the tanh that stands for it, whose sum is half as large.
-    scale = 1 + has_sigmoid
-    arithmetic = Arithmetic(
-        unit, ACTIVATION_UNITS * unit * scale, max(TINY, float(limits.tiny) * scale), float(limits.max) / scale
-    )
-    layers = [FloatLayer.of(layer) for layer in network.with_tanh().layers]
-    if not exact:
-        layers = [layer._replace(rounded=True) for layer in layers]
-
-    def on(pieces: Pieces) -> tuple[Floats, Passage]:
-        inputs = Forms.of_inputs(frame, pieces, 1)
-        passage, sizes = carry(layers, inputs, 1), np.abs(inputs.centre) + inputs.radius()
-        return deviation(layers, passage.ranges, sizes, np.zeros_like(sizes), arithmetic), passage
-
-    dimension = len(frame.free)
-    most = min(
-        _MOST_PIECES,
-        _WORK // (sum(layer.weight.size for layer in layers) // 4 + numbers_per_piece(layers, dimension)),
-    )
-    pieces = Pieces.whole(dimension).halved(min(5, most.bit_length() // 2))
-    bounds, passage = on(pieces)
-    influence, history = passage.influence, [math.inf] * dimension + [bounds.max()]
-    # One hidden layer's bound hardly depends on the pieces. A deep network's falls as its slopes come into focus.
-    for _ in range(_ROUNDS * (len(network.widths) > 1)):
-        worst = bounds >= bounds.max() / 2
-        if len(bounds) + worst.sum() > most:
-            break
-        parts = pieces.take(worst).split(np.argmax(influence[worst] + 1e-30 * pieces.half[worst], axis=1))
-        found, passage = on(parts)
-        found = np.minimum(found, np.tile(bounds[worst], 2))
-        pieces, bounds = pieces.take(~worst).joined(parts), np.concatenate([bounds[~worst], found])
-        influence = np.concatenate([influence[~worst], passage.influence])
-        history.append(bounds.max())
-        # Until discs hold every neuron, a bound that has stopped falling may yet fall far.
-        if _SETTLED * history[-1 - dimension] < history[-1] and passage.analytic.all():
-            break
-    return float(bounds.max())
+def in_norm(errors: Floats, frame: Frame, norm: Norm) -> Real | None:
+    """A bound on the norm of what moves by at most these errors, or None if one is infinite."""
+    if not errors.max() < np.inf:
+        return None
+    if norm == "max":
+        return real(Fraction(errors.max()))
+    return joined(norm, [real(Fraction(each)) for each in errors]) * measure_of(frame, norm)[1]

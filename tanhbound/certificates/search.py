@@ -1,230 +1,247 @@
-"""Branch and bound over pieces of the box, the worst first, so that it can stop at any time."""
+"""Branch and bound over pieces of the box, the worst first, so that it can stop at any time.
+
+It only chooses pieces and ways. Every bound goes from the `Expression` through the `Goal` to its `Cover`.
+"""
 
 from __future__ import annotations
 
 import math
-import time
-from contextlib import suppress
+from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 
-from tanhbound import limits
-from tanhbound.certificates.discs import Forms, Passage, numbers_per_piece
-from tanhbound.certificates.error import NO_BOUND, ErrorFunction
-from tanhbound.certificates.goal import Goal
-from tanhbound.certificates.interpolation import Interpolator
-from tanhbound.certificates.rounding import OWN_ARITHMETIC, deviation
-from tanhbound.certificates.witnesses import look_at
-from tanhbound.deadlines import OutOfTimeError, Progress
+from tanhbound.certificates import splitting
+from tanhbound.certificates.degrees import BITS_FOR_A_NODE, most_nodes, node_counts
+from tanhbound.certificates.goals import Goal
+from tanhbound.formulas import tree
 from tanhbound.formulas.arrays import Array, Floats
-from tanhbound.proofs.elementary import SAFETY
+from tanhbound.formulas.balls import BALLS, magnitude, precision
+from tanhbound.proofs.cover import Cover
+from tanhbound.proofs.expression import NO_BOUND, Expression, Polydiscs, Term, exponent_of_sum
+from tanhbound.proofs.forms import MOST_COEFFICIENTS
 from tanhbound.proofs.pieces import Pieces
-from tanhbound.theory.counts import monomial_count, multi_indices_up_to
 
-# What a piece gets next: a split, a quick interpolant, an accurate one, or one in Arb.
-_SPLIT, _ROUGH, _FINE, _PRECISE = range(4)
-FAST_DIMENSION = 3
+# What a piece gets next: a quick interpolant, an accurate one, one in Arb, a split, or nothing more.
+_ROUGH, _FINE, _PRECISE, _SPLIT, _STUCK = range(5)
+# Up to this many inputs, interpolation beats forms. Up to the second, forms can afford their terms of second order.
+_INTERPOLATED_DIMENSION, _QUADRATIC_DIMENSION = 3, 12
+BLOCKS = 8
 _BATCH_NUMBERS, _BATCH_NODES, _MOST_NUMBERS = 300_000, 150_000, 8_000_000
-_SPREAD_BITS, _FEW_PIECES = 8, 128
-_SMALL_PIECE, _FAR_LARGER = 2.0**-7, 1e6
+# Enclosing a piece by forms costs about as much as evaluating this many points.
+_POINTS_FOR_A_FORM, _FEWEST_NODES = 300, 8
+_FLOAT_BITS, _SPREAD_BITS, _FEW_PIECES = 64, 8, 128
+_SMALL_PIECE, _FAR_MORE_URGENT = 2.0**-7, 1e6
+
+
+class Scale(NamedTuple):
+    """Bounds are in units of 2^unit. `formulas_in_balls` says that floats cannot follow the formulas' terms."""
+
+    unit: int
+    formulas_in_balls: bool
+
+
+class _Batch:
+    """The pieces of one round, with what each should get next and what the walks say about splitting it."""
+
+    def __init__(self, places: Array, pieces: Pieces, stages: Array) -> None:
+        self.places, self.pieces, self.stages = places, pieces, stages
+        self.after = np.full(len(places), _SPLIT)
+        self.influence, self.smooth = np.zeros(pieces.half.shape), np.zeros(len(places), bool)
+
+
+def pieces_at_a_time(expression: Expression) -> int:
+    nodes = tree.in_order(*expression.roots)
+    values = sum(node.size for node in nodes) // 2 * max(2 + expression.dimension, len(expression.indices))
+    widest = max(node.size for node in nodes)
+    return max(4, _BATCH_NUMBERS // (1 + values + min(MOST_COEFFICIENTS, widest * widest) // 4))
 
 
 class Search:
-    def __init__(self, error: ErrorFunction, goal: Goal, deadline: float, start: Pieces) -> None:
-        self.error, self.goal, self.deadline = error, goal, deadline
-        self.interpolator = Interpolator(error, goal)
-        self.floats_usable = goal.unit == 0 and error.model.fits_floats
-        first_stage = (
-            _PRECISE if error.discs.expansion or not self.floats_usable else _ROUGH if error.dimension > 1 else _FINE
-        )
-        self.pieces = start.halved({1: 3, 2: 2}.get(error.dimension, 0) * (first_stage != _PRECISE))
-        self.uppers, self.stages = (
-            np.full(len(self.pieces.half), np.inf),
-            np.full(len(self.pieces.half), first_stage),
-        )
+    def __init__(self, expression: Expression, goal: Goal, scale: Scale) -> None:
+        self.expression, self.goal, self.cover, self.scale = expression, goal, goal.cover, scale
+        self.dimension, self.batch_size = expression.dimension, pieces_at_a_time(expression)
+        nodes = tree.in_order(*expression.roots)
+        self.used = np.array([any(axis in root.axes for root in expression.roots) for axis in range(self.dimension)])
+        self.in_floats = scale == Scale(0, False) and not expression.has_stand_ins
+        self.has_kinks = any(node.operation in ("kink", "jump") and node.axes for node in nodes)
+        self.forms_first = self.dimension > _INTERPOLATED_DIMENSION and scale.unit == 0
+        first = _PRECISE if not self.in_floats else _ROUGH if self.dimension > 1 else _FINE
         # The halves of a piece that needed Arb try floats again, which costs little beside Arb.
-        self.split_stage = max(first_stage, _FINE)
-        self.settled, self.formula_exponent = 0.0, 0
-        self.slope_indices = error.indices
-        if monomial_count(error.order + 1, error.dimension + 1) <= limits.PARTIAL_DERIVATIVES:
-            self.slope_indices = multi_indices_up_to(error.order + 1, error.dimension)
-        numbers = max(
-            error.model.neurons * len(self.slope_indices), numbers_per_piece(error.model.layers, error.dimension)
-        )
-        self.batch = max(4, _BATCH_NUMBERS // numbers)
+        self.highest_after_split = max(first, _FINE)
+        self.stages = np.full(len(self.cover.highs), first)
+        self._formula_sizes: dict[Term, int] = {}
 
-    def _by_intervals(self, pieces: Pieces) -> tuple[Floats, Floats, Floats]:
-        """Bounds by the mean value theorem, which need no analyticity; each axis's part in them; and rounding's."""
-        at_centres, blur = look_at(self.error, self.goal, pieces.centre, pieces.half)
-        sizes = {
-            index: value.largest_size() for index, value in self.error.on_boxes(pieces, self.slope_indices).items()
-        }
-        lengths, uppers, pulls = pieces.half * self.error.frame.sides * SAFETY, [], np.zeros_like(pieces.half)
-        for index, at_centre in zip(self.error.indices, at_centres, strict=True):
-            steeper = [(*index[:axis], order + 1, *index[axis + 1 :]) for axis, order in enumerate(index)]
-            changes = np.stack([sizes.get(each, at_centre + np.inf) for each in steeper], axis=1) * lengths
-            uppers.append(np.fmin(sizes[index], (at_centre + changes.sum(axis=1)) * SAFETY))
-            pulls += np.where(np.isfinite(changes).all(axis=1, keepdims=True), changes, pieces.half * 1e100)
-        return np.max(uppers, axis=0), pulls, blur
+    def _is_open(self, places: Array) -> Array:
+        return np.asarray(self.goal.urgency(places).max(axis=1) > 1)
 
-    def _formula_is_tame(self, pieces: Pieces, exponents: Array) -> Array:
-        """Where f is analytic, and not so large off the real axis that splitting is cheaper than a high degree."""
-        wild = (exponents > self.formula_exponent + _SPREAD_BITS) & (exponents < NO_BOUND)
-        if wild.any():
-            centres = self.error.frame.boxes(Pieces(pieces.centre[wild], 0 * pieces.half[wild]))
-            (value,) = self.error.formula_on_boxes(centres, self.error.indices[:1]).values()
-            size = float(value.largest_size().max())
-            self.formula_exponent = max(
-                self.formula_exponent, math.frexp(size)[1] if size < np.inf else int(exponents[wild].min())
-            )
-        return exponents <= min(self.formula_exponent + _SPREAD_BITS, NO_BOUND - 1)
+    def _by_forms(self, batch: _Batch, rows: Array) -> Floats:
+        """Returns the remainders."""
+        pieces = batch.pieces.take(rows)
+        quadratic = self.forms_first and self.dimension <= _QUADRATIC_DIMENSION
+        enclosures, bends = self.expression.by_forms(pieces, quadratic, BLOCKS)
+        if self.dimension > 1:
+            batch.influence[rows] = splitting.influences(bends, pieces)
+        return self.goal.absorb(batch.places[rows], enclosures)[0]
 
-    def _in_floats(self, pieces: Pieces, exponents: Array, noise: Floats, stages: Array) -> tuple[Floats, Array]:
-        """Upper bounds, and the stage that each piece needs next."""
-        goal, uppers, after = self.goal, np.full(len(stages), np.inf), np.full(len(stages), _SPLIT)
-        budgets = np.where(stages == _ROUGH, goal.threshold / 6, goal.gap / 5)
-        log2_budgets = np.maximum(np.log2(budgets), exponents - 64.0)
-        counts = self.interpolator.node_counts(pieces, exponents, np.fmax(log2_budgets, np.log2(noise)))
-        if self.error.dimension == 1:
+    def _worth_interpolating(self, batch: _Batch, rows: Array, remainders: Floats) -> Floats:
+        """The most nodes along an axis that would be cheaper than splitting until forms settle each piece."""
+        excess = (remainders / (3 * self.goal.budgets(batch.places[rows], batch.stages[rows] == _ROUGH))).max(axis=1)
+        return np.asarray(np.cbrt(np.fmax(excess, 1)) * _POINTS_FOR_A_FORM ** (1 / self.dimension))
+
+    def _formulas_are_calm(self, discs: Polydiscs) -> Array:
+        """Where no formula in Arb is so large off the real axis that splitting is cheaper than a high degree."""
+        found, frame = np.ones(len(discs.pieces.half), bool), self.expression.frame
+        for terms, rows in zip(self.expression.terms, discs.exponents, strict=True):
+            for term, exponents in ((term, row) for term, row in zip(terms, rows, strict=True) if term.is_formula):
+                size = self._formula_sizes.get(term, -NO_BOUND)
+                with precision(frame.bits):
+                    for centre in discs.pieces.centre[(exponents > size + _SPREAD_BITS) & (exponents < NO_BOUND)]:
+                        value = BALLS.evaluate(term.node, list(frame.coordinates(centre.astype(object))))
+                        size = max(size, magnitude(value) + term.weight_exponent) if value.is_finite() else size
+                self._formula_sizes[term] = size
+                found &= (exponents <= size + _SPREAD_BITS) | (exponents == NO_BOUND)
+        return found
+
+    def _counts(self, pieces: Pieces, exponents: Array, budgets: Floats) -> Array:
+        """`exponents` has a row for each root, in the goal's unit."""
+        bounds = np.repeat(exponents.T, len(self.expression.indices), axis=1)
+        return node_counts(self.expression, pieces, bounds - np.log2(budgets))
+
+    def _interpolate_in_floats(self, batch: _Batch, rows: Array, discs: Polydiscs, chosen: Array, most: Floats) -> None:
+        """`rows` are the chosen discs' rows in the batch, and `most` the most nodes that each may have."""
+        expression, places, stages = self.expression, batch.places[rows], batch.stages[rows]
+        exponents, budgets = discs.of_roots()[:, chosen], self.goal.budgets(places, stages == _ROUGH)
+        noise = expression.noise(discs, chosen, 0)
+        if expression.order or not noise.max() * 100 < budgets.min():
+            noise = expression.noise(discs, chosen, BLOCKS)
+        reachable = np.repeat(np.maximum(noise, np.exp2(exponents - _FLOAT_BITS)).T, len(expression.indices), axis=1)
+        counts = self._counts(batch.pieces.take(rows), exponents, np.fmax(budgets, reachable))
+        if self.dimension == 1:
             counts[:] = counts.max() + -counts.max() % 4  # One pass is quicker than several small ones.
-        done = 0
-        for count in sorted(set(counts[counts <= self.interpolator.most_nodes].tolist())):
-            group, size = np.flatnonzero(counts == count), count**self.error.dimension
-            for first in range(0, len(group), rows := _BATCH_NODES // size + 1):
-                chunk = group[first : first + rows]
-                if done and time.monotonic() > self.deadline:
-                    after[chunk] = stages[chunk]
-                    continue
-                series = self.interpolator.in_floats(pieces.take(chunk), count, noise[chunk])
-                uppers[chunk], rounding = self.interpolator.bound(pieces.take(chunk), exponents[chunk], series, {})
-                after[chunk] = np.where(
-                    stages[chunk] == _ROUGH, _FINE, np.where(rounding > goal.gap / 4, _PRECISE, _SPLIT)
+        for count in np.unique(counts[counts <= most]).tolist():
+            group = np.flatnonzero((counts == count) & (counts <= most))
+            for part in np.array_split(group, min(len(group), len(group) * count**self.dimension // _BATCH_NODES + 1)):
+                enclosures = expression.in_floats(
+                    batch.pieces.take(rows[part]), count, exponents[:, part], noise[:, part]
                 )
-                done += 1
-        return uppers, after
+                _, roundings = self.goal.absorb(places[part], enclosures)
+                blurred = (roundings > self.goal.budgets(places[part], np.zeros(len(part), bool))).any(axis=1)
+                batch.after[rows[part]] = np.where(stages[part] == _ROUGH, _FINE, np.where(blurred, _PRECISE, _SPLIT))
 
-    def _in_balls(self, piece: Pieces, exponent: int, with_formula: bool) -> float:
-        exponents = np.array([exponent])
-        count = int(self.interpolator.node_counts(piece, exponents, math.log2(self.goal.gap / 5))[0])
-        if count > self.interpolator.most_nodes:
-            return math.inf
-        count += -count % 4 if self.error.dimension == 1 else 0
-        return self.interpolator.in_balls(piece, count, exponent, with_formula, self.deadline)
+    def _interpolate_in_balls(self, batch: _Batch, row: int, discs: Polydiscs, place: int) -> None:
+        places, unit = batch.places[row : row + 1], self.scale.unit
+        columns = [each[each[:, place] < NO_BOUND, place : place + 1] for each in discs.exponents]
+        exponents = np.array(list(map(exponent_of_sum, columns))) - unit
+        budgets = self.goal.budgets(places, np.zeros(1, bool))
+        count = int(self._counts(discs.pieces.take(slice(place, place + 1)), exponents, budgets)[0])
+        if count > most_nodes(self.dimension):
+            return
+        count += -count % 4 if self.dimension == 1 else 0
+        # Rounding must be as small as the tail, which the count has put near 2^exponent·3^−count.
+        smallest = min(math.log2(budgets.min()), max(-300, int(exponents.min())) - count * BITS_FOR_A_NODE)
+        bits = max(32, 24 - math.floor(smallest) - unit)
+        for _ in range(4):
+            _, roundings = self.goal.absorb(places, self.expression.in_balls(discs, place, count, bits, unit))
+            if not self._is_open(places)[0] or not (roundings > budgets).any():
+                return
+            bits *= 2
 
-    def _network_noise(self, pieces: Pieces, passage: Passage, chosen: Array) -> Floats:
-        frame, own = self.error.frame, pieces.take(chosen)
-        inputs = Forms.of_inputs(frame, own, 1)
-        ranges = [(centre[chosen], radius[chosen]) for centre, radius in passage.ranges]
-        sizes = np.abs(inputs.centre) + inputs.radius()
-        return deviation(self.error.model.layers, ranges, sizes, frame.slip(own), OWN_ARITHMETIC)
+    def _only_formulas_fail(self, discs: Polydiscs) -> Array:
+        found = np.ones(len(discs.pieces.half), bool)
+        for terms, rows in zip(self.expression.terms, discs.exponents, strict=True):
+            found &= (rows[[not term.is_formula for term in terms]] < NO_BOUND).all(axis=0)
+        return found
 
-    def _first_pulls(self, pieces: Pieces, passage: Passage, tame: Array) -> Floats:
-        """How much splitting along each axis should help with whatever stands in the way."""
-        used = np.array([axis in self.error.target.root.axes for axis in range(self.error.dimension)])
-        for_formula = pieces.half * np.where(tame[:, None], 1, used + 1e-9)
-        return np.where(passage.analytic[:, None], for_formula, passage.influence + 1e-30 * pieces.half)
+    def _near_kinks(self, batch: _Batch, rows: Array) -> None:
+        """Forms enclose the pieces, and their centres show the error. Where rounding hides it, Arb takes over."""
+        places = batch.places[rows]
+        remainders = self._by_forms(batch, rows)
+        blur = self.goal.look_at(self.expression, batch.pieces.take(rows))
+        if self.dimension == 1 or self.expression.order == 0:  # Along a kink, a derivative's jump would pass for blur.
+            budgets = self.goal.budgets(places, np.zeros(len(rows), bool))
+            batch.after[rows[((blur > budgets) & (remainders < 8 * blur)).any(axis=1)]] = _PRECISE
 
-    def _work_on(self, pieces: Pieces, uppers: Floats, stages: Array) -> tuple[Array, Floats]:
-        """Lowers the uppers in place. Returns each piece's next stage, and each axis's claim to be split."""
-        error, goal, many_axes = self.error, self.goal, self.error.dimension > FAST_DIMENSION
-        passage, spreads = error.discs.over(pieces), np.full(len(uppers), NO_BOUND)
-        if (
-            error.dimension == 1
-            and len(uppers) < _FEW_PIECES
-            and not passage.analytic[pieces.half[:, 0] > _SMALL_PIECE / 16].all()
-        ):
-            return np.where(passage.analytic, stages, _SPLIT), pieces.half  # They will all go in one pass.
-        smooth = passage.analytic & (self.interpolator.most_nodes > 2 + error.order)
-        spreads[smooth] = error.formula_spread_exponents(pieces.take(smooth))
-        tame, kinked = (
-            self._formula_is_tame(pieces, spreads),
-            smooth & (spreads == NO_BOUND) & error.target.finite_smoothness,
-        )
-        # On the polydisc, the error is within 2^exponent of an affine function, which interpolates exactly.
-        exponents = np.frexp(passage.forms.rest[:, 0])[1] + np.int64(error.discs.shift)
-        exponents = np.where(tame, np.maximum(exponents, spreads) + 1, exponents)
-        after, pulls, precise = (
-            np.full(len(uppers), _SPLIT),
-            self._first_pulls(pieces, passage, tame),
-            stages == _PRECISE,
-        )
+    def _interpolate(self, batch: _Batch, rows: Array, most: Floats) -> None:
+        pieces, precise = batch.pieces.take(rows), batch.stages[rows] == _PRECISE
+        discs = self.expression.polydiscs(pieces, BLOCKS, self.scale.formulas_in_balls)
+        calm = splitting.calm(discs.walk.bends, len(rows))
+        calm = calm & self._formulas_are_calm(discs) if self.scale.formulas_in_balls else calm
+        ready = calm & (discs.of_roots() < NO_BOUND).all(axis=0)
+        if self.dimension > 1 and not self.forms_first:
+            batch.influence[rows], batch.smooth[rows] = splitting.influences(discs.walk.bends, pieces), ready
+        small, sound_networks = pieces.half.min(axis=1) < _SMALL_PIECE, self._only_formulas_fail(discs)
+        if self.dimension == 1 and len(rows) < _FEW_PIECES and (~sound_networks & ~small).any() and not self.has_kinks:
+            batch.after[rows[ready]] = batch.stages[rows[ready]]  # They will all go in one pass.
+            return
+        crude = rows[~ready & (self.has_kinks | small | sound_networks)]
+        if crude.size and self.scale.unit == 0 and not self.forms_first:
+            self._near_kinks(batch, crude)
+        if (chosen := np.flatnonzero(ready & ~precise)).size:
+            self._interpolate_in_floats(batch, rows[chosen], discs, chosen, most[chosen])
+        batch.after[rows[precise]] = _SPLIT
+        suited = np.flatnonzero(precise & calm & (ready | (sound_networks & self.has_kinks)))
+        most_urgent = self.goal.urgency(slice(None)).max() if suited.size else 0
+        for place in suited.tolist():
+            urgency = self.goal.urgency(batch.places[rows[place : place + 1]]).max()
+            # Arb is slow, so it waits while other pieces may hide a far larger error, which would settle these.
+            if urgency < most_urgent / _FAR_MORE_URGENT:
+                batch.after[rows[place]] = _PRECISE
+            elif urgency > 1:
+                self._interpolate_in_balls(batch, rows[place], discs, place)
 
-        small = (pieces.half.min(axis=1) < _SMALL_PIECE) & (error.dimension > 1)
-        crude = np.flatnonzero(many_axes | ~tame & (passage.analytic | small))
-        if crude.size and self.floats_usable:
-            bounds, slopes, blur = self._by_intervals(pieces.take(crude))
-            uppers[crude] = np.minimum(uppers[crude], bounds)
-            steered = (kinked[crude] | many_axes) & ~precise[crude]
-            pulls[crude[steered]] = slopes[steered] + 1e-300 * pieces.half[crude[steered]]
-            blurred = (blur > goal.gap / 4) & (bounds < goal.threshold + 8 * blur)
-            if error.dimension == 1 or error.order == 0:  # Along a kink, a derivative's jump would pass for blur.
-                after[crude[(kinked & ~precise)[crude] & blurred]] = _PRECISE
+    def _work_on(self, batch: _Batch) -> None:
+        rows = np.arange(len(batch.places))
+        most = np.full(len(rows), float(most_nodes(self.dimension)))
+        if self.forms_first:
+            batch.smooth[:] = not self.has_kinks
+            remainders = self._by_forms(batch, rows)
+            if self.in_floats:
+                most = np.minimum(most, self._worth_interpolating(batch, rows, remainders))
+            rows = rows[self._is_open(batch.places) & (most >= max(_FEWEST_NODES, self.expression.order + 2))]
+        if rows.size:
+            self._interpolate(batch, rows, most[rows])
 
-        if (chosen := np.flatnonzero(tame & ~precise & (uppers > goal.threshold))).size:
-            noise = self._network_noise(pieces, passage, chosen)
-            bounds, after[chosen] = self._in_floats(pieces.take(chosen), exponents[chosen], noise, stages[chosen])
-            uppers[chosen] = np.minimum(uppers[chosen], bounds)
+    def _split(self, batch: _Batch) -> None:
+        divisible = batch.pieces.divisible()
+        wanted = (batch.after == _SPLIT) & self._is_open(batch.places)
+        self.stages[batch.places] = np.where(batch.after == _SPLIT, batch.stages, batch.after)
+        self.stages[batch.places[wanted & ~divisible.any(axis=1)]] = _STUCK
+        if not (rows := np.flatnonzero(wanted & divisible.any(axis=1))).size:
+            return
+        axes = np.zeros(len(rows), int)
+        if self.dimension > 1:
+            scores = splitting.side_scores(
+                batch.influence[rows], batch.pieces.take(rows), batch.smooth[rows], self.used
+            )
+            axes = np.where(divisible[rows], np.nan_to_num(scores), -1).argmax(axis=1)
+        self.stages[batch.places[rows]] = np.minimum(batch.stages[rows], self.highest_after_split)
+        self.stages = self.stages[self.cover.split(batch.places[rows], axes)]
+        # On a line, a round costs more than a few more pieces do.
+        halves = np.arange(len(self.stages) - 2 * len(rows), len(self.stages))
+        if self.dimension == 1 and len(rows) < _FEW_PIECES // 8 and (batch.stages < _PRECISE).all():
+            halves = halves[self.cover.pieces.take(halves).divisible()[:, 0]]
+            self.stages = self.stages[self.cover.split(halves, np.zeros(len(halves), int))]
 
-        # Arb is slow, so it waits while other pieces may hide a far larger error, which would settle these.
-        waiting = precise & (uppers < self.uppers.max() / _FAR_LARGER)
-        after[waiting] = _PRECISE
-        for place in np.flatnonzero((tame | kinked) & precise & ~waiting):
-            if uppers[place] > goal.threshold:
-                bound = self._in_balls(pieces.take(slice(place, place + 1)), int(exponents[place]), tame[place])
-                uppers[place] = min(uppers[place], bound)
-        return after, pulls
-
-    def _round(self) -> None:
-        error, batch = self.error, self.batch
-        if len(self.uppers) > batch:
+    def _most_urgent(self) -> Array:
+        urgency = np.where(self.stages == _STUCK, 0, self.goal.urgency(slice(None)).max(axis=1, initial=0))
+        places = np.flatnonzero(urgency > 1)
+        if len(places) > self.batch_size:
             # Among equal bounds the smallest pieces go first, which follows a thin ridge down to its height.
-            depths = -np.log2(self.pieces.half).sum(axis=1)
-            order = np.argpartition(-np.minimum(self.uppers, 1e300) * (1 + 1e-7 * depths), batch)
-            self.pieces, self.uppers, self.stages = self.pieces.take(order), self.uppers[order], self.stages[order]
-        pieces, uppers, stages = self.pieces.take(slice(batch)), self.uppers[:batch], self.stages[:batch]
-        after, pulls = self._work_on(pieces, uppers, stages)
-        divisible = pieces.divisible()
-        axes = np.argmax(np.where(divisible, np.nan_to_num(pulls), -1), axis=1)
-        stuck = (after == _SPLIT) & ~divisible.any(axis=1)
-        self.settled = max(self.settled, uppers[stuck].max(initial=0))
-        splitting = (after == _SPLIT) & ~stuck & (uppers > self.goal.threshold)
-        self.stages[:batch] = np.where(after == _SPLIT, stages, after)
-        parts, copies = pieces.take(splitting).split(axes[splitting]), 2
-        if error.dimension == 1 and len(parts.half) < 32 and parts.divisible().all() and not (stages == _PRECISE).any():
-            parts, copies = parts.split(np.zeros(len(parts.half), int)), 4
-        kept = np.concatenate([~(splitting | stuck), np.ones(len(self.uppers) - len(uppers), bool)])
-        self.pieces = self.pieces.take(kept).joined(parts)
-        self.uppers = np.concatenate([self.uppers[kept], np.tile(uppers[splitting], copies)])
-        self.stages = np.concatenate(
-            [self.stages[kept], np.tile(np.minimum(stages[splitting], self.split_stage), copies)]
-        )
+            depths = -np.log2(self.cover.pieces.half[places]).sum(axis=1)
+            scores = np.minimum(urgency[places], 1e300) * (1 + 1e-7 * depths)
+            places = places[np.argpartition(-scores, self.batch_size)[: self.batch_size]]
+        return places
 
-    @property
-    def upper(self) -> float:
-        return max(self.settled, float(self.uppers.max(initial=0)))
-
-    def run(self, stop_at_verdict: bool, progress: Progress | None) -> None:
-        goal = self.goal
-        with suppress(OutOfTimeError):
-            while True:
-                self._round()
-                # What is stuck above the threshold sets the answer, so nothing below it is worth work.
-                unsettled = self.uppers > max(goal.threshold, self.settled)
-                self.settled = max(self.settled, float(self.uppers[~unsettled].max(initial=0)))
-                self.pieces, self.uppers, self.stages = (
-                    self.pieces.take(unsettled),
-                    self.uppers[unsettled],
-                    self.stages[unsettled],
-                )
-                decided = goal.refuted or self.upper <= (goal.gate or -1)
-                too_many = self.pieces.half.size > _MOST_NUMBERS
-                if (
-                    not len(self.uppers)
-                    or too_many
-                    or (stop_at_verdict and decided)
-                    or time.monotonic() > self.deadline
-                ):
-                    return
-                if progress:
-                    note = f"error in [{goal.lower:.2e}, {self.upper:.2e}], roughly" if goal.unit == 0 else ""
-                    progress(1 - float((2 * self.pieces.half).prod(axis=1).sum()), note)
+    def run(self, after_round: Callable[[Cover], None]) -> None:
+        """Until the goal is met or the cover is too large to keep. It raises `OutOfTimeError` at a time limit."""
+        while (places := self._most_urgent()).size:
+            batch = _Batch(places, self.cover.pieces.take(places), self.stages[places])
+            self._work_on(batch)
+            self._split(batch)
+            self.stages = self.stages[self.goal.tidy(self.stages == _STUCK)]
+            if self.cover.highs.size + self.cover.pieces.half.size > _MOST_NUMBERS:
+                return
+            if self.goal.aim.stops_at_verdict and self.goal.has_verdict():
+                return
+            after_round(self.cover)

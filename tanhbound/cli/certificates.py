@@ -2,29 +2,40 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from tanhbound.arithmetic.printing import round_down, round_up
 from tanhbound.arithmetic.real import Real
 from tanhbound.certificates.certificate import Certificate
-from tanhbound.certificates.rounding import ACTIVATION_UNITS
 from tanhbound.cli.documents import Document, down, up
+from tanhbound.formulas.numbers import Number
 from tanhbound.networks.network import Network
+from tanhbound.problem.box import Box
 from tanhbound.problem.problem import Problem
-from tanhbound.theory.counts import parameter_count
+from tanhbound.theory.counts import MultiIndex, parameter_count
 
 ROUNDING_ASSUMPTION = (
-    f"IEEE arithmetic with sums in any order, inputs of that type, and an activation within {ACTIVATION_UNITS // 2} "
-    "machine epsilons; it covers the output's value, not its derivatives"
+    "IEEE arithmetic with sums in any order, inputs of that type, functions as accurate as the manual lists, "
+    "and derivatives by automatic differentiation"
 )
+_MOST_PARTS_SHOWN = 15
 
 
 def certificate_document(certificate: Certificate, digits: int) -> Document:
+    worst = {"at": [each.json() for each in certificate.at], "derivative": list(certificate.derivative)}
     return {
         "lower": down(certificate.lower, digits),
         "upper": up(certificate.upper, digits),
-        "at": [each.json() for each in certificate.at],
-        "derivative": list(certificate.derivative),
+        **(worst if certificate.at else {}),
         "evidence": certificate.evidence,
     }
+
+
+def parts_document(certificate: Certificate, digits: int) -> list[Document]:
+    return [
+        {"derivative": list(part.derivative), "lower": down(part.lower, digits), "upper": up(part.upper, digits)}
+        for part in certificate.parts
+    ]
 
 
 def rounding_document(bound: Real | None, dtype: str, digits: int) -> Document:
@@ -35,25 +46,46 @@ def rounding_document(bound: Real | None, dtype: str, digits: int) -> Document:
     }
 
 
+def enclosure_text(lower: Real, upper: Real, digits: int) -> str:
+    return f"[{round_down(lower, digits)}, {round_up(upper, digits)}]"
+
+
+def point_text(point: Sequence[Number], box: Box) -> str:
+    return ", ".join(f"{axis.name} = {each.text}" for axis, each in zip(box.inputs, point, strict=True))
+
+
+def _along(derivative: MultiIndex, box: Box) -> str:
+    orders = zip(box.inputs, derivative, strict=True)
+    return " ".join(f"d{axis.name}^{order}" if order > 1 else f"d{axis.name}" for axis, order in orders if order)
+
+
 def certificate_facts(certificate: Certificate, problem: Problem, digits: int) -> list[tuple[str, str]]:
-    inputs = problem.box.inputs
-    place = ", ".join(f"{axis.name} = {each.text}" for axis, each in zip(inputs, certificate.at, strict=True))
-    along = " ".join(
-        f"d{axis.name}" + f"^{order}" * (order > 1)
-        for axis, order in zip(inputs, certificate.derivative, strict=True)
-        if order
-    )
-    bounds = f"[{round_down(certificate.lower, digits)}, {round_up(certificate.upper, digits)}]"
-    return [
-        ("Error", f"in {bounds} (certified, in exact arithmetic)"),
-        ("Worst at", place + (f", in the derivative along {along}" if along else ", in the value" * bool(problem.k))),
-    ]
+    bounds = enclosure_text(certificate.lower, certificate.upper, digits)
+    rows = [("Error", f"in {bounds} (certified, in exact arithmetic)")]
+    if certificate.at:
+        along = _along(certificate.derivative, problem.box)
+        kind = f", in the derivative along {along}" if along else ", in the value" if problem.k else ""
+        rows.append(("Worst at", point_text(certificate.at, problem.box) + kind))
+    return rows
+
+
+def parts_facts(certificate: Certificate, problem: Problem, digits: int) -> list[tuple[str, str]]:
+    """The figure of each derivative, where that adds to the whole's."""
+    if len(certificate.parts) == 1 and not problem.relative:
+        return []
+    shown = certificate.parts[:_MOST_PARTS_SHOWN]
+    names = [_along(part.derivative, problem.box) or "value" for part in shown]
+    width = max(map(len, names))
+    lines = [f"{name:{width}}  {enclosure_text(*part[1:], digits)}" for name, part in zip(names, shown, strict=True)]
+    if hidden := len(certificate.parts) - len(shown):
+        lines.append(f"and {hidden} more, which --json lists")
+    return [("Absolute" if problem.relative else "Parts", "\n".join(lines))]
 
 
 def rounding_fact(bound: Real | None, dtype: str, digits: int) -> tuple[str, str]:
     if bound is None:
-        return "Rounding", f"unbounded: running it in {dtype} may overflow"
-    return "Rounding", f"{dtype} adds at most {round_up(bound, min(3, digits))}, assuming {ROUNDING_ASSUMPTION}"
+        return "Rounding", f"no bound was found: running it in {dtype} may overflow"
+    return "Rounding", f"{dtype} adds at most {round_up(bound, min(3, digits))}, in a standard runtime"
 
 
 def network_document(network: Network, certificate: Certificate, digits: int) -> Document:

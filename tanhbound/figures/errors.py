@@ -1,103 +1,187 @@
-"""A network's error: a curve for one free variable, a heat map for two."""
+"""Errors and residuals: a curve for one free variable, and else a heat map."""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from flint import arb
 
 from tanhbound.arithmetic.printing import power_of_ten, round_down, round_up
-from tanhbound.certificates.certificate import Certificate, formula_of
-from tanhbound.certificates.error import ErrorFunction
+from tanhbound.arithmetic.real import Real
+from tanhbound.certificates.certificate import Certificate, outputs_on
+from tanhbound.certificates.references import Reference
+from tanhbound.certificates.residuals import ResidualBound
 from tanhbound.errors import InputError
-from tanhbound.figures.canvas import canvas, check_picture, shortened
+from tanhbound.figures.canvas import canvas, shortened
 from tanhbound.files import PathLike
+from tanhbound.formulas import tree
 from tanhbound.formulas.arrays import Floats
 from tanhbound.formulas.balls import ball, precision
-from tanhbound.networks.network import Network
+from tanhbound.formulas.derivatives import derivative
+from tanhbound.formulas.numbers import Number
+from tanhbound.formulas.tree import Node
+from tanhbound.networks import Model
+from tanhbound.problem.box import Box
 from tanhbound.problem.problem import Problem
+from tanhbound.proofs.ball_arrays import lost_bits, partials_at
 from tanhbound.proofs.elementary import float_work
-from tanhbound.proofs.pieces import Pieces
+from tanhbound.proofs.expression import Expression
+from tanhbound.proofs.pieces import Frame, Pieces
+
+if TYPE_CHECKING:
+    from matplotlib.artist import Artist
+    from matplotlib.axes import Axes
 
 _POINTS, _SLOW_POINTS = {1: 1200, 2: 160}, {1: 400, 2: 40}
+_MOST_NUMBERS, _VISIBLE_BLUR = 10**6, 0.02
+_ONE_PANEL, _PANEL, _COLUMNS = (7.5, 4.4), (5.4, 3.9), 2
 
 
-def check_drawable(path: PathLike, problem: Problem) -> None:
-    check_picture(path)
-    if problem.d > 2:
-        raise InputError(
-            f"--plot: it draws one or two free variables, not {problem.d}; fix the others, as in --domain t=0"
-        )
+class Panel(NamedTuple):
+    """`root` is drawn over `box`. It is about `size` at most, and that is a proved `bound` if so marked."""
+
+    title: str
+    label: str
+    root: Node
+    box: Box
+    size: Real
+    bound: bool
+    worst: tuple[Number, ...]
 
 
-def _samples(error: ErrorFunction, certificate: Certificate, decade: int) -> tuple[list[Floats], Floats]:
-    """The unit cube's grid lines, through the worst point, and the worst derivative there over 10^decade."""
-    frame = error.frame
-    index = tuple(certificate.derivative[place] for place in frame.free)
-    worst = [
-        (float(certificate.at[place].value) - frame.start[place]) / side
-        for place, side in zip(frame.free, frame.sides, strict=True)
-    ]
+class _Samples(NamedTuple):
+    lines: list[Floats]
+    values: Floats
+    decade: int
+    through: Floats
+
+
+def _in_floats(root: Node, frame: Frame, points: Floats) -> tuple[Floats, Floats]:
+    """Middles and radii."""
+    expression = Expression([root], frame, 0)
+    chunks = 1 + len(points) * max(node.size for node in tree.in_order(root)) // _MOST_NUMBERS
+    with float_work():
+        found = [expression.by_intervals(Pieces.points(part))[0] for part in np.array_split(points, chunks)]
+    middles = np.concatenate([each.polynomial.constant for each in found])  # type: ignore[attr-defined]
+    return middles, np.concatenate([each.remainder for each in found])
+
+
+def _samples(panel: Panel) -> _Samples:
+    """On a grid along the first two free inputs, through the worst point, in units of 10^decade."""
+    frame, drawn = Frame(panel.box), min(2, panel.box.dimension)
+    decade = round_up(panel.size, 1).exponent
+    worst = [float(each.value) for each, axis in zip(panel.worst, panel.box.inputs, strict=False) if not axis.fixed]
+    through = ((worst - frame.start) / frame.sides).clip(0, 1) if worst else np.full(frame.dimension, 0.5)
 
     def grid(count: int) -> tuple[list[Floats], Floats]:
-        lines = [np.union1d(np.linspace(0, 1, count), [min(1, max(0, each))]) for each in worst]
-        return lines, np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1).reshape(-1, len(lines))
+        lines = [np.union1d(np.linspace(0, 1, count), [each]) for each in through[:drawn]]
+        return lines, np.stack(np.meshgrid(*lines, *through[drawn:], indexing="ij"), axis=-1).reshape(-1, len(through))
 
-    lines, points = grid(_POINTS[error.dimension])
+    lines, points = grid(_POINTS[drawn])
     with float_work():
-        parts = np.array_split(points, 1 + len(points) * error.model.neurons // 10**6)
-        found = [error.on_boxes(Pieces(part, 0 * part), error.indices)[index].middle_and_radius() for part in parts]
-        values, radii = (np.concatenate(each) / np.float64(10) ** decade for each in zip(*found, strict=True))
-    if not np.median(radii) < 0.02:
-        lines, points = grid(_SLOW_POINTS[error.dimension])
-        with precision(error.bits_for(math.floor(decade * math.log2(10)))):
-            exact = error.at_unit_points(points)[error.indices.index(index)] * ball(power_of_ten(-decade))
-            values = np.array(list(map(float, map(arb.mid, exact))))
-    return lines, values.reshape([len(line) for line in lines])
+        values, radii = (each / np.float64(10) ** decade for each in _in_floats(panel.root, frame, points))
+    if not np.median(radii) < _VISIBLE_BLUR:
+        lines, points = grid(_SLOW_POINTS[drawn])
+        with precision(frame.bits + lost_bits(panel.root) + max(0, math.ceil(-decade * math.log2(10)))):
+            (exact,) = partials_at(panel.root, frame.coordinates(points.astype(object)), [(0,) * len(through)]).values()
+            values = np.array(list(map(float, map(arb.mid, exact * ball(power_of_ten(-decade))))))
+    lines = [start + side * line for start, side, line in zip(frame.start, frame.sides, lines, strict=False)]
+    return _Samples(lines, values.reshape([len(line) for line in lines]), decade, frame.points(through))
 
 
-def draw_error(
-    path: PathLike, network: Network, problem: Problem, certificate: Certificate, with_fit: bool = False
+def _draw(axes: Axes, panel: Panel) -> None:
+    lines, values, decade, through = _samples(panel)
+    names = [axis.name for axis in panel.box.axes]
+    label = panel.label + (f", in units of 1e{decade}" if decade else "")
+    limit = float(panel.size * power_of_ten(-decade)) if panel.bound else np.nanmax(np.abs(values))
+    section = ", ".join(f"{name} = {place:.4g}" for name, place in zip(names[2:], through[2:], strict=True))
+    axes.set(xlabel=names[0], title=panel.title + (f"\nat {shortened(section, 50)}" if section else ""))
+    if len(lines) == 1:
+        axes.plot(lines[0], values, linewidth=1)
+        axes.set(ylabel=label)
+        if panel.bound:
+            axes.axhline(limit, color="C3", linestyle="--", linewidth=1, label="certified bound")
+            axes.axhline(-limit, color="C3", linestyle="--", linewidth=1)
+        if panel.worst:
+            axes.plot(through, np.interp(through, lines[0], values), "ko", markersize=4, label="worst point")
+        return
+    mesh = axes.pcolormesh(lines[0], lines[1], values.T, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True)
+    if panel.worst:
+        axes.plot(*through[:2], "ko", markerfacecolor="none", markersize=10, clip_on=False, label="worst point")
+    axes.set(ylabel=names[1])
+    axes.grid(False)
+    axes.figure.colorbar(mesh, label=label)
+
+
+def _draw_all(path: PathLike, panels: Sequence[Panel]) -> None:
+    if not (panels := [panel for panel in panels if panel.box.dimension]):
+        raise InputError("--plot: there is nothing to draw, as every input is fixed; give one a range, or drop it")
+    rows, columns = -(-len(panels) // _COLUMNS), min(len(panels), _COLUMNS)
+    with canvas(path, _ONE_PANEL if len(panels) == 1 else (_PANEL[0] * columns, _PANEL[1] * rows)) as figure:
+        keys: dict[str, Artist] = {}
+        for place, panel in enumerate(panels, 1):
+            _draw(axes := figure.add_subplot(rows, columns, place), panel)
+            keys |= {label: handle for handle, label in zip(*axes.get_legend_handles_labels(), strict=True)}
+        if keys:
+            figure.legend(list(keys.values()), list(keys), loc="outside lower right", ncols=len(keys))
+
+
+def _enclosure(problem: Problem, lower: Real, upper: Real) -> str:
+    return (
+        f"{'worst' if problem.norm == 'max' else 'L2'} {{}} certified in [{round_down(lower, 4)}, {round_up(upper, 4)}]"
+    )
+
+
+def _error_panels(model: Model, problem: Problem, reference: Reference, certificate: Certificate) -> list[Panel]:
+    box, own = problem.box, outputs_on(model, problem.box, 0)
+    orders = certificate.derivative or (0,) * len(box.inputs)
+    along = "".join(axis.name * order for axis, order in zip(box.inputs, orders, strict=True))
+    index = tuple(order for axis, order in zip(box.inputs, orders, strict=True) if not axis.fixed)
+    part = next(each for each in certificate.parts if each.derivative == orders)
+    bound = problem.norm == "max" and (certificate.tight or not part.lower.certainly_above(0))
+    kind = "relative error" if problem.relative else "error"
+    summary = _enclosure(problem, certificate.lower, certificate.upper).format(kind)
+    panels = []
+    for output, node in zip(reference.outputs, reference.nodes, strict=True):
+        name = shortened(problem.target.label, 50) if len(reference.outputs) == 1 else f"output {output}"
+        label = f"(target − network)_{along}, sampled" if along else "target − network, sampled"
+        size = part.upper if bound or not part.lower.certainly_above(0) else part.lower
+        panels.append(
+            Panel(f"{name}\n{summary}", label, derivative(node - own[output], index), box, size, bound, certificate.at)
+        )
+    return panels
+
+
+def _residual_panel(problem: Problem, row: ResidualBound, upper: Real) -> Panel:
+    """Of its worst face."""
+    face = row.faces[0]
+    fixed = ", ".join(f"{axis.name} = {axis.low.text}" for axis in face.box.inputs if axis.fixed)
+    title = shortened(row.equation, 40) + (f" at {shortened(fixed, 20)}" if fixed else "")
+    summary = _enclosure(problem, row.lower, upper).format("residual")
+    bound = problem.norm == "max" and row.tight
+    size = upper if bound or not row.lower.certainly_above(0) else row.lower
+    return Panel(f"{title}\n{summary}", "residual, sampled", face.expression, face.box, size, bound, row.at)
+
+
+def draw_certification(
+    path: PathLike,
+    model: Model,
+    problem: Problem,
+    reference: Reference | None,
+    certificate: Certificate | None,
+    residuals: Sequence[ResidualBound] = (),
 ) -> None:
-    error = ErrorFunction(network.with_tanh(), formula_of(problem), problem.k)
-    shown = certificate.upper if certificate.tight or not certificate.lower.certainly_above(0) else certificate.lower
-    decade = round_up(shown, 1).exponent
-    lines, values = _samples(error, certificate, decade)
-    frame, names = error.frame, [axis.name for axis in problem.box.axes]
-    lines = [frame.start[place] + side * line for place, side, line in zip(frame.free, frame.sides, lines, strict=True)]
-    worst = [float(certificate.at[place].value) for place in frame.free]
-    along = "".join(axis.name * order for axis, order in zip(problem.box.inputs, certificate.derivative, strict=True))
-    label = f"{f'(f − network)_{along}' if along else 'f − network'}, sampled, in units of 1e{decade}"
-    with canvas(path, (10.5, 4.2) if with_fit else (7.5, 4.4)) as figure:
-        *fit_axes, axes = figure.subplots(1, 1 + with_fit, squeeze=False)[0]
-        bounds = f"[{round_down(certificate.lower, 4)}, {round_up(certificate.upper, 4)}]"
-        figure.suptitle(f"{shortened(problem.target.label, 50)}: worst error certified in {bounds}", fontsize="medium")
-        limit = float(shown * power_of_ten(-decade))
-        if problem.d == 1:
-            axes.plot(lines[0], values, linewidth=1)
-            for sign in (-1, 1) if shown is certificate.upper else ():
-                axes.axhline(
-                    sign * limit, color="C3", linestyle="--", linewidth=1, label="certified bound" * (sign > 0)
-                )
-            axes.plot(worst, np.interp(worst, lines[0], values), "ko", markersize=4, label="worst point")
-            axes.set(xlabel=names[0], ylabel=label)
-            figure.legend(loc="outside lower right", ncols=2)
-        else:
-            mesh = axes.pcolormesh(
-                lines[0], lines[1], values.T, cmap="RdBu_r", vmin=-limit, vmax=limit, rasterized=True
-            )
-            axes.plot(*worst, "ko", markerfacecolor="none", markersize=10, clip_on=False)
-            axes.set(xlabel=names[0], ylabel=names[1], title="the ring marks the worst point")
-            axes.grid(False)
-            figure.colorbar(mesh, label=label)
-        for left in fit_axes:
-            points = np.tile(frame.start, (values.size, 1))
-            points[:, frame.free] = np.stack(np.meshgrid(*lines, indexing="ij"), axis=-1).reshape(-1, problem.d)
-            outputs = network(points).reshape(values.shape)
-            if problem.d == 1:
-                left.plot(lines[0], outputs)
-            else:
-                figure.colorbar(left.pcolormesh(lines[0], lines[1], outputs.T, rasterized=True))
-                left.grid(False)
-            left.set(xlabel=names[0], ylabel=(*names, "network")[1], title=f"the network, width {network.widths[0]}")
+    panels = _error_panels(model, problem, reference, certificate) if reference and certificate else []
+    _draw_all(path, panels + [_residual_panel(problem, row, row.upper) for row in residuals if row.upper is not None])
+
+
+def draw_fit(path: PathLike, model: Model, problem: Problem, reference: Reference, certificate: Certificate) -> None:
+    """The network's first output, beside its error."""
+    output, frame = outputs_on(model, problem.box, 0)[reference.outputs[0]], Frame(problem.box)
+    size = np.abs(_in_floats(output, frame, np.linspace(0, 1, 9)[:, None].repeat(frame.dimension, 1))[0]).max()
+    scale = power_of_ten(0 if 1e-3 < size < 1e4 or not size else math.floor(math.log10(size)))
+    network = Panel(f"the network, {model.description}", "network", output, problem.box, scale, False, ())
+    _draw_all(path, [network, *_error_panels(model, problem, reference, certificate)])

@@ -10,7 +10,6 @@ import numpy as np
 
 from tanhbound.arithmetic.real import Real
 from tanhbound.certificates.certificate import Certificate, prove, rounding_error_bound
-from tanhbound.certificates.search import FAST_DIMENSION
 from tanhbound.deadlines import OutOfTimeError, Progress
 from tanhbound.errors import InputError
 from tanhbound.fitting.growth import Grower
@@ -23,6 +22,7 @@ from tanhbound.proofs.elementary import float_work
 
 # What the last certificate may take once time is up.
 _GRACE_SECONDS = 3
+_MOST_VARIABLES = 3
 _LARGEST_VALUE = {"float64": 1e100, "float32": 1e30}
 
 
@@ -48,9 +48,9 @@ def certified(network: Network, problem: Problem, tolerance: Real, deadline: flo
 
 class Fitter:
     def __init__(self, problem: Problem, eps: Number, dtype: str, max_weight: Real | None, deadline: float) -> None:
-        if problem.d > FAST_DIMENSION:
+        if problem.d > _MOST_VARIABLES:
             raise InputError(
-                f"--d: fit takes up to {FAST_DIMENSION} free variables, not {problem.d}; fix some, as in --domain t=0"
+                f"--d: fit takes up to {_MOST_VARIABLES} free variables, not {problem.d}; fix some, as in --domain t=0"
             )
         self.problem, self.eps, self.deadline = problem, eps, deadline
         largest = _LARGEST_VALUE[dtype]

@@ -49,10 +49,12 @@ class Sampler:
 
     def at(self, points: Floats) -> Samples:
         inputs = self.frame.points((points + 1) / 2)
-        found = partials(FLOAT_INTERVALS, self.root, self.frame.columns(FloatInterval(inputs, inputs)), self.indices)
+        found = partials(
+            FLOAT_INTERVALS, self.root, [FloatInterval(each, each) for each in inputs.T[:, None]], self.indices
+        )
         middles, radii = np.array(
-            [np.broadcast_arrays(*each.middle_and_radius(), points[:, 0])[:2] for each in found.values()]
-        ).swapaxes(0, 1)
+            [np.broadcast_arrays(*each.middle_and_radius(), points.T[:1])[:2] for each in found.values()]
+        ).swapaxes(0, 1)[:, :, 0]
         # A derivative has no value exactly on a kink.
         known = (radii <= 1e-3 * (np.abs(middles).max(where=np.isfinite(middles), initial=0) + 1e-100)).all(axis=0)
         if len(points) > 100 and known.mean() < 0.9:
@@ -93,7 +95,12 @@ class Sampler:
 
     def add_to_pool(self, inputs: Sequence[float]) -> None:
         """Adds the neighbourhood of a point of the box at which a certificate found the fit wanting."""
-        centre = 2 * (np.array(inputs) - self.frame.start)[self.frame.free] / self.frame.sides - 1
+        centre = (
+            2
+            * (np.array(inputs)[[not axis.fixed for axis in self.frame.box.inputs]] - self.frame.start)
+            / self.frame.sides
+            - 1
+        )
         steps = np.array([0, *(sign * 4.0**-power for power in range(3, 9) for sign in (-1, 1))])
         near = self.at(
             np.unique(

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tanhbound.certificates.rounding import ACTIVATION_UNITS, running_error
+from tanhbound.certificates.rounding import running_errors
 from tanhbound.deadlines import check_deadline
 from tanhbound.fitting.descent import Objective, State
 from tanhbound.fitting.neurons import Neurons
 from tanhbound.fitting.samples import Sampler, Samples
 from tanhbound.formulas.arrays import Floats
+from tanhbound.formulas.primitives import accuracy
 from tanhbound.networks.network import Network
 from tanhbound.problem.problem import Problem
 
@@ -49,7 +50,8 @@ class Workshop:
         self.cap = max_weight and max_weight * (1 - 4 * self.unit)
         frame = self.sampler.frame
         self.stretch = 2 / frame.sides
-        self.middle = frame.start[frame.free] + frame.sides / 2
+        self.middle = frame.start + frame.sides / 2
+        self.order, self.tanh_units = problem.k, accuracy("tanh", dtype).absolute
         self.size = float(np.abs(self.sampler.pool.values[0]).max())
 
     def least_rounding(self) -> float:
@@ -57,7 +59,7 @@ class Workshop:
         values = self.sampler.pool.values[0]
         # Along any line, each neuron travels at most twice its output weight.
         travel = float(np.abs(np.diff(values)).sum() if self.dimension == 1 else np.ptp(values))
-        return self.unit * (2 * self.size + ACTIVATION_UNITS * travel / 2)
+        return self.unit * (2 * self.size + self.tanh_units * travel / 2)
 
     def on_box(self, hidden: Floats) -> Floats:
         slopes = hidden[:, :-1] * self.stretch
@@ -81,7 +83,7 @@ class Workshop:
     def objective(self, width: int) -> Objective:
         """The ridge makes the penalty about what the output weights will cost in rounding."""
         offset = float(np.abs(self.middle * self.stretch).sum())
-        rounding = self.unit * (ACTIVATION_UNITS + 2 + width / 2 + 2 * offset) * math.sqrt(width) / 3
+        rounding = self.unit * (self.tanh_units + 2 + width / 2 + 2 * offset) * math.sqrt(width) / 3
         return Objective(
             self.sampler.training(width), self.sampler.indices, self.stretch, max(rounding, self._least_ridge(width))
         )
@@ -105,12 +107,12 @@ class Workshop:
         outer = state.outer if self.dtype == "float64" else objective.at(self.on_cube(rows)).outer
         outer = outer.clip(-(self.cap or np.inf), self.cap or np.inf).astype(self.dtype).astype(float)
         errors, frame = self._pool_errors(self.on_cube(rows), outer), self.sampler.frame
-        weight = np.zeros((len(rows), len(frame.start)))
-        weight[:, frame.free] = rows[:, :-1]
+        weight = np.zeros((len(rows), len(frame.box.inputs)))
+        weight[:, [not axis.fixed for axis in frame.box.inputs]] = rows[:, :-1]
         network = Network.dense(
             [(weight, rows[:, -1]), (np.nan_to_num(outer[None, :-1]), np.nan_to_num(outer[-1:]))], dtype=self.dtype
         )
-        return Candidate(state.hidden, network, errors, running_error(network, frame))
+        return Candidate(state.hidden, network, errors, running_errors(network, [0], frame, self.order).max())
 
     def overlooked(self, objective: Objective, state: State, candidate: Candidate) -> Samples:
         """Points of the pool where the error is worse than training knows."""

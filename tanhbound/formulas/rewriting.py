@@ -55,6 +55,15 @@ def rewritten(root: Node, rule: Callable[[Node], Node]) -> Node:
     return new[root]
 
 
+def rebuilt(root: Node, rule: Callable[[Node, list[Node]], Node | None]) -> Node:
+    """The graph with nothing simplified. Given a node and its new operands, `rule` may give its replacement."""
+    new: dict[Node, Node] = {}
+    for node in tree.in_order(root):
+        operands = [new[operand] for operand in node.operands]
+        new[node] = rule(node, operands) or tree.node(node.operation, operands, node.numbers, node.data, node.size)
+    return new[root]
+
+
 def substituted(root: Node, inputs: Sequence[Node]) -> Node:
     """The same function, simplified, of these nodes in place of its inputs."""
     new: dict[Node, Node] = {}

@@ -121,7 +121,8 @@ def variable(axis: int) -> Node:
 ZERO, ONE, PI = number(0), number(1), node("pi")
 
 
-def _terms(node: Node) -> Iterable[tuple[Fraction, Node]]:
+def terms_of(node: Node) -> Iterable[tuple[Fraction, Node]]:
+    """The node as Σ coefficient·term. A constant is a multiple of ONE."""
     if node.operation == "sum":
         return zip(node.numbers, (ONE, *node.operands), strict=True)
     return [(Fraction(1), node) if node.value is None else (node.value, ONE)]
@@ -131,7 +132,7 @@ def combination(terms: Iterable[tuple[Rational, Node]]) -> Node:
     """Σ coefficient·node."""
     weights: dict[Node, Fraction] = {}
     for outer, term in terms:
-        for inner, part in _terms(term):
+        for inner, part in terms_of(term):
             weights[part] = weights.get(part, 0) + outer * inner
     constant = weights.pop(ONE, Fraction(0))
     parts = sorted((part for part in weights if weights[part]), key=lambda part: part.rank)
@@ -172,7 +173,7 @@ def product(factors: Iterable[Node]) -> Node:
 def _as_ramp(node: Node) -> Node:
     """c(|u| ± u) as 2c·max(±u, 0), whose powers are smoother than their parts."""
     if node.operation == "sum":
-        for weight, part in _terms(node):
+        for weight, part in terms_of(node):
             if part.operation == "kink" and part.numbers[0] == part.numbers[1] == 1:
                 for side in (part.operands[0], scaled(-1, part.operands[0])):
                     if combination([(weight, part), (weight, side)]) is node:

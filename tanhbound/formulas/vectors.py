@@ -30,7 +30,11 @@ class Table:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Table) and np.array_equal(self.values, other.values)
+        return (  # It uses no global, as a weak table may call it while Python shuts down.
+            isinstance(other, type(self))
+            and len(self.values) == len(other.values)
+            and bool((self.values == other.values).all())
+        )
 
 
 @dataclass(frozen=True)

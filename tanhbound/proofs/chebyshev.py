@@ -6,6 +6,7 @@ import math
 from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 from flint import arb, arb_mat, ctx, fmpq
@@ -13,12 +14,14 @@ from flint import arb, arb_mat, ctx, fmpq
 from tanhbound.formulas.arrays import Array, Floats, array, matrix
 from tanhbound.formulas.balls import precision
 from tanhbound.proofs.elementary import SAFETY, TABLE_BITS, UNIT
+from tanhbound.proofs.enclosure import Peak
 from tanhbound.theory.counts import MultiIndex
 from tanhbound.theory.polynomials import ellipse_tail
 
 ELLIPSE = Fraction(3)
 # The radius, a hair over (ρ + 1/ρ)/2, of the disc that holds that Bernstein ellipse.
 REACH = 1.6667
+_GRID_CHUNK = 200_000
 
 
 def _cosines(parts: int, bits: int) -> Array:
@@ -97,20 +100,16 @@ def _differentiation(count: int, order: int) -> Floats:
 def differentiated(series: Floats, errors: Floats, noise: Floats, index: MultiIndex) -> tuple[Floats, Floats]:
     """A derivative's coefficients, and for each piece a bound on what three things add to its values:
 
-    the coefficients' errors, rounding from here to `grid_values`, and `noise` in the values at the nodes.
+    the coefficients' errors, the rounding in differentiating and then scaling, and `noise` in the values at the nodes.
     """
     count, dimension = series.shape[1], len(index)
     matrices = [_differentiation(count, order) for order in index]
     markov = [each.sum(axis=1, keepdims=True) for each in matrices]
-    slip = (sum(index) + 2 * dimension) * (count + 6) * UNIT
+    slip = (sum(index) + dimension) * (count + 6) * UNIT
     rounding = _along_axes(errors + slip * np.abs(series), markov).ravel()
     lebesgue = 1 + 0.45 * count.bit_length()  # At least 1 + (2/π) ln n.
     total = rounding + noise * math.prod(lebesgue * each[-1, 0] for each in markov)
     return _along_axes(series, matrices) if any(index) else series, total * SAFETY
-
-
-def grid_points(parts: int) -> Floats:
-    return _float_cosines(parts)[: parts + 1]
 
 
 @lru_cache(maxsize=64)
@@ -118,25 +117,60 @@ def _synthesis(count: int, parts: int) -> Floats:
     return _float_cosines(parts)[np.outer(np.arange(count), np.arange(parts + 1)) % (2 * parts)]
 
 
-def grid_values(series: Floats, parts: int) -> Floats:
-    """At the points cos(jπ/parts) along each axis, a row for each piece."""
-    return _along_axes(series, [_synthesis(series.shape[1], parts)] * (series.ndim - 1)).reshape(len(series), -1)
-
-
 @lru_cache(maxsize=64)
 def _squared_degrees(count: int, dimension: int) -> Floats:
     return np.asarray((np.indices((count,) * dimension).sum(axis=0).ravel() ** 2).astype(float))
 
 
-def sums(series: Floats) -> tuple[Floats, Floats]:
-    """Σ|c_α|, which bounds the polynomial, and the b for which its peak is within b/parts² of a grid's.
+@lru_cache(maxsize=16)
+def _mean_products(count: int) -> Floats:
+    """The mean of T_i T_j over [−1, 1]."""
+    first, second = np.ogrid[:count, :count]
+    even = (first + second) % 2 == 0
+    return np.asarray(sum(even / np.where(even, 2.0 - 2 * each**2, 1) for each in (first + second, first - second)))
 
-    In θ = arccos x the peak is a critical point, at most π/(2·parts) from the grid along each axis.
-    """
-    sizes = np.abs(series).reshape(len(series), -1)
-    return sizes.sum(axis=1) * SAFETY, sizes @ _squared_degrees(series.shape[1], series.ndim - 1) * (
-        math.pi**2 / 8 * SAFETY
-    )
+
+class Chebyshev(NamedTuple):
+    """A polynomial on [−1, 1]^d for each piece: the first axis is the piece, and the others are degrees."""
+
+    series: Floats
+
+    def take(self, chosen: Array) -> Chebyshev:
+        return Chebyshev(self.series[chosen])
+
+    def _sizes(self) -> Floats:
+        return np.abs(self.series).reshape(len(self.series), -1)
+
+    def peak(self, parts: int) -> Peak:
+        """From the points cos(jπ/parts) along each axis, or from the coefficients alone if `parts` is 0.
+
+        In θ = arccos x the peak is a critical point, at most π/(2·parts) from the grid along each axis.
+        """
+        pieces, count, dimension = len(self.series), self.series.shape[1], self.series.ndim - 1
+        sizes = self._sizes()
+        total = sizes.sum(axis=1) * SAFETY
+        if not parts:
+            return Peak(np.zeros(pieces), total, np.zeros((pieces, dimension)))
+        heights, places = np.empty(pieces), np.empty(pieces, int)
+        rows = _GRID_CHUNK // max(count, parts + 1) ** dimension + 1
+        for first in range(0, pieces, rows):
+            chunk = slice(first, first + rows)
+            grid = _along_axes(self.series[chunk], [_synthesis(count, parts)] * dimension)
+            values = np.abs(grid).reshape(len(grid), -1)
+            places[chunk] = values.argmax(axis=1)
+            heights[chunk] = values[np.arange(len(values)), places[chunk]]
+        rounding = (dimension * (count + 6) + 4) * UNIT * total
+        slack = sizes @ _squared_degrees(count, dimension) * (math.pi**2 / 8 / parts**2 * SAFETY)
+        points = _float_cosines(parts)[np.stack(np.unravel_index(places, (parts + 1,) * dimension), axis=1)]
+        return Peak(heights - rounding, np.minimum(total, heights + rounding + slack), points)
+
+    def mean_square(self) -> tuple[Floats, Floats]:
+        """The mean of its square, and a bound on the rounding in that."""
+        count, dimension = self.series.shape[1], self.series.ndim - 1
+        weighted = _along_axes(self.series, [_mean_products(count)] * dimension)
+        mean = (weighted * self.series).reshape(len(weighted), -1).sum(axis=1)
+        steps = dimension * (count + 6) + count**dimension
+        return mean, steps * UNIT * self._sizes().sum(axis=1) ** 2 * SAFETY
 
 
 @lru_cache(maxsize=4096)

@@ -6,19 +6,17 @@ Only + − × ÷ and sqrt are trusted, as IEEE 754 defines them. Every other val
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import lru_cache
+from functools import cache, partial
 
 import numpy as np
-from flint import arb
+from flint import arb, arb_series
 from threadpoolctl import ThreadpoolController
 
-from tanhbound.analysis.series import taylor_coefficients
-from tanhbound.formulas import tree
+from tanhbound.analysis.series import coefficients
 from tanhbound.formulas.arrays import Floats
 from tanhbound.formulas.balls import precision
-from tanhbound.formulas.primitives import function
 
 UNIT = 2.0**-53
 # Covers the rounding in a bound that is itself a sum of products of positive floats.
@@ -29,8 +27,18 @@ TANH_ERROR = 6 * UNIT
 TABLE_BITS = 80
 
 _TANH_STEPS, _TANH_REACH = 128, 20
-_STEPS, _TERMS = 32, 12
-_FEW_POINTS, _WIDEST_TABLE = 1500, 2**20
+# For each tabled function: its table's ends, the entries in each unit, and the Taylor terms in each entry.
+_TABLES = {
+    "exp": (-0.375, 0.375, 64, 7),
+    "sin": (-3.25, 3.25, 8, 9),
+    "cos": (-3.25, 3.25, 8, 9),
+    "log": (0.5, 1, 64, 9),
+    "atan": (-1, 1, 32, 9),
+    "erf": (-6, 6, 8, 11),
+}
+_TABLE_ERROR = 8 * UNIT
+_LN2 = 0.6931471805599453
+_LEAST_EXP, _MOST_EXP = -300, 710
 _THREADS = ThreadpoolController()
 
 
@@ -46,23 +54,21 @@ def float_above(value: arb, floor: float = TINY) -> float:
     return float(value.abs_upper()) * (1 + 4 * UNIT) + floor if value.is_finite() else math.inf
 
 
+@cache
 def _tanh_table() -> Floats:
     with precision(TABLE_BITS):
         half = np.array([float(arb(step / _TANH_STEPS).tanh()) for step in range(_TANH_STEPS * _TANH_REACH + 1)])
     return np.concatenate([-half[:0:-1], half])
 
 
-_TANH_TABLE = _tanh_table()
-
-
-def tanh(values: Floats) -> Floats:
-    """Within TANH_ERROR of the truth: a table, a short series, and the addition formula. Works in place."""
-    offset = values.clip(-_TANH_REACH, _TANH_REACH, out=values)
+def tanh(points: Floats) -> Floats:
+    """Within TANH_ERROR of the truth: a table, a short series, and the addition formula."""
+    offset = points.clip(-_TANH_REACH, _TANH_REACH)
     offset *= _TANH_STEPS
     work = np.rint(offset)
     offset -= work
     work += _TANH_STEPS * _TANH_REACH
-    nearest = _TANH_TABLE.take(work.astype(np.intp), mode="clip")
+    nearest = _tanh_table().take(work.astype(np.intp), mode="clip")
     np.multiply(offset, offset, out=work)
     series = work * (2 / 15 / _TANH_STEPS**5)
     series -= 1 / 3 / _TANH_STEPS**3
@@ -76,35 +82,100 @@ def tanh(values: Floats) -> Floats:
     return offset
 
 
-@lru_cache(maxsize=2**16)
-def _expansion(name: str, step: int) -> tuple[float, ...]:
-    """Taylor coefficients at step/32, then a bound on the error of using them within 1/64 of it."""
-    node, centre, reach = function(name, tree.variable(0)), step / _STEPS, 0.5 / _STEPS
-    with precision(TABLE_BITS, _TERMS + 1):
-        *terms, _ = taylor_coefficients(node, arb(centre))
-        error = abs(taylor_coefficients(node, arb(centre, reach))[-1]) * reach**_TERMS
-        for order, term in enumerate(terms):
-            error += (abs(term) * (2 * order + 4) * UNIT + term.rad()) * reach**order
-        return *map(float, terms), float_above(error)
-
-
-def with_error(name: str, points: Floats) -> tuple[Floats, Floats]:
-    """Values of an Arb function at finite points inside its domain, and bounds on their errors."""
-    steps = np.rint(points * _STEPS)
-    if points.size <= _FEW_POINTS or not np.ptp(steps) < _WIDEST_TABLE:
-        with precision(TABLE_BITS):
-            balls = list(map(getattr(arb, name), map(arb, points.ravel().tolist())))
-            values, radii = (
-                np.array(list(map(float, each))).reshape(points.shape) for each in (balls, map(arb.rad, balls))
+@cache
+def _table(name: str) -> Floats:
+    """Row j holds the Taylor coefficients of order j, in units of the step. Arb checks the table's error."""
+    low, high, steps, terms = _TABLES[name]
+    rows, worst = [], arb(0)
+    with precision(TABLE_BITS, terms + 1):
+        for step in range(int(low * steps), int(high * steps) + 1):
+            at_centre, nearby = (
+                coefficients(getattr(arb_series([arb(step / steps, reach / steps), 1 / steps]), name)())
+                for reach in (0, 0.5)
             )
-        return values, (np.abs(values) * (2 * UNIT) + radii) * SAFETY + TINY
-    first = steps.min()
-    places = (steps - first).astype(np.intp)
-    used = np.bincount(places.ravel()) > 0
-    table = np.array([_expansion(name, int(first) + int(place)) for place in np.flatnonzero(used)]).T.copy()
-    rows, offset = (np.cumsum(used) - 1)[places], points - steps / _STEPS
-    values = table[_TERMS - 1].take(rows)
-    for order in range(_TERMS - 2, -1, -1):
-        values *= offset
-        values += table[order].take(rows)
-    return values, table[_TERMS].take(rows)
+            # Lagrange's remainder, and for each term Horner's rule and the coefficient's own rounding.
+            missed = abs(nearby[terms]) / 2**terms
+            for order, term in enumerate(at_centre[:terms]):
+                missed += (abs(term) * ((2 * order + 3) * UNIT) + term.rad()) / 2**order
+            worst = worst.max(missed)
+            rows.append(list(map(float, at_centre[:terms])))
+    if not worst <= _TABLE_ERROR:
+        raise ArithmeticError(f"the table of {name} is too coarse")
+    return np.array(rows).T.copy()
+
+
+def _tabled(name: str, points: Floats) -> Floats:
+    """Within _TABLE_ERROR of the function at the points, once those are clipped to the table."""
+    low, high, steps, _ = _TABLES[name]
+    offset = points.clip(low, high) * steps
+    nearest = np.rint(offset)
+    offset -= nearest
+    places = (nearest - low * steps).astype(np.intp)
+    *lower, top = _table(name)
+    total = top.take(places, mode="clip")
+    for row in reversed(lower):
+        total *= offset
+        total += row.take(places, mode="clip")
+    return np.asarray(total)
+
+
+def _exp(points: Floats) -> Floats:
+    clipped = points.clip(_LEAST_EXP, _MOST_EXP)
+    doublings = np.rint(clipped * (1 / _LN2))
+    return np.asarray(np.ldexp(_tabled("exp", clipped - doublings * _LN2), doublings.astype(np.intc)))
+
+
+def _wave(name: str, points: Floats) -> Floats:
+    return _tabled(name, points - np.rint(points * (1 / math.tau)) * math.tau)
+
+
+def _log(points: Floats) -> Floats:
+    mantissas, exponents = np.frexp(points)
+    return np.where((points > 0) & (points < np.inf), _tabled("log", mantissas) + exponents * _LN2, np.nan)
+
+
+def _atan(points: Floats) -> Floats:
+    far = np.abs(points) > 1
+    near = _tabled("atan", np.where(far, 1 / points, points))
+    return np.where(far, np.copysign(math.pi / 2, points) - near, near)
+
+
+def _sech(points: Floats) -> Floats:
+    decay = _exp(-np.abs(points))
+    return 2 * decay / (1 + decay * decay)
+
+
+def _exp_error(operand: Floats, value: Floats) -> Floats:
+    return np.asarray((20 + 4 * np.minimum(operand, _MOST_EXP)) * UNIT * value + TINY)
+
+
+def _through_arb(name: str, points: Floats) -> Floats:
+    def nearest(point: float) -> float:
+        found = getattr(arb(point), name)()
+        return float(found) if found.rad() <= UNIT else math.nan
+
+    with precision(TABLE_BITS):
+        return np.asarray(np.vectorize(nearest, otypes=[float])(points))
+
+
+# A quick routine, and its error from bounds on |x| and |g(x)|. A primitive that has none goes through Arb.
+_ROUTINES: dict[str, tuple[Callable[[Floats], Floats], Callable[[Floats, Floats], Floats | float]]] = {
+    "tanh": (tanh, lambda operand, value: TANH_ERROR),
+    "exp": (_exp, _exp_error),
+    "sech": (_sech, _exp_error),
+    "sin": (partial(_wave, "sin"), lambda operand, value: _TABLE_ERROR + 8 * UNIT * operand),
+    "cos": (partial(_wave, "cos"), lambda operand, value: _TABLE_ERROR + 8 * UNIT * operand),
+    "log": (_log, lambda operand, value: _TABLE_ERROR + 4 * UNIT * (1 + value)),
+    "atan": (_atan, lambda operand, value: _TABLE_ERROR + 5 * UNIT),
+    "erf": (partial(_tabled, "erf"), lambda operand, value: _TABLE_ERROR + UNIT),
+}
+
+
+def values(name: str, points: Floats) -> Floats:
+    """A primitive at an array of points, within `error` of the truth, or NaN."""
+    return _ROUTINES[name][0](points) if name in _ROUTINES else _through_arb(name, points)
+
+
+def error(name: str, operand: Floats, value: Floats) -> Floats | float:
+    """How far `values` can be from the truth, given bounds on the sizes of the operand and of the value."""
+    return _ROUTINES[name][1](operand, value) if name in _ROUTINES else 2 * UNIT * (1 + value)

@@ -1,20 +1,30 @@
-"""Formulas on arrays of float64 intervals, rounded outward. NaN at either end means "unknown"."""
+"""Graphs on arrays of float64 intervals, rounded outward. NaN at either end means "unknown".
+
+An array has a row for each entry of its node and a column for each box. Operands are clamped to each
+function's domain, which they must have been proved to lie in.
+"""
 
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from fractions import Fraction
 from functools import lru_cache
+from typing import NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
+from flint import arb
 
-from tanhbound.formulas.arrays import Floats, floats
+from tanhbound.formulas.arrays import Array, Floats, elementwise, floats, nearest_float
 from tanhbound.formulas.evaluation import Algebra
+from tanhbound.formulas.primitives import PRIMITIVES
 from tanhbound.formulas.tree import Node
 from tanhbound.proofs import elementary
-from tanhbound.proofs.elementary import SAFETY, TANH_ERROR, TINY, UNIT
+from tanhbound.proofs.ball_arrays import filled, picked, stacked
+from tanhbound.proofs.elementary import SAFETY, TINY, UNIT, float_above
 
-_LARGEST_EXP, _LARGEST_ARGUMENT = 700.0, 1e300
+_LARGEST_FLOAT = 1e300
 
 
 class FloatInterval:
@@ -36,9 +46,11 @@ class FloatInterval:
         low = np.minimum(np.minimum(first, second), np.minimum(third, fourth))
         return outward(low, np.maximum(np.maximum(first, second), np.maximum(third, fourth)))
 
+    def __abs__(self) -> FloatInterval:
+        return FloatInterval(self.smallest_size(), self.largest_size())
+
     def largest_size(self) -> Floats:
-        size = np.maximum(-self.low, self.high)
-        return np.where(np.isnan(size), np.inf, size)
+        return np.fmin(np.maximum(-self.low, self.high), np.inf)
 
     def smallest_size(self) -> Floats:
         return np.fmax(np.maximum(self.low, -self.high), 0)
@@ -59,39 +71,29 @@ def around(middle: Floats, radius: Floats | float) -> FloatInterval:
 
 @lru_cache(maxsize=1024)
 def _number(value: Fraction) -> FloatInterval:
-    nearest = floats(np.array([value], object)).reshape(())
+    nearest = np.array([[nearest_float(value)]])
     return FloatInterval(nearest, nearest) if nearest.item() == value else outward(nearest, nearest)
 
 
-def _at_points(name: str, points: Floats) -> FloatInterval:
-    known = ~np.isnan(points)
-    values, errors = elementary.with_error(
-        name, np.where(known, points, 0.5).clip(-_LARGEST_ARGUMENT, _LARGEST_ARGUMENT)
-    )
-    # Past the largest argument, erf and atan are within TINY of their limits.
-    return around(np.where(known, values, np.nan), errors + TINY)
+def at_points(name: str, points: Floats) -> tuple[Floats, Floats | float]:
+    """A primitive's values, and bounds on their errors."""
+    values = elementary.values(name, points)
+    return values, elementary.error(name, np.abs(points), np.abs(values)) * SAFETY
 
 
-def _increasing(name: str, low: Floats, high: Floats) -> FloatInterval:
-    both = _at_points(name, np.stack(np.broadcast_arrays(low, high)))
-    return FloatInterval(both.low[0], both.high[1])
+def _between(name: str, first: Floats, last: Floats) -> FloatInterval:
+    """From the value at `first` up to the value at `last`."""
+    values, errors = at_points(name, np.array(np.broadcast_arrays(first, last)))
+    low, high = (errors, errors) if isinstance(errors, float) else errors
+    return outward(values[0] - low, values[1] + high)
 
 
-def _exp(value: FloatInterval) -> FloatInterval:
-    # Below the clip, exp is less than the TINY by which the lower end is widened.
-    result = _increasing("exp", *(np.clip(end, -_LARGEST_EXP / 2, _LARGEST_EXP) for end in (value.low, value.high)))
-    return FloatInterval(np.maximum(result.low, 0), np.where(value.high > _LARGEST_EXP, np.inf, result.high))
-
-
-def _log(value: FloatInterval) -> FloatInterval:
-    usable = [(end > 0) & (end < np.inf) for end in (value.low, value.high)]
-    (low, low_exponent), (high, high_exponent) = (
-        np.frexp(np.where(ok, end, 1.0)) for ok, end in zip(usable, (value.low, value.high), strict=True)
-    )
-    ln2 = _at_points("log", np.array(2.0))
-    shifts = [FloatInterval(each * 1.0, each * 1.0) * ln2 for each in (low_exponent, high_exponent)]
-    result = _increasing("log", low, high) + FloatInterval(shifts[0].low, shifts[1].high)
-    return FloatInterval(np.where(usable[0], result.low, -np.inf), np.where(usable[1], result.high, np.inf))
+def _wave(name: str, value: FloatInterval) -> FloatInterval:
+    """A wave's slope is at most 1 in size."""
+    middle, radius = value.middle_and_radius()
+    values, errors = at_points(name, middle)
+    wave = around(values, (errors + radius) * SAFETY)
+    return FloatInterval(np.fmax(wave.low, -1), np.fmin(wave.high, 1))
 
 
 def _reciprocal(value: FloatInterval) -> FloatInterval:
@@ -103,16 +105,19 @@ def _not_negative(value: FloatInterval) -> FloatInterval:
     return FloatInterval(np.maximum(value.low, 0), np.maximum(value.high, 0))
 
 
-def _size_power(size: FloatInterval, exponent: Fraction) -> FloatInterval:
+def size_power(size: FloatInterval, exponent: Fraction) -> FloatInterval:
+    """A power of an interval that is not negative."""
     if exponent < 0:
-        return _reciprocal(_size_power(size, -exponent))
+        return _reciprocal(size_power(size, -exponent))
     if exponent.denominator > 2:
-        return _exp(_log(size) * _number(exponent))
+        logarithm = _between("log", np.maximum(size.low, TINY), np.maximum(size.high, TINY)) * _number(exponent)
+        raised = _between("exp", logarithm.low, logarithm.high)
+        return FloatInterval(np.where(size.low > TINY, np.maximum(raised.low, 0), 0), raised.high)
     if exponent.denominator == 2:
         size = _not_negative(outward(np.sqrt(size.low), np.sqrt(size.high)))
     result = size if exponent else _number(Fraction(1))
     for bit in f"{exponent.numerator:b}"[1:]:
-        for factor in (result, size)[: 1 + (bit == "1")]:
+        for factor in (result, size) if bit == "1" else (result,):
             result = _not_negative(outward(result.low * factor.low, result.high * factor.high))
     return result
 
@@ -120,9 +125,9 @@ def _size_power(size: FloatInterval, exponent: Fraction) -> FloatInterval:
 def _two_sided_power(value: FloatInterval, exponent: Fraction, left: Fraction | int) -> FloatInterval:
     """u^p for u > 0, and left·|u|^p for u < 0."""
     if left == 1:
-        return _size_power(FloatInterval(value.smallest_size(), value.largest_size()), exponent)
-    above = _size_power(_not_negative(value), exponent)
-    below = -_size_power(_not_negative(-value), exponent) if left else _number(Fraction(0))
+        return size_power(abs(value), exponent)
+    above = size_power(_not_negative(value), exponent)
+    below = -size_power(_not_negative(-value), exponent) if left else _number(Fraction(0))
     # Comparisons with NaN are false, so an unknown operand takes the hull of both sides.
     positive, negative = value.low > 0, value.high < 0
     return FloatInterval(
@@ -131,15 +136,10 @@ def _two_sided_power(value: FloatInterval, exponent: Fraction, left: Fraction | 
     )
 
 
-def tanh(value: FloatInterval) -> FloatInterval:
-    low, high = elementary.tanh(np.array([value.low, value.high], float))
-    return outward(low - TANH_ERROR, high + TANH_ERROR)
-
-
 def _apply(node: Node, value: FloatInterval) -> FloatInterval:
     match node.operation:
         case "power" if node.numbers[0].denominator > 1:
-            return _size_power(_not_negative(value), node.numbers[0])
+            return size_power(_not_negative(value), node.numbers[0])
         case "power":
             return _two_sided_power(value, node.numbers[0], -1 if node.numbers[0] % 2 else 1)
         case "kink":
@@ -147,17 +147,115 @@ def _apply(node: Node, value: FloatInterval) -> FloatInterval:
         case "jump":
             zero = np.where((value.low > 0) | (value.high < 0), 0.0, np.nan)
             return FloatInterval(zero, zero)
-        case "exp" | "log" | "tanh":
-            return {"exp": _exp, "log": _log, "tanh": tanh}[node.operation](value)
-        case "sech":
-            decay = _exp(FloatInterval(-value.largest_size(), -value.smallest_size()))
-            return (decay + decay) * _reciprocal(_number(Fraction(1)) + decay * decay)
-        case "sin" | "cos":
-            middle, radius = value.middle_and_radius()
-            wave = _at_points(node.operation, middle) + FloatInterval(-radius, radius)
-            sound = np.abs(middle) < _LARGEST_ARGUMENT
-            return FloatInterval(np.where(sound, np.fmax(wave.low, -1), -1), np.where(sound, np.fmin(wave.high, 1), 1))
-    return _increasing(node.operation, value.low, value.high)
+    match PRIMITIVES[node.operation].shape:
+        case "increasing":
+            return _between(node.operation, value.low, value.high)
+        case "bell":
+            return _between(node.operation, value.largest_size(), value.smallest_size())
+        case "sine" | "cosine":
+            return _wave(node.operation, value)
 
 
-FLOAT_INTERVALS = Algebra(_number, lambda: around(np.array(math.pi), 0.0), _apply)
+class Doubles(NamedTuple):
+    """A constant node in float64: each true entry is within `radius` of `middle`. None stands for no radius."""
+
+    middle: Floats
+    radius: Floats | None
+
+
+def _radius(value: object) -> float:
+    return float_above(value.rad()) if isinstance(value, arb) else 0.0
+
+
+def _table_as_doubles(values: Array) -> Doubles:
+    middle = floats(values)[:, None]
+    if values.dtype != object:
+        return Doubles(middle, None)
+    own = elementwise(_radius)(values).astype(float)[:, None]
+    return Doubles(middle, (2 * UNIT * np.abs(middle) + own) * SAFETY + TINY)
+
+
+_doubles: WeakKeyDictionary[Node, Doubles] = WeakKeyDictionary()
+
+
+def doubles(node: Node) -> Doubles:
+    """A node that depends on no input, as a column."""
+    if node not in _doubles:
+        if node.operation == "constants":
+            _doubles[node] = _table_as_doubles(node.data.values)
+        else:
+            middle, radius = FLOAT_INTERVALS.evaluate(node, ()).middle_and_radius()
+            _doubles[node] = Doubles(filled(middle, node.size), filled(radius, node.size) if radius.any() else None)
+    return _doubles[node]
+
+
+class FloatLayer(NamedTuple):
+    """An affine map in float64. The true weights and bias are within the radii of these."""
+
+    weight: Floats
+    size: Floats
+    weight_radius: Floats | None
+    bias: Floats | None
+    bias_radius: Floats | None
+
+    def image(self, points: Floats, with_bias: bool) -> Floats:
+        points = filled(points, self.weight.shape[1])
+        image = self.weight * points if len(points) == 1 else self.weight @ points
+        if with_bias and self.bias is not None:
+            image += self.bias
+        return image
+
+    def error(self, sizes: Floats, radii: Floats | float, with_bias: bool) -> Floats:
+        """How far the `image` of a point may be from the true image of any point within the radii of it.
+
+        `sizes` bounds both points.
+        """
+        inputs = self.weight.shape[1]
+        share, sizes = (inputs + 2) * UNIT, filled(sizes, inputs)
+        error = self.size @ (radii + share * sizes) + TINY
+        if self.weight_radius is not None:
+            error += self.weight_radius @ sizes
+        if with_bias and self.bias is not None:
+            error += share * np.abs(self.bias) + (0 if self.bias_radius is None else self.bias_radius)
+        return np.asarray(error * SAFETY)
+
+
+_layers: WeakKeyDictionary[Node, FloatLayer] = WeakKeyDictionary()
+
+
+def float_layer(node: Node) -> FloatLayer:
+    if (layer := _layers.get(node)) is None:
+        middle, radius = doubles(node.data.matrix)
+        weight = middle.reshape(node.size, -1)
+        bias, bias_radius = doubles(node.data.bias) if node.data.bias else (None, None)
+        weight_radius = None if radius is None else radius.reshape(weight.shape)
+        layer = _layers[node] = FloatLayer(weight, np.abs(weight), weight_radius, bias, bias_radius)
+    return layer
+
+
+class _FloatIntervals(Algebra[FloatInterval]):
+    def __init__(self) -> None:
+        super().__init__(_number, lambda: around(np.array([[math.pi]]), 0.0), _apply)
+
+    def weighted_sum(self, terms: Sequence[tuple[Fraction | int, FloatInterval]]) -> FloatInterval:
+        return super().weighted_sum([(1, -value) if weight == -1 else (weight, value) for weight, value in terms])
+
+    def constants(self, node: Node) -> FloatInterval:
+        middle, radius = doubles(node)
+        return FloatInterval(middle, middle) if radius is None else around(middle, radius)
+
+    def affine(self, node: Node, value: FloatInterval, with_bias: bool) -> FloatInterval:
+        layer = float_layer(node)
+        middle, radius = value.middle_and_radius()
+        return around(layer.image(middle, with_bias), layer.error(np.abs(middle) + radius, radius, with_bias))
+
+    def pick(self, node: Node, value: FloatInterval) -> FloatInterval:
+        return FloatInterval(picked(node, value.low), picked(node, value.high))
+
+    def concat(self, node: Node, values: Sequence[FloatInterval]) -> FloatInterval:
+        return FloatInterval(
+            stacked(node, [each.low for each in values]), stacked(node, [each.high for each in values])
+        )
+
+
+FLOAT_INTERVALS = _FloatIntervals()

@@ -1,0 +1,84 @@
+"""A quick, crude bound on the whole box, for when time runs out before every piece has one."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from functools import reduce
+
+import numpy as np
+from flint import arb
+
+from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError
+from tanhbound.formulas import tree
+from tanhbound.formulas.balls import ball, precision, rational
+from tanhbound.formulas.derivatives import partials
+from tanhbound.formulas.evaluation import Algebra
+from tanhbound.formulas.rewriting import rebuilt
+from tanhbound.formulas.tree import Node
+from tanhbound.proofs.pieces import Frame, Pieces
+
+_MOST_PIECES = 200
+
+
+def _up_to(size: arb) -> Interval:
+    return Interval(-size, size)
+
+
+class _Hulls(Algebra[Interval]):
+    """One interval for all the entries of a node."""
+
+    def __init__(self) -> None:
+        super().__init__(INTERVALS.number, INTERVALS.pi, INTERVALS.apply)
+
+    def constants(self, node: Node) -> Interval:
+        return Interval(ball(np.min(node.data.values)), ball(np.max(node.data.values)))
+
+    def affine(self, node: Node, value: Interval, with_bias: bool) -> Interval:
+        size = self.evaluate(node.data.matrix, ()).largest_size() * value.largest_size() * node.operands[0].size
+        return _up_to(size) + self.evaluate(node.data.bias, ()) if with_bias and node.data.bias else _up_to(size)
+
+    def pick(self, node: Node, value: Interval) -> Interval:
+        return value
+
+    def concat(self, node: Node, values: Sequence[Interval]) -> Interval:
+        return reduce(Interval.hull, values)
+
+
+def _along_a_line(root: Node, dimension: int) -> Node:
+    """The root at x + s·v, as a function of s, then x, then v."""
+
+    def moved(node: Node, operands: list[Node]) -> Node | None:
+        if node.operation != "input":
+            return None
+        axis = int(node.numbers[0])
+        return tree.variable(1 + axis) + tree.variable(0) * tree.variable(1 + dimension + axis)
+
+    return rebuilt(root, moved)
+
+
+def crude_bounds(root: Node, frame: Frame, order: int) -> list[arb] | None:
+    """For each order up to this one, a bound on all the partial derivatives. None if a pole may be near.
+
+    It bounds the derivatives along every v in [−1, 1]^d. By polarisation, a mixed one of order m is at most
+    m^m/m! times as large.
+    """
+    line, hulls = _along_a_line(root, frame.dimension), _Hulls()
+    bounds, waiting = [arb(0)] * (order + 1), [Pieces.whole(frame.dimension)]
+    with precision(frame.bits):
+        zero, directions = hulls.number(Fraction(0)), [Interval(rational(-1), rational(1))] * frame.dimension
+        for _ in range(_MOST_PIECES):
+            piece = waiting.pop()
+            try:
+                found = partials(
+                    hulls, line, [zero, *frame.intervals(piece), *directions], [(m,) for m in range(order + 1)]
+                )
+                bounds = [bound.max(value.largest_size()) for bound, value in zip(bounds, found.values(), strict=True)]
+            except UnboundedError:
+                if not piece.divisible().all():
+                    return None
+                waiting += [piece.halved(1).take(slice(side, side + 1)) for side in (0, 1)]
+            if not waiting:
+                return [(bound * m**m / math.factorial(m)).abs_upper() for m, bound in enumerate(bounds)]
+    return None
