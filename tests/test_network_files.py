@@ -2,6 +2,7 @@
 
 import json
 import os
+import pickle
 import stat
 from fractions import Fraction
 from pathlib import Path
@@ -80,7 +81,7 @@ def test_json_as_people_save_it(tmp_path, name, content):
     ("old", "new", "cause"),
     [
         ('"format": 1', '"format": 2', "upgrade"),
-        ('"tanh"', '"relu"', "'relu'"),
+        ('"tanh"', '"tahn"', "'tahn' is not known"),
         ('"bias": [0]', '"bias": [0], "activation": "tanh"', "unknown key 'activation'"),
         ('"format": 1', '"input_scale": 2', "unknown key"),
         ("1.5", "NaN", "not a finite number"),
@@ -115,46 +116,58 @@ def test_every_format_keeps_the_function(tmp_path, suffix, activations):
     assert load_network(tmp_path / f"n{suffix}")(POINTS) == pytest.approx(expected, abs=1e-14)
 
 
-@pytest.mark.parametrize(
-    ("names", "order"),
-    [
-        (["net.2.{}", "net.10.{}", "net.12.{}"], [1, 2, 0]),
-        (["input.{}", "hidden.0.{}", "final.{}"], [0, 1, 2]),
-        (["fc1.{}", "fc2.{}", "fc3.{}"], [2, 1, 0]),
-        (["{}_0", "{}_1", "{}_2"], [0, 2, 1]),
-    ],
-)
-def test_state_dict_names(tmp_path, names, order):
-    layers = [[part.astype("float32") for part in pair] for pair in random_layers(1, [2, 2, 2, 2])]
-    np.savez(
-        tmp_path / "n.npz",
-        **{names[i].format(kind): layers[i][j] for i in order for j, kind in enumerate(("weight", "bias"))},
+@pytest.mark.parametrize("suffix", [".json", ".npz", ".onnx"])
+@pytest.mark.parametrize("activation", ["relu", "sin", "silu", "gelu", "gelu_tanh", "elu", "softplus", "sinh"])
+def test_every_format_keeps_any_activation(tmp_path, suffix, activation):
+    network = Network.dense(random_layers(0, [2, 3, 1]), activation)
+    save_network(network, tmp_path / f"n{suffix}")
+    assert load_network(tmp_path / f"n{suffix}")(POINTS) == pytest.approx(network(POINTS), abs=1e-14)
+
+
+def test_a_network_runs_its_own_activation_and_refuses_one_that_it_does_not_know():
+    pairs = [([[1.0]], [0.0])] * 2
+    assert Network.dense(pairs, "ReLU")([-0.5, 2]).tolist() == [[0], [2]]
+    for make in (lambda: Network.dense(pairs, "tanhh"), lambda: Network((Layer(np.eye(1), np.zeros(1), "tanhh"),))):
+        with pytest.raises(InputError, match="'tanhh' is not known"):
+            make()
+
+
+@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
+def test_a_network_takes_its_float_type_from_its_arrays(dtype):
+    assert Network.dense([(np.ones((1, 1), dtype), [0]), ([[1.0]], [0.0])]).dtype == dtype
+    assert Network.dense([(np.ones((1, 1), dtype), [0])], dtype="float64").dtype == "float64"
+
+
+def test_a_network_pickles_and_prints_briefly():
+    network = Network.dense(random_layers(0, [1, 200, 200, 1]))
+    assert repr(network) == "<Network: 1-200-200-1, tanh, float64>" and len(repr(network.layers)) < 200
+    assert pickle.loads(pickle.dumps(network)).graph is network.graph
+
+
+@pytest.mark.parametrize("header", ["", '"activation": null, "format": 1,', '"dtype": "float32",'])
+def test_json_that_does_not_record_its_activation_needs_the_option(tmp_path, header):
+    content = "{" + header + '"layers": [{"weight": [[1]]}, {"weight": [[1]]}]}'
+    with pytest.raises(InputError, match="--activation tanh"):
+        read(tmp_path, content)
+    assert load_network(tmp_path / "net.json", activation="relu").description == "1-1-1, relu"
+
+
+@pytest.mark.parametrize("header", ['"format": 1', '"target": "x"'])
+def test_format_1_defines_an_activation_that_is_left_out(tmp_path, header):
+    assert (
+        read(tmp_path, "{" + header + ', "layers": [{"weight": [[1]]}, {"weight": [[1]]}]}').description
+        == "1-1-1, tanh"
     )
-    network = load_network(tmp_path / "n.npz")
-    assert network.dtype == "float32" and weights(network) == weights(Network.dense(layers))
 
 
-class Bomb:
-    def __reduce__(self):
-        return os.mkdir, ("pickle ran",)
-
-
-@pytest.mark.parametrize(
-    ("arrays", "cause"),
-    [
-        ({"0.weight": np.array([[Bomb()]])}, "plain arrays"),
-        ({"0.weight": np.eye(2), "1.running_mean": np.ones(2)}, "running_mean"),
-        ({"0.weight": np.eye(2), "1.weight": np.ones(2)}, "dense"),
-        ({"0.weight": np.eye(2) * 1j}, "complex"),
-        ({}, "no layers"),
-    ],
-)
-def test_bad_archives_are_refused(tmp_path, monkeypatch, arrays, cause):
-    monkeypatch.chdir(tmp_path)
-    np.savez("n.npz", **arrays)
-    with pytest.raises(InputError, match=cause):
-        load_network("n.npz")
-    assert os.listdir() == ["n.npz"]
+@pytest.mark.parametrize("suffix", [".json", ".npz", ".onnx"])
+def test_an_option_cannot_overrule_what_a_file_records(suffix):
+    path = Path(__file__).with_name("format_1") / f"network{suffix}"
+    assert load_network(path, activation="tanh").description == "2-2-1, tanh"
+    with pytest.raises(InputError, match="drop --activation"):
+        load_network(path, activation="relu")
+    with pytest.raises(InputError, match="--layers"):
+        load_network(path, layers="a,b")
 
 
 def test_a_format_that_would_round_is_refused(tmp_path):

@@ -27,7 +27,11 @@ Needs = Callable[[Node], Iterable[tuple[Node, str]]]
 
 
 class Accuracy(NamedTuple):
-    """A runtime's g(x) is assumed within u·(absolute + relative·|g(x)| + operand·|x|), for its unit of rounding u."""
+    """A runtime's g(x) is assumed within u·(absolute + relative·|g(x)| + operand·|x|), for its unit of rounding u.
+
+    Underflow may lose the smallest normal number besides. Each figure is at least twice the worst that
+    `benchmarks/accuracy.py` finds in NumPy, PyTorch and onnxruntime.
+    """
 
     absolute: float = 0
     relative: float = 0
@@ -67,7 +71,7 @@ class Primitive(NamedTuple):
     tail:      a bound on the Taylor terms of order 3 and above, on a disc that stays short of a singularity.
     off_cuts:  whether a complex rectangle avoids the branch cuts. Poles need no test, as Arb finds them.
     needs:     what must hold of a real u.
-    accuracy:  what is assumed of runtimes.
+    accuracy:  what is assumed of runtimes, in every float type or in each.
     """
 
     slope: Callable[[Node, Node], Node]
@@ -76,18 +80,22 @@ class Primitive(NamedTuple):
     terms: Callable[[Operand], Iterable[arb]]
     reach: Callable[[Any], Any] | None
     tail: Callable[[Disc], Any]
-    accuracy: Accuracy
+    accuracy: Accuracy | dict[str, Accuracy]
     off_cuts: Callable[[arb, arb], bool] = lambda real, imaginary: True
     needs: Needs = lambda u: ()
 
 
 class Definition(NamedTuple):
-    """A function in terms of others. `slope` is given where it is smoother than the parts of `value` show."""
+    """A function in terms of others. `slope` is given where it is smoother than the parts of `value` show.
+
+    A runtime may form `headroom` times the value on its way, and so overflow early.
+    """
 
     value: Callable[[Node], Node]
-    accuracy: Accuracy
+    accuracy: Accuracy | dict[str, Accuracy]
     needs: Needs = lambda u: ()
     slope: Callable[[Node], Node] | None = None
+    headroom: int = 1
 
 
 def function(name: str, operand: Node) -> Node:
@@ -131,7 +139,7 @@ def _pole_tail(disc: Disc) -> Any:
 
 
 def _logarithmic_tail(disc: Disc) -> Any:
-    """The terms of log and atan are at most share^j/j."""
+    """The terms of log, atan and asinh are at most share^j/j."""
     return disc.share * disc.share * disc.share / (3 * (1 - disc.share))
 
 
@@ -177,6 +185,10 @@ def _positive(u: Node) -> list[tuple[Node, str]]:
     return [(u, POSITIVE)]
 
 
+def _absolute(**units: float) -> dict[str, Accuracy]:
+    return {dtype: Accuracy(absolute=each) for dtype, each in units.items()}
+
+
 PRIMITIVES: dict[str, Primitive] = {
     "exp": Primitive(
         slope=lambda u, value: value,
@@ -185,7 +197,7 @@ PRIMITIVES: dict[str, Primitive] = {
         terms=lambda u: _over_factorials(u.high.exp(), u.one),
         reach=None,
         tail=lambda disc: _entire_tail(disc, disc.exp(disc.centre + disc.radius)),
-        accuracy=Accuracy(relative=20),
+        accuracy=Accuracy(relative=8),
     ),
     "log": Primitive(
         slope=lambda u, value: _inverse(u),
@@ -194,7 +206,7 @@ PRIMITIVES: dict[str, Primitive] = {
         terms=lambda u: (1 / (order * u.least_size**order) for order in count(1)),
         reach=lambda centre: centre.clip(0) * centre.clip(0),
         tail=_logarithmic_tail,
-        accuracy=Accuracy(absolute=20, relative=20),
+        accuracy=Accuracy(absolute=6, relative=6),
         off_cuts=lambda real, imaginary: real > 0 or not imaginary.contains(0),
         needs=_positive,
     ),
@@ -205,7 +217,7 @@ PRIMITIVES: dict[str, Primitive] = {
         terms=lambda u: _wave_terms(u, "sin", "cos"),
         reach=None,
         tail=lambda disc: _entire_tail(disc, disc.exp(disc.radius)),
-        accuracy=Accuracy(absolute=20),
+        accuracy=_absolute(float16=2, float32=4, float64=14),
     ),
     "cos": Primitive(
         slope=lambda u, value: _minus(function("sin", u)),
@@ -214,7 +226,7 @@ PRIMITIVES: dict[str, Primitive] = {
         terms=lambda u: _wave_terms(u, "cos", "sin"),
         reach=None,
         tail=lambda disc: _entire_tail(disc, disc.exp(disc.radius)),
-        accuracy=Accuracy(absolute=20),
+        accuracy=_absolute(float16=2, float32=4, float64=14),
     ),
     "tanh": Primitive(
         slope=lambda u, value: _one_plus(_minus(_square(value))),
@@ -223,7 +235,7 @@ PRIMITIVES: dict[str, Primitive] = {
         terms=lambda u: _pole_terms(u, u.least_size.sech() ** 2),
         reach=lambda centre: centre * centre + _QUARTER_PI_SQUARED_DOWN,
         tail=_pole_tail,
-        accuracy=Accuracy(absolute=20),
+        accuracy=_absolute(float16=2, float32=11, float64=20),
     ),
     "sech": Primitive(
         slope=lambda u, value: _minus(value * function("tanh", u)),
@@ -232,7 +244,7 @@ PRIMITIVES: dict[str, Primitive] = {
         terms=lambda u: _pole_terms(u, u.least_size.sech().min(u.one / 2)),
         reach=lambda centre: centre * centre + _QUARTER_PI_SQUARED_DOWN,
         tail=_pole_tail,
-        accuracy=Accuracy(absolute=20),
+        accuracy=Accuracy(absolute=6),
     ),
     "atan": Primitive(
         slope=lambda u, value: _inverse(_one_plus(_square(u))),
@@ -241,7 +253,18 @@ PRIMITIVES: dict[str, Primitive] = {
         terms=lambda u: (1 / (order * (1 + u.least_size**2).sqrt() ** max(2, order)) for order in count(1)),
         reach=lambda centre: centre * centre + 1,
         tail=_logarithmic_tail,
-        accuracy=Accuracy(absolute=20),
+        accuracy=Accuracy(absolute=8),
+        off_cuts=lambda real, imaginary: imaginary.abs_upper() < 1 or not real.contains(0),
+    ),
+    # Its slope is 1/√(1 + u²), whose Taylor coefficients hold Legendre's polynomials, and those are at most 1.
+    "asinh": Primitive(
+        slope=lambda u, value: tree.power(_one_plus(_square(u)), -_HALF),
+        shape="increasing",
+        exactly=(0, 0),
+        terms=lambda u: (1 / (order * (1 + u.least_size**2).sqrt() ** order) for order in count(1)),
+        reach=lambda centre: centre * centre + 1,
+        tail=_logarithmic_tail,
+        accuracy=Accuracy(absolute=5, relative=5),
         off_cuts=lambda real, imaginary: imaginary.abs_upper() < 1 or not real.contains(0),
     ),
     "erf": Primitive(
@@ -251,7 +274,7 @@ PRIMITIVES: dict[str, Primitive] = {
         terms=_erf_terms,
         reach=None,
         tail=_erf_tail,
-        accuracy=Accuracy(absolute=20),
+        accuracy=Accuracy(absolute=4),
     ),
 }
 
@@ -275,7 +298,7 @@ def _within_one(requirement: str) -> Needs:
 
 def _logarithm(base: int) -> Definition:
     return Definition(
-        lambda u: function("log", u) * _inverse(function("log", tree.number(base))), Accuracy(20, 20), _positive
+        lambda u: function("log", u) * _inverse(function("log", tree.number(base))), Accuracy(5, 5), _positive
     )
 
 
@@ -288,57 +311,60 @@ def _decay_below_zero(u: Node) -> Node:
     return function("exp", _minus(tree.kink(_minus(u), 1, 0)))
 
 
+# PyTorch takes softplus(u) to be u above 20, which is 2.1e-9 off: 1.9e7 units of float64.
+_SOFTPLUS_ACCURACY = {"float16": Accuracy(4, 4), "float32": Accuracy(4, 4), "float64": Accuracy(3.8e7, 4)}
+
 DEFINITIONS: dict[str, Definition] = {
-    "sqrt": Definition(_root, Accuracy(relative=8), lambda u: [(u, NONNEGATIVE)]),
+    "sqrt": Definition(_root, Accuracy(relative=4), lambda u: [(u, NONNEGATIVE)]),
     "square": Definition(_square, Accuracy(relative=2)),
     "abs": Definition(lambda u: tree.kink(u, 1, 1), Accuracy()),
     "relu": Definition(lambda u: tree.kink(u, 1, 0), Accuracy()),
     "tan": Definition(
         lambda u: function("sin", u) * _inverse(function("cos", u)),
-        Accuracy(20, 20),
+        Accuracy(5, 5),
         lambda u: [(function("cos", u), NONZERO)],
     ),
-    "sinh": Definition(lambda u: _hyperbolic(u, -1), Accuracy(20, 20)),
-    "cosh": Definition(lambda u: _hyperbolic(u, 1), Accuracy(20, 20)),
-    "asin": Definition(_asin, Accuracy(20), _within_one(NONNEGATIVE)),
-    "acos": Definition(lambda u: tree.scaled(_HALF, PI) + _minus(_asin(u)), Accuracy(20), _within_one(NONNEGATIVE)),
-    "asinh": Definition(lambda u: function("log", u + _root(_one_plus(_square(u)))), Accuracy(20, 20)),
+    "sinh": Definition(lambda u: _hyperbolic(u, -1), Accuracy(8, 8), headroom=2),
+    "cosh": Definition(lambda u: _hyperbolic(u, 1), Accuracy(8, 8), headroom=2),
+    "asin": Definition(_asin, Accuracy(12), _within_one(NONNEGATIVE)),
+    "acos": Definition(lambda u: tree.scaled(_HALF, PI) + _minus(_asin(u)), Accuracy(18), _within_one(NONNEGATIVE)),
     "acosh": Definition(
         lambda u: function("log", u + _root(_square(u) + tree.number(-1))),
-        Accuracy(20, 20),
+        Accuracy(5, 5),
         lambda u: [(u + tree.number(-1), NONNEGATIVE)],
     ),
     "atanh": Definition(
         lambda u: tree.scaled(_HALF, function("log1p", u) + _minus(function("log1p", _minus(u)))),
-        Accuracy(20, 20),
+        Accuracy(5, 5),
         _within_one(POSITIVE),
     ),
     "log2": _logarithm(2),
     "log10": _logarithm(10),
-    "log1p": Definition(lambda u: function("log", _one_plus(u)), Accuracy(20, 20), lambda u: _positive(_one_plus(u))),
-    "expm1": Definition(lambda u: function("exp", u) + tree.number(-1), Accuracy(20, 20)),
-    "erfc": Definition(lambda u: _one_plus(_minus(function("erf", u))), Accuracy(20)),
-    "sigmoid": Definition(lambda u: _mean_with_one(function("tanh", tree.scaled(_HALF, u))), Accuracy(20)),
+    "log1p": Definition(lambda u: function("log", _one_plus(u)), Accuracy(5, 5), lambda u: _positive(_one_plus(u))),
+    "expm1": Definition(lambda u: function("exp", u) + tree.number(-1), Accuracy(5, 5)),
+    "erfc": Definition(lambda u: _one_plus(_minus(function("erf", u))), Accuracy(4)),
+    "sigmoid": Definition(
+        lambda u: _mean_with_one(function("tanh", tree.scaled(_HALF, u))), _absolute(float16=3, float32=6, float64=4)
+    ),
     "softplus": Definition(
-        lambda u: function("log1p", function("exp", u)), Accuracy(20, 20), slope=lambda u: function("sigmoid", u)
+        lambda u: function("log1p", function("exp", u)), _SOFTPLUS_ACCURACY, slope=lambda u: function("sigmoid", u)
     ),
-    "silu": Definition(lambda u: u * function("sigmoid", u), Accuracy(20, 0, 20)),
-    "mish": Definition(lambda u: u * function("tanh", function("softplus", u)), Accuracy(20, 0, 20)),
-    "gelu": Definition(
-        lambda u: u * _mean_with_one(function("erf", u * _root(tree.number(_HALF)))), Accuracy(20, 0, 20)
-    ),
-    "gelu_tanh": Definition(_gelu_tanh, Accuracy(20, 0, 20)),
+    "silu": Definition(lambda u: u * function("sigmoid", u), Accuracy(7, 0, 7)),
+    "mish": Definition(lambda u: u * function("tanh", function("softplus", u)), Accuracy(10, 0, 10)),
+    "gelu": Definition(lambda u: u * _mean_with_one(function("erf", u * _root(tree.number(_HALF)))), Accuracy(5, 0, 5)),
+    "gelu_tanh": Definition(_gelu_tanh, Accuracy(5, 0, 5)),
     "elu": Definition(
         lambda u: tree.combination([(1, tree.kink(u, 1, 0)), (1, _decay_below_zero(u)), (-1, ONE)]),
-        Accuracy(20),
+        Accuracy(4),
         slope=_decay_below_zero,
     ),
 }
 
 # What is assumed of a runtime's Pow.
-POWER_ACCURACY = Accuracy(relative=20)
+POWER_ACCURACY = Accuracy(relative=10)
 
 
 def accuracy(name: str, dtype: str) -> Accuracy:
     """What is assumed of runtimes that work out the named function, or "power", in this float type."""
-    return POWER_ACCURACY if name == "power" else record(name).accuracy
+    assumed = POWER_ACCURACY if name == "power" else record(name).accuracy
+    return assumed if isinstance(assumed, Accuracy) else assumed[dtype]

@@ -23,7 +23,6 @@ _NOT_IN_NUMPY: dict[str, Callable[[Floats], Floats]] = {
 _STEADIER: dict[str, Callable[[Floats], Floats]] = {
     "softplus": lambda u: np.logaddexp(0, u),
     "mish": lambda u: u * np.tanh(np.logaddexp(0, u)),
-    "asinh": np.asinh,
 }
 _SHAKEN_COPIES = 4
 _MARGIN = 64
@@ -73,17 +72,19 @@ _FLOATS = _Floats()
 
 
 class _Shaken(_Floats):
-    """Each step moves its values at random by a small share, but for the first columns, which it leaves true."""
+    """Each step moves its values at random by a share of their size plus `floor`, but for the first columns."""
 
-    def __init__(self, share: float, true_columns: int) -> None:
+    def __init__(self, share: float, floor: float, true_columns: int) -> None:
         super().__init__()
-        self._random, self._shares = np.random.default_rng(0), np.full((_SHAKEN_COPIES + 1) * true_columns, share)
+        self._random = np.random.default_rng(0)
+        self._floor = floor
+        self._shares = np.full((_SHAKEN_COPIES + 1) * true_columns, share)
         self._shares[:true_columns] = 0
 
     def step(self, node: Node, operands: list[Floats], inputs: Sequence[Floats]) -> Floats:
         value = super().step(node, operands, inputs)
         noise = self._random.uniform(-1, 1, (len(value), len(self._shares)))
-        return np.asarray(value + value * self._shares * noise)
+        return np.asarray(value + (np.abs(value) + self._floor) * self._shares * noise)
 
 
 def constant_values(node: Node) -> Floats:
@@ -106,16 +107,18 @@ def outputs_at(graph: Node, inputs: int, points: ArrayLike) -> Floats:
     return _rows(_FLOATS, graph, rows) if len(rows) else np.zeros((0, graph.size))
 
 
-def first_difference(graph: Node, points: Floats, expected: Floats, rounding: float) -> tuple[float, float] | None:
+def first_difference(
+    graph: Node, points: Floats, expected: Floats, rounding: float, floor: float
+) -> tuple[float, float] | None:
     """An output and the value expected of it, if they differ by more than steps that round by this share can explain.
 
     How far rounding carries is found by trial, so a network that cancels badly is not taken for a misread one.
-    Values that are not finite are passed over.
+    Values below `floor` round as if they were that large. Values that are not finite are passed over.
     """
-    copies = _rows(_Shaken(rounding, len(points)), graph, np.tile(points, (_SHAKEN_COPIES + 1, 1)))
+    copies = _rows(_Shaken(rounding, floor, len(points)), graph, np.tile(points, (_SHAKEN_COPIES + 1, 1)))
     found, *shaken = copies.reshape(-1, *expected.shape)
     with np.errstate(all="ignore"):
         spread = np.abs(shaken - found).max(axis=0)
-        allowed = _MARGIN * (spread + rounding * np.abs(found)) + np.finfo(np.float32).tiny
+        allowed = _MARGIN * (spread + rounding * np.abs(found))
         differs = np.isfinite(expected) & (np.abs(found - expected) > allowed)
     return (float(found[differs][0]), float(expected[differs][0])) if differs.any() else None

@@ -15,7 +15,8 @@ from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.arrays import Array
 from tanhbound.formulas.numbers import read_integer
 from tanhbound.formulas.reader import exact_decimal
-from tanhbound.networks.network import Activation, Network, SavedProblem
+from tanhbound.networks.bare_weights import EXPORT_ADVICE, needs_activation
+from tanhbound.networks.network import Network, SavedProblem, read_activation
 
 FORMAT = 1
 # Where the other formats keep the header.
@@ -32,7 +33,8 @@ def _fields(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     keys = [_SPELLINGS.get(key.strip().lower(), key.strip().lower()) for key, _ in pairs]
     if len(set(keys)) < len(keys):
         raise InputError(f"the key {quoted(max(keys, key=keys.count))} is given twice; give it once")
-    return {key: value for key, (_, value) in zip(keys, pairs, strict=True) if value is not None}
+    values = (value for _, value in pairs)
+    return {key: value for key, value in zip(keys, values, strict=True) if value is not None or key == "activation"}
 
 
 def _object(value: object, what: str, keys: tuple[str, ...]) -> dict[str, Any]:
@@ -96,11 +98,11 @@ def _expression(value: object, what: str) -> str:
     return value
 
 
-def read_activation(header: dict[str, Any]) -> Activation:
-    name = str(header.get("activation", "tanh")).strip().lower()
-    if name not in ("tanh", "sigmoid"):
-        raise InputError(f"the activation {quoted(name)} is not supported; only tanh and sigmoid are")
-    return "tanh" if name == "tanh" else "sigmoid"
+def recorded_activation(header: dict[str, Any]) -> str | None:
+    """Format 1 defines an activation that is left out as tanh. A file claims that format by its number or a target."""
+    if "activation" not in header:
+        return "tanh" if header.keys() & {"format", "target"} else None
+    return None if header["activation"] is None else read_activation(header["activation"])
 
 
 def read_problem(header: dict[str, Any], inputs: int) -> SavedProblem:
@@ -123,13 +125,17 @@ def with_header(network: Network, header: dict[str, Any]) -> Network:
     return replace(network, problem=read_problem(header, network.inputs))
 
 
-def read(content: bytes) -> Network:
+def read(content: bytes, activation: str | None) -> Network:
     document = parse(content)
     if not isinstance(document.get("layers"), list):
         raise InputError("it needs 'layers': a list of objects, each with a 'weight' and a 'bias'")
     layers = [_layer(layer, number) for number, layer in enumerate(document["layers"], 1)]
     dtype = str(document.get("dtype", "float64")).strip().lower()
-    return with_header(Network.dense(layers, read_activation(document), dtype), document)
+    activation = recorded_activation(document) or activation
+    network = with_header(Network.dense(layers, activation, dtype), document)
+    if activation is None:
+        raise needs_activation(EXPORT_ADVICE.format(inputs=network.inputs))
+    return network
 
 
 def plain(network: Network) -> Network:

@@ -18,6 +18,7 @@ from tanhbound.networks.float_values import first_difference
 from tanhbound.networks.onnx_graph import TYPES, Graph, Operation, Reading
 
 _MOST_POINTS = 8
+_FLOOR = float(np.finfo(np.float32).tiny)
 _FLOAT64_ROUNDING, _FLOAT32_ROUNDING = 2.0**-44, 2.0**-23
 # The evaluator works out part of these in float32, whatever the type.
 _IN_FLOAT32 = {"Erf", "Gelu", "Selu", "HardSwish", "LayerNormalization", "RMSNormalization"}
@@ -36,6 +37,9 @@ def _widened_node(node: onnx.NodeProto, operation: Operation) -> onnx.NodeProto:
         attributes.setdefault("value", np.zeros(1))
     elif operation.kind == "Cast" and attributes["to"] in TYPES.values():
         attributes["to"] = TYPES["float64"]
+    elif operation.kind == "BatchNormalization":
+        # Before opset 14, the evaluator wrongly blends the batch's statistics in, unless this gives them no weight.
+        attributes["momentum"] = 1.0
     elif node.domain != "ai.onnx":
         return node
     if isinstance(attributes.get("value"), np.ndarray):
@@ -68,7 +72,9 @@ def check_reading(model: onnx.ModelProto, graph: Graph, reading: Reading) -> Non
     else:
         rounding = _FLOAT32_ROUNDING if graph.kinds & _IN_FLOAT32 else _FLOAT64_ROUNDING
         expected = reading.outputs.rows(arrays)
-        difference = first_difference(reading.outputs.graph, points[:_MOST_POINTS], expected[:_MOST_POINTS], rounding)
+        difference = first_difference(
+            reading.outputs.graph, points[:_MOST_POINTS], expected[:_MOST_POINTS], rounding, _FLOOR
+        )
     if isinstance(difference, tuple):
         raise InputError(
             f"as read it gives {difference[0]} where ONNX's reference evaluator gives {difference[1]}, so no "

@@ -57,15 +57,15 @@ def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
     return onnx.inliner.inline_local_functions(model)
 
 
-def _load(path: Path) -> onnx.ModelProto:
+def _load(content: bytes, folder: Path) -> onnx.ModelProto:
     try:
-        model = onnx.load_model_from_string(path.read_bytes())
+        model = onnx.load_model_from_string(content)
     except DecodeError:
-        raise InputError("it is not an ONNX model; if it is a Git LFS pointer, run git lfs pull") from None
+        raise InputError("it is not an ONNX model, or it is cut short; download or export it again") from None
     if not model.graph.node:
         raise InputError("it is not an ONNX model: it holds no graph")
     try:
-        _load_side_files(model, path.parent)
+        _load_side_files(model, folder)
     except MALFORMED as error:
         raise InputError(f"its side file of weights cannot be read; keep that beside the model ({error})") from None
     return model
@@ -78,8 +78,8 @@ def _input_names(graph: Graph, inputs: int) -> tuple[str, ...] | None:
     return names if len(names) == inputs > 1 and are_plain else None
 
 
-def read(path: Path, inputs: int | None) -> Model:
-    model = _load(path)
+def read(content: bytes, folder: Path, inputs: int | None) -> Model:
+    model = _load(content, folder)
     try:
         graph = Graph(_inlined(model) if model.functions else model)
     except InputError:

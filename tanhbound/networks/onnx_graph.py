@@ -17,7 +17,7 @@ from tanhbound.networks import tensors
 from tanhbound.networks.chains import as_layers
 from tanhbound.networks.network import narrowest_type
 from tanhbound.networks.onnx_nodes import RULES, Step
-from tanhbound.networks.onnx_rewrites import as_run
+from tanhbound.networks.onnx_rewrites import as_run, may_hold_gelu
 from tanhbound.networks.tensors import Batch, Computed, Input, MisfitError, MixingError, Outputs, Tensor
 
 GRAPH_NODES = 20_000
@@ -123,6 +123,8 @@ class Graph:
         self.constants = {each.name: stored(each) for each in graph.initializer}
         self.inputs = {each.name: _declared(each) for each in graph.input if each.name not in self.constants}
         self.outputs = [each.name for each in graph.output]
+        literals = [value for each in self.operations if each.kind == "Constant" for value in each.attributes.values()]
+        self._may_hold_gelu = may_hold_gelu(self.kinds, [*self.constants.values(), *literals])
         if not self.inputs or not self.outputs:
             raise InputError("it has no input or no output")
 
@@ -132,7 +134,9 @@ class Graph:
                 raise InputError(f"no node before it that is read gives {quoted(name)}")
             given = [known.get(name) for name in operation.operands]
             count = len([name for name in operation.results if name])
-            found = as_run(operation.kind, Step(given, operation.attributes, self.opset, count, settled), self.kinds)
+            found = as_run(
+                operation.kind, Step(given, operation.attributes, self.opset, count, settled), self._may_hold_gelu
+            )
         except InputError as error:
             raise type(error)(f"{operation.label} is not read: {error}") from None
         except MALFORMED as error:

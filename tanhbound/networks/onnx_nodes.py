@@ -108,13 +108,18 @@ def _divide(step: Step) -> Tensor:
     return _on_integers(lambda top, bottom: (top - np.fmod(top, bottom)) // bottom, step.operands)
 
 
-def _only_integers(*operands: Tensor) -> Tensor:
-    raise InputError("it is read only for shapes and indices, as on floats it jumps; leave it out of the model")
+def _check_integers(step: Step) -> None:
+    if step.has_floats:
+        raise InputError("it is read only for shapes and indices, as on floats it jumps; leave it out of the model")
+
+
+def _remainder(step: Step) -> Tensor:
+    _check_integers(step)
+    return _on_integers(np.fmod if step.attributes.get("fmod") else np.mod, [step.fixed(0), step.fixed(1)])
 
 
 def _equal(step: Step) -> Tensor:
-    if step.has_floats:
-        return _only_integers()
+    _check_integers(step)
     if (step.fixed(1) >= 0).any():  # No size is ever negative, so that test is the same for all batches.
         step.fixed(0)
     return _on_integers(np.equal, step.operands)
@@ -227,12 +232,16 @@ def _pad(step: Step) -> Tensor:
     return result
 
 
-def _gemm(step: Step) -> Tensor:
+def gemm_factors(step: Step) -> tuple[Tensor, Tensor]:
     if step[0].ndim != 2 or step[1].ndim != 2:
         raise InputError("its operands are not matrices")
     first = transposed(step[0]) if step.attributes.get("transA") else step[0]
     second = transposed(step[1]) if step.attributes.get("transB") else step[1]
-    return ops.gemm(first, second, step.optional(2), step.real("alpha", 1), step.real("beta", 1))
+    return first, second
+
+
+def _gemm(step: Step) -> Tensor:
+    return ops.gemm(*gemm_factors(step), step.optional(2), step.real("alpha", 1), step.real("beta", 1))
 
 
 def _conv(step: Step) -> Tensor:
@@ -243,10 +252,14 @@ def _conv(step: Step) -> Tensor:
     return ops.dense_convolution(step[0], step[1], step.optional(2))
 
 
+def reduced_axes(step: Step) -> list[int]:
+    every = [] if step.attributes.get("noop_with_empty_axes") else list(range(step[0].ndim))
+    return step.integers(1, "axes") or every
+
+
 def _reducing(reduction: Callable[[Tensor], Tensor], on_integers: Callable[..., Any] | None = None) -> Rule:
     def apply(step: Step) -> Tensor:
-        axes, keep = step.integers(1, "axes"), bool(step.attributes.get("keepdims", 1))
-        axes = axes or ([] if step.attributes.get("noop_with_empty_axes") else list(range(step[0].ndim)))
+        axes, keep = reduced_axes(step), bool(step.attributes.get("keepdims", 1))
         if on_integers and type_of(step[0]) not in FLOAT_TYPES:
             return np.asarray(on_integers(step.plain(0), axis=tuple(axes), keepdims=keep))
         return ops.along(reduction, step[0], axes, keep)
@@ -266,10 +279,14 @@ def _epsilon(step: Step) -> Array:
     return ops.number(step.real("epsilon", _EPSILON))
 
 
+def batch_statistics(step: Step) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    return ops.batch_statistics(step.operands[1:], _epsilon(step), step[0].ndim)
+
+
 def _batch_norm(step: Step) -> Tensor:
     if step.attributes.get("training_mode") or step.results > 1 or not step.attributes.get("is_test", step.opset > 6):
         raise MixingError("it is in training mode, where it mixes the samples of a batch; call model.eval() first")
-    return ops.batch_norm(step[0], step.operands[1:], _epsilon(step))
+    return ops.normalised(step[0], *batch_statistics(step))
 
 
 def _layer_norm(step: Step) -> Tensor:
@@ -303,13 +320,6 @@ def _gelu(step: Step) -> Tensor:
     return ops.perturbed(result, 0, 2 * ops.unit("float32")) if result.dtype == "float64" else result
 
 
-def _celu(step: Step) -> Tensor:
-    alpha = step.real("alpha", 1)
-    if alpha <= 0:
-        raise InputError("its alpha is not positive")
-    return ops.scaled(ops.call("elu", ops.divide(step[0], ops.number(alpha))), alpha)
-
-
 def _scaler(step: Step) -> Tensor:
     offset, scale = (np.array(step.attributes[name], "f") for name in ("offset", "scale"))
     return ops.cast(ops.multiply(ops.subtract(step[0], offset), scale), "float32")
@@ -327,10 +337,6 @@ def _function(name: str, step: Step) -> Tensor:
     return ops.call(name, step[0])
 
 
-def _less(first: Tensor, second: Tensor) -> Tensor:
-    return ops.greater(second, first)
-
-
 def _swish(step: Step) -> Tensor:
     return ops.multiply(step[0], ops.call("sigmoid", ops.scaled(step[0], step.real("alpha", 1))))
 
@@ -345,7 +351,7 @@ RULES: dict[str, Rule] = {
     "Gelu": Rule(_gelu, "approximate"),
     "Swish": Rule(_swish, "alpha"),
     "Elu": Rule(lambda s: ops.elu(s[0], s.real("alpha", 1)), "alpha"),
-    "Celu": Rule(_celu, "alpha"),
+    "Celu": Rule(lambda s: ops.celu(s[0], s.real("alpha", 1)), "alpha"),
     "Selu": Rule(
         lambda s: ops.scaled(ops.elu(s[0], s.real("alpha", _SELU_ALPHA)), s.real("gamma", _SELU_GAMMA)), "alpha gamma"
     ),
@@ -363,11 +369,11 @@ RULES: dict[str, Rule] = {
     "Min": _arithmetic(_folding(ops.minimum), _folding(np.minimum)),
     "Sign": _arithmetic(ops.sign, np.sign),
     "Greater": _arithmetic(ops.greater, np.greater),
-    "Less": _arithmetic(_less, np.less),
-    "GreaterOrEqual": _arithmetic(lambda a, b: ops.logical_not(_less(a, b)), np.greater_equal),
-    "LessOrEqual": _arithmetic(lambda a, b: ops.logical_not(ops.greater(a, b)), np.less_equal),
+    "Less": _arithmetic(ops.less, np.less),
+    "GreaterOrEqual": _arithmetic(ops.at_least, np.greater_equal),
+    "LessOrEqual": _arithmetic(ops.at_most, np.less_equal),
     "Not": _arithmetic(ops.logical_not, np.logical_not),
-    "And": _arithmetic(ops.multiply, np.logical_and),
+    "And": _arithmetic(ops.logical_and, np.logical_and),
     "Or": _arithmetic(ops.logical_or, np.logical_or),
     "Where": Rule(lambda s: ops.where(*s.operands)),
     # Arithmetic.
@@ -416,7 +422,7 @@ RULES: dict[str, Rule] = {
     ),
     "Size": Rule(lambda s: np.array(s[0].size, np.int64)),
     "Equal": Rule(_equal),
-    "Mod": _arithmetic(_only_integers, np.mod),
+    "Mod": Rule(_remainder, "fmod"),
     # Layout.
     "Identity": Rule(lambda s: s[0]),
     "Dropout": Rule(_dropout, "ratio seed is_test"),

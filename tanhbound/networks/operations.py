@@ -15,7 +15,7 @@ from tanhbound.formulas import primitives, vectors
 from tanhbound.formulas.arrays import Array
 from tanhbound.formulas.tree import Node
 from tanhbound.networks import tensors, written
-from tanhbound.networks.network import FLOAT_TYPES
+from tanhbound.networks.network import FLOAT_TYPES, narrowest_type
 from tanhbound.networks.tensors import Computed, Tensor, entrywise, is_constant, moved, reshaped, transposed, type_of
 
 # How many factors a product along an axis may have, and how many different exponents one power.
@@ -41,7 +41,12 @@ def _smallest(dtype: str) -> Fraction:
     return Fraction(float(np.finfo(dtype).tiny))
 
 
-def _roundings(count: int, dtype: str) -> Fraction:
+def _largest_logarithm(dtype: str) -> int:
+    """At least |ln x| for every finite x > 0 of the type."""
+    return math.ceil(-math.log(np.finfo(dtype).smallest_subnormal))
+
+
+def roundings(count: int, dtype: str) -> Fraction:
     """The share by which this many roundings in a row can move a value: (1 + u)^n − 1 ≤ nu/(1 − nu)."""
     share = count * unit(dtype)
     if share >= 1:
@@ -88,13 +93,18 @@ def cast(operand: Tensor, dtype: str) -> Tensor:
 
 
 def power(base: Tensor, exponent: Tensor) -> Computed:
+    dtype = narrowest_type([type_of(base), type_of(exponent)] if isinstance(exponent, Computed) else [type_of(base)])
     if isinstance(exponent, Computed):
-        dtype = type_of(base)
         share = Fraction(primitives.accuracy("power", dtype).relative) * unit(dtype)
         return perturbed(call("exp", multiply(exponent, call("log", base))), share)
     if len(np.unique(exponent)) > SEPARATE_STEPS:
         raise InputError(f"it has more than {SEPARATE_STEPS} different exponents, which is the limit")
-    return tensors.retyped(entrywise(_powers, base, exponent), type_of(base))
+    result = tensors.retyped(entrywise(_powers, base, exponent), dtype)
+    with np.errstate(over="ignore"):
+        if np.array_equal(exponent.astype(dtype), exponent):
+            return result
+    # Rounding the exponent by a share u moves the result r by a share of about u·|ln r|.
+    return perturbed(result, roundings(_largest_logarithm(dtype), dtype))
 
 
 def _powers(base: Node, exponents: Node) -> Node:
@@ -140,7 +150,30 @@ def greater(first: Tensor, second: Tensor) -> Computed:
 
 
 def logical_not(condition: Tensor) -> Computed:
+    _check_conditions(condition)
     return subtract(np.array(True), condition)
+
+
+def less(first: Tensor, second: Tensor) -> Computed:
+    return greater(second, first)
+
+
+def at_least(first: Tensor, second: Tensor) -> Computed:
+    return logical_not(less(first, second))
+
+
+def at_most(first: Tensor, second: Tensor) -> Computed:
+    return logical_not(greater(first, second))
+
+
+def _check_conditions(*operands: Tensor) -> None:
+    if any(type_of(each) != "bool" for each in operands):
+        raise InputError("it takes a number for a condition; compare it with > or <")
+
+
+def logical_and(first: Tensor, second: Tensor) -> Computed:
+    _check_conditions(first, second)
+    return multiply(first, second)
 
 
 def logical_or(first: Tensor, second: Tensor) -> Computed:
@@ -171,6 +204,12 @@ def elu(operand: Tensor, alpha: float) -> Computed:
         return call("elu", operand)
     below_zero = negate(call("relu", negate(operand)))
     return add(call("relu", operand), scaled(call("elu", below_zero), alpha))
+
+
+def celu(operand: Tensor, alpha: float) -> Tensor:
+    if alpha <= 0:
+        raise InputError("its alpha is not positive")
+    return scaled(call("elu", divide(operand, number(alpha))), alpha)
 
 
 def hard_sigmoid(operand: Tensor, slope: Tensor, offset: float) -> Tensor:
@@ -212,7 +251,7 @@ def total(operand: Tensor) -> Tensor:
     if len(tensors.different_rows(terms)[0]) == 1:
         return tensors.dense(terms, np.ones((1, count)))
     # An affine map for each row would be a node for each neuron. So one order stands for all, with their slack.
-    return by_halves(add, perturbed(with_headroom(terms, count), _roundings(count, terms.dtype)))
+    return by_halves(add, perturbed(with_headroom(terms, count), roundings(count, terms.dtype)))
 
 
 def mean(operand: Tensor) -> Tensor:
@@ -243,7 +282,7 @@ def _less_largest(operand: Tensor) -> Computed:
     Unless the plain formula overflows, |m| is less than the logarithm of the largest float times the count.
     """
     dtype = type_of(operand)
-    reach = math.ceil(math.log(np.finfo(dtype).max) + math.log(tensors.TENSOR_ENTRIES))
+    reach = _largest_logarithm(dtype) + tensors.TENSOR_ENTRIES.bit_length()
     return perturbed(operand, unit(dtype), reach * unit(dtype))
 
 
@@ -283,22 +322,27 @@ def matmul(first: Tensor, second: Tensor) -> Tensor:
     return along(total, multiply(rows, columns), [-1], keep=False)
 
 
-def add_to_product(product: Tensor, term: Tensor, count: int) -> Tensor:
-    """Adds a term to a matrix product, of `count` terms to an entry. A runtime may start its sums from it."""
+def plus_product(term: Tensor, product: Tensor, first: Tensor, second: Tensor) -> Computed:
+    """product + term, where the product is of these two matrices, and a runtime may start its sums from the term.
+
+    Each partial sum then holds the term too: it rounds by a share of it, and has half the room before it overflows.
+    """
     plain = add(product, term)
     if plain.node.operation == "affine":
         return plain
-    return add(product, perturbed(with_headroom(term, 2), _roundings(count + 1, plain.dtype)))
+    roomy = either(product, scaled(matmul(scaled(first, 2), second), 0.5))
+    return add(roomy, perturbed(with_headroom(term, 2), roundings(first.shape[-1] + 1, plain.dtype)))
 
 
 def gemm(first: Tensor, second: Tensor, term: Tensor | None, alpha: float, beta: float) -> Tensor:
     """α·first@second + β·term. Libraries apply α to the product or to either factor, and each can overflow."""
-    products = [scaled(matmul(first, second), alpha)]
+    ways = [(scaled(matmul(first, second), alpha), scaled(first, alpha), second)]
     if alpha != 1:
-        products += [matmul(scaled(first, alpha), second), matmul(first, scaled(second, alpha))]
-    if term is not None and beta:
-        products = [add_to_product(each, scaled(term, beta), first.shape[-1]) for each in products]
-    return reduce(either, products)
+        for factors in ((scaled(first, alpha), second), (first, scaled(second, alpha))):
+            ways.append((matmul(*factors), *factors))
+    if term is None or not beta:
+        return reduce(either, [product for product, _, _ in ways])
+    return reduce(either, [plus_product(scaled(term, beta), *way) for way in ways])
 
 
 def einsum(equation: str, operands: Sequence[Tensor]) -> Tensor:
@@ -339,17 +383,23 @@ def _contracted(terms: Sequence[str], operands: Sequence[Tensor], summed: Sequen
     return _aligned(whole, "".join(rows + columns), result)
 
 
-def _normalised(operand: Tensor, centre: Tensor, spread: Tensor, scale: Tensor, shift: Tensor) -> Computed:
+def multiplied_out(centre: Tensor, spread: Tensor, scale: Tensor, shift: Tensor) -> tuple[Computed, Computed]:
+    """The a and b with (x − centre)/spread·scale + shift = x·a + b."""
+    factor = divide(scale, spread)
+    return factor, subtract(shift, multiply(centre, factor))
+
+
+def normalised(operand: Tensor, centre: Tensor, spread: Tensor, scale: Tensor, shift: Tensor) -> Computed:
     """(x − centre)/spread·scale + shift. Runtimes often multiply it out, which cancels if the centre is far off."""
     as_written = add(multiply(divide(subtract(operand, centre), spread), scale), shift)
-    factor = divide(scale, spread)
-    return either(as_written, add(multiply(operand, factor), subtract(shift, multiply(centre, factor))))
+    factor, offset = multiplied_out(centre, spread, scale, shift)
+    return either(as_written, add(multiply(operand, factor), offset))
 
 
-def batch_norm(operand: Tensor, statistics: Sequence[Tensor], epsilon: Tensor) -> Computed:
-    """The statistics are the scale, shift, mean and variance of each channel, along axis 1."""
-    scale, shift, centre, variance = (reshaped(each, [-1, *[1] * (operand.ndim - 2)]) for each in statistics)
-    return _normalised(operand, centre, call("sqrt", add(variance, epsilon)), scale, shift)
+def batch_statistics(stored: Sequence[Tensor], epsilon: Tensor, axes: int) -> tuple[Tensor, Tensor, Tensor, Tensor]:
+    """What `normalised` takes, from the scale, shift, mean and variance of each channel along axis 1."""
+    scale, shift, centre, variances = (reshaped(each, [-1, *[1] * (axes - 2)]) for each in stored)
+    return centre, call("sqrt", add(variances, epsilon)), scale, shift
 
 
 def variance(operand: Tensor, axes: Sequence[int]) -> Computed:
@@ -362,7 +412,7 @@ def variance(operand: Tensor, axes: Sequence[int]) -> Computed:
 
 def layer_norm(operand: Tensor, axes: Sequence[int], scale: Tensor, shift: Tensor, epsilon: Tensor) -> Computed:
     spread = call("sqrt", add(variance(operand, axes), epsilon))
-    return _normalised(operand, along(mean, operand, axes), spread, scale, shift)
+    return normalised(operand, along(mean, operand, axes), spread, scale, shift)
 
 
 def rms_norm(operand: Tensor, axes: Sequence[int], scale: Tensor, epsilon: Tensor) -> Computed:

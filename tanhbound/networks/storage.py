@@ -1,44 +1,134 @@
-"""Loads and saves a network in the format that its file's suffix names."""
+"""Loads a model from a file or from PyTorch, and saves a network, in the format that the file's suffix names."""
 
 from __future__ import annotations
 
+import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 from tanhbound import limits
 from tanhbound.errors import InputError, quoted
 from tanhbound.files import PathLike, check_writable, import_extra, suffix_of, write_whole
-from tanhbound.networks import json_format, npz_format
+from tanhbound.networks import bare_weights, json_format, npz_format
+from tanhbound.networks.array_files import safetensors_arrays
 from tanhbound.networks.model import Model
-from tanhbound.networks.network import Network
+from tanhbound.networks.network import Network, read_activation
 
 SUFFIXES = (".json", ".onnx", ".npz")
+_TORCH_SUFFIXES = (".pt", ".pth", ".ckpt", ".tar", ".bin")
+_KERAS = "it is a Keras model; export it with keras.saving.load_model({file!r}).export('model.onnx', format='onnx')"
+_PICKLE = (
+    "it is a pickle, and opening one runs its code. If you trust it, load it and export the model: for scikit-learn, "
+    "onnx.save(skl2onnx.to_onnx(joblib.load({file!r}), X[:1]), 'model.onnx'); for PyTorch, "
+    "torch.onnx.export(model.eval(), (X[:2],), 'model.onnx'), where X holds rows of inputs"
+)
+_EXPORT_LINES = {
+    ".weights.h5": "it holds Keras weights; build the model, then run model.load_weights({file!r}); "
+    "model.export('model.onnx', format='onnx')",
+    **dict.fromkeys((".h5", ".hdf5", ".keras"), _KERAS),
+    **dict.fromkeys((".pkl", ".pickle", ".joblib"), _PICKLE),
+    ".msgpack": "it is a Flax checkpoint; save its arrays with np.savez('weights.npz', **flax.traverse_util."
+    "flatten_dict(flax.serialization.msgpack_restore(open({file!r}, 'rb').read()), sep='/'))",
+}
+_LFS_POINTER = b"version https://git-lfs"
+
+
+class LiveModule(Protocol):
+    """A `torch.nn.Module`, told without importing PyTorch."""
+
+    def named_modules(self) -> Any: ...
+
+
+Source = PathLike | Model | LiveModule
+
+
+def _layer_names(given: str | Sequence[str] | None) -> list[str] | None:
+    if given is None:
+        return None
+    text = given if isinstance(given, str) else ",".join(map(str, given))
+    names = [name.strip() for name in text.replace(">", ",").split(",") if name.strip()]
+    if not 0 < len(names) <= limits.LAYERS:
+        raise InputError(f"--layers: name from 1 to {limits.LAYERS:,} layers, as in --layers fc1,fc2,out")
+    return names
+
+
+def _content(file: Path) -> bytes:
+    if (size := file.stat().st_size) > limits.FILE_BYTES:
+        raise InputError(f"it has {size:,} bytes, past the limit of {limits.FILE_BYTES:,}")
+    if not file.is_file():
+        raise InputError("it is not a plain file")
+    if (content := file.read_bytes()).startswith(_LFS_POINTER):
+        raise InputError("it is a Git LFS pointer, and not the model; run git lfs pull")
+    return content
+
+
+def _read_file(file: Path, activation: str | None, layers: list[str] | None, inputs: int | None) -> Model:
+    for ending, line in _EXPORT_LINES.items():
+        if file.name.lower().endswith(ending):
+            raise InputError(line.format(file=str(file)))
+    suffix = suffix_of(file, "FILE", (*SUFFIXES, ".safetensors", *_TORCH_SUFFIXES))
+    content = _content(file)
+    if suffix == ".json":
+        return json_format.read(content, activation)
+    if suffix == ".npz":
+        return npz_format.read(content, activation, layers, inputs)
+    if suffix == ".onnx":
+        import_extra("onnx", "onnx")
+        from tanhbound.networks import onnx_format
+
+        return onnx_format.read(content, file.parent, inputs)
+    if suffix == ".safetensors":
+        return bare_weights.read(safetensors_arrays(content), activation, layers, inputs)
+    from tanhbound.networks.torch_files import torch_arrays
+
+    return bare_weights.read(torch_arrays(content, str(file)), activation, layers, inputs)
+
+
+def _read(source: Source, activation: str | None, layers: list[str] | None, inputs: int | None) -> Model:
+    if isinstance(source, Model):
+        return source
+    if isinstance(source, str | os.PathLike):
+        file = Path(os.path.expanduser(source))
+        try:
+            return _read_file(file, activation, layers, inputs)
+        except (InputError, OSError) as error:
+            cause = error.strerror if isinstance(error, OSError) else error
+            raise InputError(f"cannot read {quoted(file.name)}: {cause}") from None
+    if "torch" not in sys.modules or not isinstance(source, sys.modules["torch"].nn.Module):
+        raise InputError(
+            f"a {type(source).__name__} is no network; give a file's path, a Network or a torch.nn.Module, and "
+            "export any other model as ONNX"
+        )
+    from tanhbound.networks import torch_modules
+
+    try:
+        return torch_modules.read(source, inputs)
+    except InputError as error:
+        raise InputError(f"cannot read the module {type(source).__name__}: {error}") from None
 
 
 def load_network(
-    path: PathLike | Model,
+    path: Source,
     *,
     activation: str | None = None,
     layers: str | Sequence[str] | None = None,
     inputs: int | None = None,
 ) -> Any:
-    """Reads a .json, .onnx or .npz file. No weight is rounded."""
-    if isinstance(path, Model):
-        return path
-    suffix, file = suffix_of(path, "FILE", SUFFIXES), Path(path)
-    try:
-        if (size := file.stat().st_size) > limits.FILE_BYTES:
-            raise InputError(f"it has {size:,} bytes, past the limit of {limits.FILE_BYTES:,}")
-        if suffix != ".onnx":
-            return (json_format.read if suffix == ".json" else npz_format.read)(file.read_bytes())
-        import_extra("onnx", "onnx")
-        from tanhbound.networks import onnx_format
+    """Reads a file or a live `torch.nn.Module`. No weight is rounded, and a dense chain comes back as a `Network`.
 
-        return onnx_format.read(file, inputs)
-    except (InputError, OSError) as error:
-        cause = error.strerror if isinstance(error, OSError) else error
-        raise InputError(f"cannot read {quoted(file.name)}: {cause}") from None
+    A file of bare weights needs `activation`, and `layers` if their order is in doubt. `inputs` is how many inputs
+    the model is expected to have, which settles only what the model leaves open.
+    """
+    name = None if activation is None else read_activation(activation, "--activation:")
+    names = _layer_names(layers)
+    model = _read(path, name, names, inputs)
+    if name and not (isinstance(model, Network) and {layer.activation for layer in model.layers} <= {name, None}):
+        raise InputError(f"--activation: the model records its own steps ({model.description}); drop --activation")
+    if names and not (isinstance(model, Network) and model.layer_names and model is not path):
+        raise InputError("--layers: the model records the order of its own layers; drop --layers")
+    return model
 
 
 def check_destination(path: PathLike) -> str:
@@ -53,6 +143,10 @@ def check_destination(path: PathLike) -> str:
 def save_network(network: Network, path: PathLike) -> None:
     """Writes the file whole or not at all, and refuses a format that would round a weight."""
     suffix = check_destination(path)
+    if not isinstance(network, Network):
+        raise InputError(
+            "only a dense chain, as a Network, can be saved; keep any other model as the ONNX it came from"
+        )
     network = network if suffix == ".onnx" else json_format.plain(network)
     if suffix != ".json" and not network.fits_float_type():
         raise InputError(f"-o: {suffix} would round this network's weights to {network.dtype}; save it as .json")

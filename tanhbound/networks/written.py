@@ -49,7 +49,8 @@ def call(name: str, operand: Node) -> Node:
     """A runtime's own routine for a function of `formulas.primitives`, as accurate as its record assumes."""
     if name in primitives.PRIMITIVES:
         return tree.node(name, [operand])
-    return tree.node("call", [primitives.function(name, operand), operand], data=name)
+    value = tree.node("call", [primitives.function(name, operand), operand], data=name)
+    return with_headroom(value, primitives.DEFINITIONS[name].headroom)
 
 
 def perturbed(operand: Node, relative: Fraction, absolute: Fraction = Fraction(0)) -> Node:
@@ -64,6 +65,8 @@ def either(first: Node, *others: Node) -> Node:
 
 def with_headroom(operand: Node, factor: int) -> Node:
     """The operand, of which a runtime may form up to this multiple on its way, and so overflow."""
+    if factor == 1:
+        return operand
     power_of_two = 2 ** (factor - 1).bit_length()
     enlarged = multiply(operand, tree.number(power_of_two))
     return either(operand, multiply(enlarged, tree.number(Fraction(1, power_of_two))))
@@ -79,3 +82,9 @@ def function_name(node: Node) -> str | None:
     if node.operation == "call":
         return str(node.data)
     return node.operation if node.operation in primitives.PRIMITIVES else None
+
+
+def unbounded(operand: Node) -> Node:
+    """The operand, of which a runtime may make anything. One way to it overflows in every float type."""
+    huge = tree.number(2**1023)
+    return either(operand, add(operand, subtract(add(huge, huge), add(huge, huge))))
