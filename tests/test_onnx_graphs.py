@@ -112,7 +112,8 @@ FORMS = {
     ),
     "low rank": ("d = MatMul(a, b) e = Add(w, d) y = MatMul(x, e)", {"a": (3, 1), "b": (1, 4), "w": (3, 4)}),
     "scikit-learn": (
-        "a = ai.onnx.ml.Scaler<offset=[1.0,2.0,3.0], scale=[0.5,2.0,3.0]>(x) b = ai.onnx.ml.ArrayFeatureExtractor(a, i) "
+        "a = ai.onnx.ml.Scaler<offset=[1.0,2.0,3.0], scale=[0.5,2.0,3.0]>(x) "
+        "b = ai.onnx.ml.ArrayFeatureExtractor(a, i) "
         "y = ai.onnx.ml.LinearRegressor<coefficients=[1.0,2.0,3.0,4.0], intercepts=[0.5,0.25], targets=2>(b)",
         {"i": [2, 0]},
     ),
@@ -125,6 +126,15 @@ FORMS = {
         'a = Einsum<equation="bi,oi->bo">(x, w) b = Einsum<equation="...i,...i->...">(x, x) '
         'y = Einsum<equation="bi,bj->bji">(x, a)',
         {"w": (2, 3), "outputs": "b, y"},
+    ),
+    "assignment to a column": (
+        "t = Transpose(x) s = Sin(t) u = GatherND(s, i) r = ScatterND(t, j, u) y = Transpose(r)",
+        {"i": [[2], [0]], "j": [[0], [-2]]},
+    ),
+    "assignment by elements": (
+        BATCH + "t = Concat<axis=0>(n, one) i = Expand(one, t) j = Add(i, i) s = Sin(x) "
+        "u = GatherElements<axis=1>(s, j) y = ScatterElements<axis=1>(x, i, u)",
+        {"zero": [0], "one": [1]},
     ),
     "a node that nothing needs": ("f = Floor(x) y = Sin(x)", {}),
 }

@@ -34,7 +34,6 @@ _WAYS_OUT = {
     "Floor|Ceil|Round|Arg.*|TopK|.*(Classifier|TreeEnsemble.*|ZipMap)": "its value jumps; export what comes before it",
     "Random.*|Bernoulli|Multinomial": "it is random; call model.eval() before exporting",
     ".*Quantize.*|QLinear.*|.*Integer.*": "export the model before it is quantised",
-    "Scatter.*": "build the tensor with torch.cat or torch.stack, not by assignment, or certify the live module",
     "com.microsoft.*": "export the model before onnxruntime optimises it",
 }
 

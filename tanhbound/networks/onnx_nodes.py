@@ -152,7 +152,7 @@ def _filled(step: Step) -> Array:
 
 
 def _range(step: Step) -> Array:
-    start, stop, stride = (step.fixed(place).item() for place in range(3))
+    start, stop, stride = (step.plain(place).item() for place in range(3))
     if not all(float(each).is_integer() for each in (start, stop, stride)) or not stride:
         raise InputError("it counts in fractions, which runtimes round differently; store the values as a constant")
     tensors.check_size([(stop - start) // stride])
@@ -194,6 +194,34 @@ def _taken(operand: Tensor, places: Array, axis: int) -> Tensor:
         raise MixingError("it picks among the samples of a batch")
     tensors.check_size([operand.size // max(1, operand.shape[axis]), places.size])
     return moved(operand, lambda values: values.take(places, axis))
+
+
+def _addressed(step: Step, axis: int | None) -> Array:
+    """The flat places in the first operand that the second names: along an axis, or else by rows of indices."""
+    places, indices = np.arange(step[0].size).reshape(step[0].shape), step.plain(1)
+    if axis is None:
+        tensors.check_size([*indices.shape[:-1], *places.shape[indices.shape[-1] :]])
+        return np.asarray(places[tuple(np.moveaxis(indices, -1, 0))])
+    grid = list(np.indices(indices.shape, sparse=True))
+    grid[axis] = indices
+    return np.asarray(places[tuple(grid)])
+
+
+def _gather(step: Step, axis: int | None) -> Tensor:
+    if step.attributes.get("batch_dims"):
+        raise InputError("it has batch_dims; write it with Gather")
+    places = _addressed(step, axis)
+    return moved(step[0], lambda values: values.ravel()[places])
+
+
+def _scatter(step: Step, axis: int | None) -> Tensor:
+    places = _addressed(step, axis).ravel()
+    if step.attributes.get("reduction", b"none") != b"none" or len(np.unique(places)) < len(places):
+        raise InputError("it writes to one entry more than once; write that with Add")
+    sources = np.arange(step[0].size)
+    sources[places] = step[0].size + np.arange(step[2].size)
+    both = tensors.joined([reshaped(step[0], [-1]), reshaped(step[2], [-1])], 0)
+    return moved(both, lambda values: values[sources].reshape(step[0].shape))
 
 
 def _slice(step: Step) -> Tensor:
@@ -437,6 +465,10 @@ RULES: dict[str, Rule] = {
     "Slice": Rule(_slice, "starts ends axes"),
     "Split": Rule(_split, "axis split num_outputs"),
     "Gather": Rule(lambda s: _taken(s[0], s.fixed(1), s.attributes.get("axis", 0)), "axis"),
+    "GatherElements": Rule(lambda s: _gather(s, s.attributes.get("axis", 0)), "axis"),
+    "GatherND": Rule(lambda s: _gather(s, None), "batch_dims"),
+    "ScatterElements": Rule(lambda s: _scatter(s, s.attributes.get("axis", 0)), "axis reduction"),
+    "ScatterND": Rule(lambda s: _scatter(s, None), "reduction"),
     "Pad": Rule(_pad, "mode pads value"),
     "ai.onnx.ml.ArrayFeatureExtractor": Rule(lambda s: _taken(s[0], s.fixed(1).ravel(), -1)),
 }
