@@ -19,7 +19,7 @@ from tanhbound.formulas.tree import Node
 Span = tuple[fmpq, fmpq]
 
 # A range is sought to one part in this many of its width, and its ends are cut to this many bits of that width.
-_RANGE_PARTS, _END_BITS = 512, 40
+_RANGE_PARTS, _END_BITS = 4096, 40
 # A form that is larger than this in bits, or spans less, would need too long a fraction.
 _MOST_BITS = 4096
 # A margin is at most this share of the way to where the function fails. It shrinks by as much until that holds.

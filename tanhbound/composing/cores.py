@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from fractions import Fraction
 from functools import cache, lru_cache
@@ -11,6 +12,7 @@ from tanhbound.composing.sums import (
     as_product,
     as_sum,
     direction,
+    multiplied,
     quotient,
     sign,
     times,
@@ -91,7 +93,11 @@ def _next_inward(node: Node) -> Iterator[Node]:
     if node not in terms:
         yield from terms
     elif node.operation in ("product", "power"):
-        for base, exponent in as_product(node)[1].items():
+        factors = as_product(node)[1]
+        whole = all(exponent.denominator == 1 for exponent in factors.values())
+        if whole and (common := math.gcd(*map(int, factors.values()))) > 1:
+            yield direction(multiplied({base: exponent / common for base, exponent in factors.items()}))[1]
+        for base, exponent in factors.items():
             if exponent % 2 == 0 and tree.power(base, 2) is not node:
                 yield direction(tree.power(base, 2))[1]
             yield direction(base)[1]

@@ -19,13 +19,15 @@ from tanhbound.analysis.intervals import UnboundedError
 from tanhbound.analysis.majorants import majorant
 from tanhbound.analysis.ranges import Cell
 from tanhbound.analysis.seminorms import DerivativeBounds, polynomial_degree
-from tanhbound.analysis.series import coefficients
+from tanhbound.analysis.series import coefficients, taylor_coefficients
 from tanhbound.composing.blueprint import Block, Blueprint, Form, centred, unit_cell
 from tanhbound.composing.sums import CACHED_NODES
 from tanhbound.formulas.balls import BALLS, precision
 from tanhbound.formulas.tree import Node
+from tanhbound.theory.polynomials import chebyshev_peak
 
 _CHECKED_POINTS = 2
+_EXPANDED_DEGREE = 32
 
 
 class Outcome(NamedTuple):
@@ -53,8 +55,25 @@ def _majorant(root: Node, cell: Cell, order: int, bits: int, quick: bool) -> lis
         return [bounds.seminorm(each) / math.factorial(each) for each in range(order + 1)]
 
 
+def _polynomial_majorant(root: Node, degree: int, order: int, bits: int) -> list[arb]:
+    """On [−1, 1], from its Chebyshev coefficients, as 2ⁿyⁿ = Σ_j C(n, j) T_|n−2j|(y)."""
+    with precision(bits, degree + 1):
+        series = [arb(0)] * (degree + 1)
+        for power, term in enumerate(taylor_coefficients(root, arb(0))):
+            for lower in range(power + 1):
+                series[abs(power - 2 * lower)] += term * math.comb(power, lower) / 2**power
+        return [
+            sum((abs(term) * chebyshev_peak(own, each) for own, term in enumerate(series)), arb(0)).upper()
+            / math.factorial(each)
+            for each in range(order + 1)
+        ]
+
+
 @lru_cache(CACHED_NODES)
 def _function_majorant(function: Node, box: Cell, order: int, bits: int, quick: bool) -> list[arb]:
+    """Of the centred function."""
+    if len(box) == 1 and (degree := polynomial_degree(function)) and degree <= _EXPANDED_DEGREE:
+        return _polynomial_majorant(centred(function, box), degree, order, bits)
     return _majorant(centred(function, box), unit_cell(len(box)), order, bits, quick)
 
 

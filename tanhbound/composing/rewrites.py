@@ -73,6 +73,13 @@ def sech_by_tanh(term: Node) -> Iterator[Node]:
             return
 
 
+def gudermannian(term: Node) -> Iterator[Node]:
+    """atan(exp u) = π/4 + atan(tanh(u/2)), which needs atan on [−1, 1] only."""
+    if term.operation == "atan" and term.operands[0].operation == "exp":
+        half = tree.scaled(_HALF, term.operands[0].operands[0])
+        yield tree.scaled(_HALF * _HALF, tree.PI) + function("atan", function("tanh", half))
+
+
 def waves_added(term: Node) -> Iterator[Node]:
     """A product of sines and cosines as a sum of them, by Euler's formula."""
     coefficient, factors = as_product(term)
@@ -115,6 +122,6 @@ def gentlest_kink(term: Node, order: int) -> Iterator[Node]:
 
 
 def rewritings(term: Node, order: int) -> Iterator[Node]:
-    for rule in (logistic, sech_by_tanh, waves_added, multiplied_out):
+    for rule in (logistic, sech_by_tanh, gudermannian, waves_added, multiplied_out):
         yield from rule(term)
     yield from gentlest_kink(term, order)

@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import cache
 
 from tanhbound.arithmetic.printing import exact_text
-from tanhbound.composing.sums import as_sum, times
+from tanhbound.composing.sums import as_product, as_sum, times
 from tanhbound.formulas import tree
 from tanhbound.formulas.tree import ZERO, Node
 
@@ -37,10 +37,11 @@ def _raised(base: _Text, exponent: Fraction) -> _Text:
 
 
 def _signed_terms(node: Node) -> list[tuple[Fraction, Node]]:
-    """Rational multiples that add up to the node, with the constant last."""
+    """Rational multiples that add up to the node, the highest powers first and the constant last."""
     constant, terms = as_sum(node)
     found: list[tuple[Fraction, Node]] = []
-    for part in (*(times(weight, term) for term, weight in terms.items()), constant):
+    ordered = sorted(terms, key=lambda term: (sorted(term.axes), -sum(as_product(term)[1].values())))
+    for part in (*(times(terms[term], term) for term in ordered), constant):
         if part.operation == "sum":
             found += zip((*part.numbers[1:], part.numbers[0]), (*part.operands, tree.ONE), strict=True)
         elif part is not ZERO:
