@@ -18,12 +18,12 @@ from tanhbound.composing.identities import Part
 from tanhbound.composing.kinds import FIRST, FIXED, Kind, block_steps, product_of
 from tanhbound.composing.proof import propagated
 from tanhbound.composing.wiring import Layout, Linear, Unit, wired
-from tanhbound.construction.blocks import check_size
 from tanhbound.construction.exact import composed, network_of, with_digits
 from tanhbound.construction.joining import constants_of, joined
 from tanhbound.construction.limit_blocks import StandIn, limit_block
 from tanhbound.construction.narrow import build_narrow
 from tanhbound.construction.plan import Built, NotBuiltError, Plan
+from tanhbound.construction.sizes import check_size
 from tanhbound.construction.stacked import build_stacked
 from tanhbound.formulas import tree
 from tanhbound.formulas.arrays import Array, elementwise, fractions

@@ -20,8 +20,8 @@ from tanhbound.analysis.series import STRIP, STRIP_BOUND, tanh_coefficients
 from tanhbound.arithmetic.search import first_true
 from tanhbound.composing.blueprint import Block
 from tanhbound.composing.kinds import Kind, top_part
-from tanhbound.construction.blocks import check_size
 from tanhbound.construction.exact import midpoint
+from tanhbound.construction.sizes import check_size
 from tanhbound.deadlines import check_time
 from tanhbound.formulas.arrays import Array, elementwise
 from tanhbound.formulas.balls import BALLS, magnitude, precision, rational
