@@ -132,8 +132,8 @@ FORMS = {
         {"i": [[2], [0]], "j": [[0], [-2]]},
     ),
     "assignment by elements": (
-        BATCH + "t = Concat<axis=0>(n, one) i = Expand(one, t) j = Add(i, i) s = Sin(x) "
-        "u = GatherElements<axis=1>(s, j) y = ScatterElements<axis=1>(x, i, u)",
+        BATCH + "t = Concat<axis=0>(n, one) i = Expand(one, t) j = Add(i, i) w = Sin(x) "
+        "u = GatherElements<axis=1>(w, j) y = ScatterElements<axis=1>(x, i, u)",
         {"zero": [0], "one": [1]},
     ),
     "a node that nothing needs": ("f = Floor(x) y = Sin(x)", {}),

@@ -202,7 +202,7 @@ def _addressed(step: Step, axis: int | None) -> Array:
     if axis is None:
         tensors.check_size([*indices.shape[:-1], *places.shape[indices.shape[-1] :]])
         return np.asarray(places[tuple(np.moveaxis(indices, -1, 0))])
-    grid = list(np.indices(indices.shape, sparse=True))
+    grid: list[Array] = list(np.indices(indices.shape, sparse=True))
     grid[axis] = indices
     return np.asarray(places[tuple(grid)])
 
