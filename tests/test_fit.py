@@ -1,3 +1,4 @@
+import pickle
 from pathlib import Path
 
 import mpmath as mp
@@ -7,7 +8,7 @@ import pytest
 from oracles import function_of, network_function, worst
 
 import tanhbound
-from tanhbound.fitting import fitter
+from tanhbound.certificates import assessment
 from tanhbound.fitting.neurons import Neurons
 from tanhbound.theory.counts import multi_indices_up_to
 
@@ -117,5 +118,11 @@ def test_a_spike_that_the_samples_miss_is_never_called_a_success():
 
 
 def test_success_counts_the_rounding(monkeypatch):
-    monkeypatch.setattr(fitter, "rounding_error_bound", lambda network, problem: tanhbound.size(1).eps.value)
-    assert not tanhbound.fit("1e-2", f="x", timeout=0.3).proved
+    monkeypatch.setattr(assessment, "running_errors", lambda *arguments: np.ones(1))
+    assert not tanhbound.fit("1e-2", f="x", timeout=0.3)
+
+
+def test_a_fit_that_is_not_proved_is_false_and_pickles():
+    for eps, timeout, proved in (("1e-2", 60, True), ("1e-9", 1e-9, False)):
+        result = pickle.loads(pickle.dumps(tanhbound.fit(eps, f="sin(3x)", norm="L2", timeout=timeout)))
+        assert bool(result) is proved and len(repr(result)) < 80 and ("proved" in repr(result)) is proved

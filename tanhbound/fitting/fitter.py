@@ -4,59 +4,50 @@ from __future__ import annotations
 
 import math
 import time
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from tanhbound.arithmetic.real import Real
-from tanhbound.certificates.certificate import Certificate, prove, rounding_error_bound
+from tanhbound.certificates.assessment import Assessment, assess
+from tanhbound.certificates.bounds import GRACE_SECONDS, Request
+from tanhbound.certificates.references import Reference
 from tanhbound.deadlines import OutOfTimeError, Progress
 from tanhbound.errors import InputError
 from tanhbound.fitting.growth import Grower
 from tanhbound.fitting.workshop import Candidate, Workshop
 from tanhbound.formulas.numbers import Number
 from tanhbound.networks.network import Network
-from tanhbound.networks.statement import with_problem
 from tanhbound.problem.problem import Problem
 from tanhbound.proofs.elementary import float_work
+from tanhbound.sizing.norms import largest_error_allowed
 
-# What the last certificate may take once time is up.
-_GRACE_SECONDS = 3
+# The share of the time that is kept for certifying the closest network, and the most that is.
+_KEPT_SHARE, _KEPT_SECONDS = 0.2, 6
 _MOST_VARIABLES = 3
 _LARGEST_VALUE = {"float64": 1e100, "float32": 1e30}
 
 
-@dataclass(frozen=True)
-class Found:
-    """A network with its certificate, and the bound on its rounding, which is None if it may overflow."""
-
+class Found(NamedTuple):
     network: Network
-    certificate: Certificate
-    rounding_error_bound: Real | None
-
-    def meets(self, tolerance: Real) -> bool:
-        rounding = self.rounding_error_bound
-        return rounding is not None and (self.certificate.upper + rounding).certainly_at_most(tolerance)
-
-
-def certified(network: Network, problem: Problem, tolerance: Real, deadline: float) -> Found:
-    """The one rule of success: the certificate plus the bound on rounding is within the tolerance."""
-    rounding = rounding_error_bound(network, problem)
-    room = tolerance - rounding if rounding is not None and rounding.certainly_below(tolerance) else None
-    return Found(with_problem(network, problem), prove(network, problem, tolerance=room, deadline=deadline), rounding)
+    assessment: Assessment
 
 
 class Fitter:
-    def __init__(self, problem: Problem, eps: Number, dtype: str, max_weight: Real | None, deadline: float) -> None:
+    def __init__(
+        self, problem: Problem, reference: Reference, eps: Number, dtype: str, max_weight: Real | None, deadline: float
+    ) -> None:
         if problem.d > _MOST_VARIABLES:
             raise InputError(
                 f"--d: fit takes up to {_MOST_VARIABLES} free variables, not {problem.d}; fix some, as in --domain t=0"
             )
-        self.problem, self.eps, self.deadline = problem, eps, deadline
+        self.problem, self.reference, self.eps, self.deadline = problem, reference, eps, deadline
         largest = _LARGEST_VALUE[dtype]
         cap = None if max_weight is None else min(-float(-max_weight), largest)
+        kept = min(_KEPT_SECONDS, _KEPT_SHARE * (deadline - time.monotonic()))
+        tolerance = min(float(largest_error_allowed(problem, eps.value)), largest)
         with float_work():
-            self.shop = shop = Workshop(problem, min(float(eps.value), largest), dtype, cap, deadline)
+            self.shop = shop = Workshop(problem, tolerance, dtype, cap, deadline - kept)
         reach = max(np.abs(shop.sampler.pool.values).max(), np.abs(shop.stretch).max(), np.abs(shop.middle).max())
         if not reach < largest:
             raise InputError(
@@ -73,6 +64,10 @@ class Fitter:
         nothing = Network.dense([(np.zeros((1, len(problem.box.inputs))), [0.0]), ([[0.0]], [0.0])], dtype=dtype)
         self.closest = Candidate(zeros, nothing, zeros, math.inf)
 
+    def _assessed(self, network: Network, deadline: float) -> Found:
+        request = Request(tolerance=self.eps.value, deadline=deadline)
+        return Found(network, assess(network, self.reference, self.problem, request, exact=False, each_part=False))
+
     def _offer(self, candidate: Candidate) -> bool:
         if self.progress:
             note = f", narrowest certified {self.found.network.widths[0]}" if self.found else ""
@@ -80,11 +75,13 @@ class Fitter:
         for _ in range(4):
             if candidate.score > self.shop.tolerance:
                 break
-            found = certified(candidate.network, self.problem, self.eps.value, self.deadline + _GRACE_SECONDS)
-            if found.meets(self.eps.value):
+            found = self._assessed(candidate.network, self.deadline)
+            if found.assessment.verdict == "proved":
                 self.found = found
                 return True
-            self.shop.sampler.add_to_pool([float(each.value) for each in found.certificate.at])
+            if not (worst := found.assessment.certificate.at):
+                break
+            self.shop.sampler.add_to_pool([float(each.value) for each in worst])
             candidate = self.shop.levelled(candidate.hidden)
         if self.shop.tolerance < candidate.score < self.closest.score:
             self.closest = candidate
@@ -102,6 +99,6 @@ class Fitter:
             ending = "it was interrupted"
         except np.linalg.LinAlgError:
             ending = "the least-squares problem broke down"
-        return self.found or certified(
-            self.closest.network, self.problem, self.eps.value, time.monotonic() + _GRACE_SECONDS
-        ), ending
+        now = time.monotonic()
+        deadline = min(max(self.deadline, now + GRACE_SECONDS), now + _KEPT_SECONDS)
+        return self.found or self._assessed(self.closest.network, deadline), ending

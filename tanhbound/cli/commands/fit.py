@@ -14,6 +14,7 @@ from tanhbound.cli.output import ANSWERED, UNDECIDED, progress_bar, write_json
 @shared.eps_option
 @shared.output_option
 @shared.formula_options
+@shared.norm_options
 @shared.option(
     "--dtype", "TYPE", "float64 (the default) or float32.", shell_complete=shared.completing(["float64", "float32"])
 )
@@ -22,6 +23,7 @@ from tanhbound.cli.output import ANSWERED, UNDECIDED, progress_bar, write_json
 @shared.timeout_option(limits.FIT_SECONDS)
 @shared.plot_option
 @shared.format_options
+@shared.problem_option
 def fit(**options: Any) -> int:
     """Find a narrow float network, and certify it.
 
@@ -32,11 +34,18 @@ def fit(**options: Any) -> int:
       tanhbound fit --f "sin(2*pi*x)" --eps 1e-6 -o sine.onnx
       tanhbound fit --f "exp(-x^2-y^2)" --eps 1e-3 --dtype float32 -o bell.npz
     """
+    from tanhbound.certificates.certificate import NoBoundError
     from tanhbound.cli import certificates
 
     form = shared.take_format(options)
-    with progress_bar("Fitting") as progress:
-        result = tanhbound.fit(progress=progress, **options)
+    try:
+        with progress_bar("Fitting") as progress:
+            result = tanhbound.fit(progress=progress, **options)
+    except NoBoundError as obstacle:
+        if form.json:
+            write_json({"verdict": "undecided", "reason": str(obstacle)})
+        click.echo(f"Undecided: {obstacle}", err=True)
+        return UNDECIDED
     network, digits, guaranteed = result.network, form.digits, result.guaranteed.results
     if form.json:
         write_json(
@@ -60,7 +69,7 @@ def fit(**options: Any) -> int:
         rows = [
             *problem_facts(result.problem, result.eps),
             ("Width", f"{result.width}, {found}"),
-            ("Theorems", f"guarantee widths: {promised}" if promised else "none applies to this target"),
+            ("Theorems", f"guarantee widths: {promised}" if promised else "none was found to apply"),
             *certificates.certificate_facts(result.certificate, result.problem, digits),
             certificates.rounding_fact(result.rounding_error_bound, network.dtype, digits),
             ("Weights", f"up to {round_up(network.max_weight, 3)}"),
