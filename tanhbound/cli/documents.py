@@ -16,6 +16,7 @@ Document = dict[str, object]
 Figure = int | float | str
 
 
+@lru_cache(maxsize=1)
 def up(value: RealLike, digits: int) -> Figure:
     return round_up(value, digits).json()
 

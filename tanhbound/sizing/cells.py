@@ -6,6 +6,7 @@ rectangle of (N, s) is at a corner, and branch and bound finds the true optimum.
 
 from __future__ import annotations
 
+import math
 from abc import abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
@@ -40,6 +41,10 @@ class CellMethod(Theorem):
     def stretches(self) -> Iterator[Stretch]:
         """Rising ranges of s, on each of which the bound rises and then falls."""
 
+    def rough_log_bound(self, cells: int, smoothness: int) -> float:
+        """A quick figure below the logarithm of the bound. It only spares the search some sizes that fail."""
+        return -math.inf
+
     @cached_property
     def support(self) -> tuple[Span, ...] | None:
         return self.problem.unit_support()
@@ -60,6 +65,15 @@ class CellMethod(Theorem):
     @cached_property
     def floor_rank(self) -> Callable[[int, int], Rank]:
         return lru_cache(CACHE_SIZE)(lambda cells, order: self.rank(self.floor_widths(cells, order), order))
+
+    @cached_property
+    def most_cells(self) -> Callable[[int, Rank, int], int]:
+        """The greatest N at which an s could beat a rank, given a guess. A sweep asks the same again and again."""
+
+        def search(smoothness: int, rank: Rank, guess: int) -> int:
+            return last_true(lambda cells: self.floor_rank(cells, smoothness) < rank, self.least_cells, None, guess)
+
+        return lru_cache(CACHE_SIZE)(search)
 
     def _narrowest(self, tolerance: Real) -> tuple[int, int]:
         self._last_answer = _NarrowestSearch(self, tolerance, self._last_answer).run()
@@ -88,6 +102,7 @@ def _bisect(stretch: Stretch, promising: Callable[[int, int], bool], visit: Call
 class _NarrowestSearch:
     def __init__(self, method: CellMethod, tolerance: Real, hint: tuple[int, int] | None) -> None:
         self.method, self.tolerance, self.fewest = method, tolerance, method.least_cells
+        self.log_tolerance = tolerance.log_estimate()
         # A sweep's last answer is a good start, unless the tolerance has jumped far past it.
         if hint and self.meets(hint[1], 2 * hint[0]):
             self.start(hint[1], hint[0] if hint[0].bit_length() <= 20 else None)
@@ -98,6 +113,8 @@ class _NarrowestSearch:
         return self.method.estimate(cells, smoothness).bound
 
     def meets(self, smoothness: int, cells: int) -> bool:
+        if self.method.rough_log_bound(cells, smoothness) > self.log_tolerance:
+            return False
         return self.method.estimate(cells, smoothness).meets(self.tolerance, cells)
 
     def meets_up_to(self, smoothness: int, most: int) -> bool:
@@ -146,8 +163,7 @@ class _NarrowestSearch:
 
     def most_cells(self, smoothness: int) -> int:
         """The greatest N at which this s could still beat the best."""
-        rank = self.method.floor_rank
-        return first_true(lambda cells: rank(cells, smoothness) >= self.best_rank, self.fewest, None, self.best[0]) - 1
+        return self.method.most_cells(smoothness, self.best_rank, self.best[0])
 
     def promising(self, low: int, high: int) -> bool:
         most = self.most_cells(low)

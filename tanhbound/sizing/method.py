@@ -88,11 +88,14 @@ def positive_seminorm(problem: Problem, order: int, stand_in: Real) -> Real:
     return seminorm if seminorm.upper_dyadic()[0] else stand_in
 
 
+# `narrow` and `stacked` ask these two the same questions, one after the other.
+@lru_cache(maxsize=1)
 def printable_bound(bound: Real, tolerance: Real) -> Real:
     """A bound that meets the tolerance. One so close that rounding it up would pass the tolerance is replaced by it."""
     return bound if (bound * _HAIR_MORE).certainly_below(tolerance) else tolerance
 
 
+@lru_cache(maxsize=1)
 def short_delta(bare: Real, tolerance: Real, bits: int) -> Real:
     """A δ of one digit with (1+δ)·bare ≤ tolerance, given that bare < tolerance."""
     if (bare * _ROOMY_FACTOR).certainly_at_most(tolerance):

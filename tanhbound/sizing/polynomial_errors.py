@@ -36,7 +36,11 @@ class PolynomialErrors:
 
     def constant_within(self, limit: Real | None) -> Real | None:
         """The error of the best known constant, if that is at most the limit."""
-        if not self._constant and (found := self.problem.target.constant(self.problem.box, self.problem.k, limit)):
+        target, box, k = self.problem[:3]
+        # A class's constant is cheap, so it is found once and for all.
+        if not self._constant and (
+            found := target.constant(box, k, None if isinstance(target, SmoothClass) else limit)
+        ):
             self._constant = found.error
         return self._constant if self._constant and (not limit or self._constant.certainly_at_most(limit)) else None
 
@@ -132,7 +136,8 @@ class PolynomialErrors:
             yield falling_route(partial(self._best_jackson_bound, target), self._lowest_jackson_order(k + 1))
         elif isinstance(target, ListedTarget):
             orders = target.orders if target.finite_smoothness else target.orders[: polynomials.JACKSON_ORDERS + 1]
-            for order in (order for order in orders[::-1] if order > k):
+            # In several variables, item 6 always beats item 7 at r = 1.
+            for order in (order for order in orders[::-1] if order > (1 if several else k)):
                 yield falling_route(partial(self._jackson_bound, order), self._lowest_jackson_order(order), order - k)
         if several and target.seminorm(1) is not None:
             yield falling_route(self._korovkin_bound, 1, decay=1)

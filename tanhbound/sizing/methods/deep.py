@@ -15,6 +15,9 @@ from tanhbound.sizing.cells import CellMethod
 from tanhbound.sizing.method import CACHE_SIZE, Estimate
 from tanhbound.theory import theorem
 
+# Far more than floats lose in a logarithm.
+_LOG_MARGIN = 1e-9
+
 
 class Deep(CellMethod):
     name = "deep"
@@ -54,6 +57,16 @@ class Deep(CellMethod):
         """𝒞 at order s, for the target pulled back to the unit cube."""
         d, k, longest = self.problem.d, self.problem.k, self.problem.box.longest
         return lru_cache(CACHE_SIZE)(lambda s: self.unit_constant(d, k, s, longest**s * self.seminorm(s)))
+
+    @cached_property
+    def _log_constant(self) -> Callable[[int], float]:
+        return lru_cache(CACHE_SIZE)(lambda s: self.constant(s).log_estimate())
+
+    def rough_log_bound(self, cells: int, smoothness: int) -> float:
+        if self.problem.k:
+            return -math.inf
+        gain, loss = smoothness * math.log(cells), self._log_constant(smoothness)
+        return loss - gain - _LOG_MARGIN * (1 + abs(loss) + gain)
 
     @cached_property
     def norm(self) -> Real:

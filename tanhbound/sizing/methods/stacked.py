@@ -1,6 +1,7 @@
 """The stacked theorem of `docs/stacked.md`."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
 from tanhbound.arithmetic.real import Real
 from tanhbound.arithmetic.search import last_true
@@ -8,6 +9,8 @@ from tanhbound.sizing.method import Guarantee, rooms
 from tanhbound.sizing.one_polynomial import PolynomialMethod
 from tanhbound.theory.counts import parameter_count
 from tanhbound.theory.stacked import Steps, best_steps, stacked_widths, steps_within
+
+_rooms = lru_cache(maxsize=1)(rooms)
 
 
 class Stacked(PolynomialMethod):
@@ -28,7 +31,7 @@ class Stacked(PolynomialMethod):
         return [steps for steps in found if steps]
 
     def _rooms(self, widths: Sequence[int]) -> list[tuple[int, ...]]:
-        return rooms(widths, self.problem.d, self.hidden_layers)
+        return _rooms(tuple(widths), self.problem.d, self.hidden_layers)
 
     def _last_order_within(self, widths: Sequence[int]) -> int:
         top = 0
