@@ -55,8 +55,9 @@ _HINTS = {
 
 
 class Token(NamedTuple):
-    """`kind` is number, name, index (of a sum), function or symbol. `form` keeps what the text alone would lose:
+    """`kind` is number, name, index (of a sum), function or symbol, or prefix for a derivative that awaits its operand.
 
+    `form` keeps what the text alone would lose:
     "picked" for x[0], "last" for x[:, 1:], "raised" for a superscript, and "unseen" for a bracket that was not typed.
     """
 
@@ -191,7 +192,7 @@ def _join(source: Source, before: Token, token: Token) -> list[Token]:
 
 
 def count_operations(tokens: Sequence[Token]) -> int:
-    return sum(token.kind == "function" or token.text in "+-*/^@" for token in tokens)
+    return sum(token.kind in ("function", "prefix") or token.text in "+-*/^@" for token in tokens)
 
 
 def check_size(source: Source, tokens: Sequence[Token]) -> None:

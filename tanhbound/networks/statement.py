@@ -14,8 +14,9 @@ from tanhbound.networks.network import Network, SavedProblem
 from tanhbound.problem.box import Axis, Box, RangesLike, read_axes, read_identifier
 from tanhbound.problem.equations import Equations
 from tanhbound.problem.formula import FormulaTarget
-from tanhbound.problem.inputs import NAME_EACH, TIME, WrittenFormula, name_slots, position
+from tanhbound.problem.inputs import NAME_EACH, TIME, WrittenFormula, name_slots
 from tanhbound.problem.lets import Lets, PairsLike
+from tanhbound.problem.names import position
 from tanhbound.problem.norms import Norm, read_measure
 from tanhbound.problem.problem import FormulaOptions, Problem, is_given
 from tanhbound.problem.written_equations import EquationOptions, TextsLike, WrittenEquations, read_texts

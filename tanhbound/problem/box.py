@@ -23,6 +23,8 @@ from tanhbound.theory.localised import Span
 RangeLike = str | Sequence[NumberLike]
 RangesLike = RangeLike | Sequence[RangeLike] | Mapping[str, RangeLike | NumberLike]
 _OUTWARD_BITS = 128
+# In -1e-3-1, the third dash is the one that may stand for a colon.
+_DASHES_TRIED = 6
 
 
 class Axis(NamedTuple):
@@ -124,7 +126,7 @@ def refuse_dashed_range(name: str, text: str, option: str) -> None:
     """t=0-1 may be a range or the number −1."""
     inner = text.translate(LOOKALIKES).strip()
     for whole in (inner, inner[1:-1]) if inner.startswith("(") else (inner,):
-        for dash in islice(re.finditer("-", whole), limits.FORMULA_OPERATIONS):
+        for dash in islice(re.finditer("-", whole), _DASHES_TRIED):
             try:
                 low, high = (read_number(end, option) for end in (whole[: dash.start()], whole[dash.end() :]))
             except InputError:

@@ -17,8 +17,9 @@ from tanhbound.formulas.rewriting import substituted
 from tanhbound.formulas.tokens import Source, Token
 from tanhbound.formulas.tree import Node
 from tanhbound.problem.box import Box
-from tanhbound.problem.inputs import TIME, named_nodes
+from tanhbound.problem.inputs import TIME
 from tanhbound.problem.lets import Lets
+from tanhbound.problem.names import named_nodes
 from tanhbound.problem.notation import APPLIED, NORMAL
 from tanhbound.theory.counts import MultiIndex
 

@@ -9,6 +9,7 @@ from functools import cache
 from typing import NamedTuple
 
 from tanhbound.analysis.ranges import resolve_kinks
+from tanhbound.deadlines import check_time
 from tanhbound.formulas import tree
 from tanhbound.formulas.balls import precision
 from tanhbound.formulas.derivatives import derivative
@@ -81,6 +82,7 @@ def _may_bend(node: Node) -> bool:
 
 def piece_at(source: Source, equation: Equation, place: Place) -> Piece:
     """Proves that all of the equation that involves no unknown is defined at the place, or refuses it."""
+    check_time()
     free = place.box.dimension
     inputs = [*place.box.input_nodes(), *(tree.variable(free + each) for each in range(len(equation.unknowns)))]
 
@@ -148,7 +150,10 @@ class Equations:
 
 def _face(piece: Piece, partial: Callable[[Unknown], Node]) -> Face:
     box, local = piece.place.box, piece.local
-    unknowns = [substituted(partial(unknown), box.input_nodes()) for unknown in local.unknowns]
+    nodes, unknowns = box.input_nodes(), []
+    for unknown in local.unknowns:
+        check_time()
+        unknowns.append(substituted(partial(unknown), nodes))
     inputs = [*map(tree.variable, range(box.dimension)), *unknowns]
     conditions = dict.fromkeys((substituted(each.node, inputs), each.requirement) for each in local.conditions)
     return Face(box, substituted(local.root, inputs), tuple(conditions))

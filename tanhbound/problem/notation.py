@@ -7,12 +7,23 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Sequence
+from functools import cached_property
 
 from tanhbound import limits
 from tanhbound.errors import InputError
-from tanhbound.formulas.tokens import SUPERSCRIPTS, Source, Token, bracketed, canonical_name, joined, partner, scan
-from tanhbound.problem.inputs import LETTERS, position, readings
+from tanhbound.formulas.tokens import (
+    SUPERSCRIPTS,
+    Source,
+    Token,
+    bracketed,
+    canonical_name,
+    check_size,
+    joined,
+    partner,
+    scan,
+)
 from tanhbound.problem.lets import Lets
+from tanhbound.problem.names import LETTERS, position, readings
 
 NORMAL = "n"
 # The call that u(x, t) becomes, so that its arguments can be checked once the inputs are known.
@@ -28,10 +39,6 @@ _PARTIAL = re.compile(rf"∂(?P<before>{_POWER})?(?P<subscript>{_SUBSCRIPT})(?P<
 _PRIMES = re.compile("['\"‴⁗]+")
 _PRIME_ORDERS = {"'": 1, '"': 2, "‴": 3, "⁗": 4}
 _SPELLINGS = "type u_x, du/dx, d^2u/dx^2, or diff(EXPR, x)"
-
-
-def _order(power: str | None) -> int:
-    return int(re.sub(r"[\s^*]", "", power.translate(SUPERSCRIPTS))) if power else 1
 
 
 def _call(name: str, operand: Sequence[Token], arguments: Sequence[str], place: int) -> list[Token]:
@@ -62,8 +69,12 @@ class _Scanner:
         self.variables = self.inputs | {NORMAL}
         variable = rf"[xX]_?[0-9]+|{_any_of(self.variables)}"
         self.factor = re.compile(rf"[d∂]\s*(?P<variable>{variable})(?P<power>{_POWER}|[0-9](?![0-9.]))?")
+
+    @cached_property
+    def quotient(self) -> re.Pattern[str]:
+        """du/dx and its kin. Each factor below is atomic, or dx1dx1… would be tried in exponentially many ways."""
         factor = "(?>" + re.sub(r"\?P<\w+>", "?:", self.factor.pattern) + ")"
-        self.quotient = re.compile(
+        return re.compile(
             rf"[d∂](?P<order>{_POWER}|[0-9])?\s*(?P<subject>{_any_of(self.subjects)})?\s*/\s*"
             rf"(?P<below>\(\s*{factor}(?:\s*\*?\s*{factor})*\s*\)|{factor}(?:\s*{factor})*(?![{_LETTER}]))"
         )
@@ -71,18 +82,26 @@ class _Scanner:
     def ambiguous(self, place: int, spellings: str) -> InputError:
         return self.source.error(place, f"this is ambiguous: {spellings}")
 
+    def order(self, power: str | None, place: int) -> int:
+        order = int(re.sub(r"[\s^*]", "", power.translate(SUPERSCRIPTS))) if power else 1
+        if not 1 <= order <= limits.DERIVATIVE_ORDER:
+            raise self.source.error(
+                place, f"the order of a derivative runs from 1 to the limit of {limits.DERIVATIVE_ORDER}"
+            )
+        return order
+
     def __call__(self, text: str, place: int, tokens: list[Token]) -> int | None:
         if match := _OPERATOR.match(text, place):
             if match[1] in self.defined:
                 raise self.ambiguous(place, f"{match[1]} is also a name of yours; rename it")
             tokens.append(Token("function", match[1].lower(), place))
-        elif match := self.quotient.match(text, place):
+        elif text[place] in "d∂" and (match := self.quotient.match(text, place)):
             tokens += self.leibniz(match)
         elif match := _LAPLACIAN.match(text, place):
             tokens += self.laplacians(match)
         elif match := _PARTIAL.match(text, place):
-            variables = self.listed(match["subscript"], place) * _order(match["before"]) * _order(match["after"])
-            tokens.append(Token("prefix", " ".join(_along(variables)) or "0", place))
+            repeats = self.order(match["before"], place) * self.order(match["after"], place)
+            tokens.append(Token("prefix", " ".join(_along(self.listed(match["subscript"], place) * repeats)), place))
         elif match := _PRIMES.match(text, place):
             self.differentiate_last(tokens, [str(sum(map(_PRIME_ORDERS.__getitem__, match[0])))], place)
         elif text[place - 1 : place] == ")" and (match := re.compile(_SUBSCRIPT).match(text, place)):
@@ -101,10 +120,10 @@ class _Scanner:
         for factor in self.factor.finditer(match["below"]):
             if f"d{factor['variable']}" in self.defined and factor[0].startswith("d"):
                 raise self.ambiguous(place, f"d{factor['variable']} is also a name of yours; rename it")
-            variables += [canonical_name(factor["variable"])] * _order(factor["power"])
+            variables += [canonical_name(factor["variable"])] * self.order(factor["power"], place)
         if variables == [f"x{match['order']}"] and variables[0] not in self.defined and match["order"] != "1":
-            variables = ["x"] * _order(match["order"])  # d2u/dx2
-        if not variables or len(variables) != _order(match["order"]):
+            variables = ["x"] * self.order(match["order"], place)  # d2u/dx2
+        if len(variables) != self.order(match["order"], place):
             raise self.ambiguous(place, "the orders above and below differ; type d^2u/dx^2, d^2u/dxdy or (du/dx)^2")
         if not match["subject"]:
             return [Token("prefix", " ".join(_along(variables)), place)]
@@ -112,22 +131,21 @@ class _Scanner:
 
     def laplacians(self, match: re.Match[str]) -> list[Token]:
         """Δ, Δ², ∇² or ∇⁴."""
-        place, count = match.start(), _order(match["power"])
+        place, count = match.start(), self.order(match["power"], match.start())
         if match["sign"] in self.defined:
             raise self.ambiguous(place, "Δ is also a name of yours; rename it")
         if match["sign"] == "∇":
             if count % 2:
                 raise self.source.error(place, "vectors are not read; type each part, as in u_x + v_y, or ∇²u")
             count //= 2
-        if not 1 <= count <= limits.DERIVATIVE_ORDER // 2:
-            raise self.source.error(place, f"the order of a derivative runs from 1 to {limits.DERIVATIVE_ORDER}")
         return [Token("prefix", "laplacian", place)] * count
 
     def listed(self, subscript: str, place: int) -> list[str]:
         """The inputs that a subscript lists."""
         ways = readings(re.sub(r"[{} ]", "", subscript), self.variables)
         if len(ways) > 1:
-            raise self.ambiguous(place, f"type {' or '.join(f'diff(u, {_commas(way)})' for way in ways)}")
+            first, second = (", ".join(way) for way in ways)
+            raise self.ambiguous(place, f"type diff(u, {first}) or diff(u, {second})")
         if not ways:
             message = "this subscript does not list inputs; name them with --domain, and type a product as u_x*u"
             raise self.source.error(place, message)
@@ -224,6 +242,7 @@ class _Scanner:
 
     def tokens(self, start: int, stop: int | None) -> list[Token]:
         tokens = scan(self.source, start, stop, self)
+        check_size(self.source, tokens)  # Now, as the work below grows with the square of the size.
         for place in reversed(range(len(tokens))):  # From the right, so that each operand is finished first.
             if tokens[place].kind == "prefix":
                 self.apply_prefix(tokens, place)
@@ -232,10 +251,6 @@ class _Scanner:
             if tokens[place].text in self.outputs:
                 self.refuse_bracketed_order(tokens, place)
         return joined(self.source, tokens)
-
-
-def _commas(names: Sequence[str]) -> str:
-    return ", ".join(names)
 
 
 def equation_tokens(

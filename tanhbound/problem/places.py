@@ -13,8 +13,9 @@ from tanhbound.formulas.numbers import Number
 from tanhbound.formulas.tokens import NAME, Source, canonical_name, tokenize
 from tanhbound.problem.box import Axis, Box, refuse_dashed_range
 from tanhbound.problem.differentiating import Direction
-from tanhbound.problem.inputs import TIME, position
+from tanhbound.problem.inputs import TIME
 from tanhbound.problem.lets import Lets
+from tanhbound.problem.names import position
 
 FACES = 2_000
 _ASSIGNMENT = re.compile(rf"(?<![A-Za-z0-9_.])({NAME})\s*==?")

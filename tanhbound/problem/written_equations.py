@@ -8,16 +8,19 @@ from functools import cache
 from typing import NamedTuple, TypedDict
 
 from tanhbound.errors import InputError, quoted
+from tanhbound.formulas import tree
 from tanhbound.formulas.tokens import Source, Token, bracketed, canonical_name
 from tanhbound.problem.box import Box
 from tanhbound.problem.differentiating import Direction, Equation, read_equation
 from tanhbound.problem.equations import INTERIOR, Equations, Stated, piece_at
-from tanhbound.problem.inputs import LETTERS, inputs_used, position, readings
 from tanhbound.problem.lets import Lets, PairsLike
+from tanhbound.problem.names import LETTERS, inputs_used, position, readings
 from tanhbound.problem.notation import NORMAL, equation_tokens
 from tanhbound.problem.places import FACES, Place, WrittenPlace, input_place
 
 EQUATIONS = 200
+# An equation counts its operations, with its sums and derivatives written out, once for each place where it holds.
+PLACED_NODES = 100_000
 TextsLike = str | Sequence[str]
 
 
@@ -92,7 +95,7 @@ class WrittenEquations:
                 return f"type {output}_{rest} for a derivative, or {'*'.join([output, *ways[0]])} for a product"
             if rest.startswith(tuple(f"{other}_" for other in self.outputs)):
                 return f"for a product, type {output}*{rest}"
-        if re.fullmatch(r"d[0-9]?[A-Za-z]?|grad|div|D|Derivative|nabla|lap|laplace", name):
+        if re.fullmatch(r"d[0-9]?[A-Za-z]?|grad|div|Derivative|nabla|lap|laplace", name):
             return f"the outputs are {', '.join(self.outputs)}; type u_x, du/dx, diff(EXPR, x) or laplacian(EXPR)"
         stem, _, subscript = name.partition("_")
         if stem in self.outputs:
@@ -147,7 +150,13 @@ class WrittenEquations:
         def equation(normal: Direction | None) -> Equation:
             return read_equation(written.source, written.tokens, box, self.outputs, self.lets, normal)
 
-        pieces = [piece_at(written.source, equation(place.normal if has_normal else None), place) for place in places]
+        equations = []
+        for place in places:
+            equations.append(equation(place.normal if has_normal else None))
+            if len(tree.in_order(equations[-1].root)) * len(places) > PLACED_NODES:
+                message = f"written out at all its places, this passes the limit of {PLACED_NODES:,} operations"
+                raise written.source.error(0, message)
+        pieces = [piece_at(written.source, each, place) for each, place in zip(equations, places, strict=True)]
         return Stated(written.text, written.place.text if written.place else INTERIOR, tuple(pieces), written.source)
 
     def on(self, box: Box, periodic_outputs: Sequence[int]) -> Equations:
