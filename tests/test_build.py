@@ -14,8 +14,12 @@ from oracles import box_points, function_of, network_function, printed, real, sa
 
 import tanhbound
 from tanhbound import construction
+from tanhbound.arithmetic.printing import power_of_ten
 from tanhbound.construction import builder
-from tanhbound.construction.plan import Built
+from tanhbound.construction.plan import Built, Plan
+from tanhbound.deadlines import OutOfTimeError, time_limit
+from tanhbound.problem.problem import read_problem
+from tanhbound.sizing.comparison import choose_methods
 from tanhbound.theory.counts import multi_indices, multi_indices_up_to
 
 EPS = Fraction(1, 10**5)
@@ -77,6 +81,15 @@ def test_the_partition_of_unity(order):
         ("narrow", "abs(x-0.25)", "0.05", "", None),
         ("narrow", "3 + 0*x", "1e-3", "", [1]),
         ("narrow", "exp(x)", "1e-45", "", None),
+        ("narrow", "erf(x)", "1e-3", "--domain 30:31", [1]),
+        ("narrow", "2 + sin(9*x)", "10", "--k 1", [1]),
+        ("stacked", "sin(2*pi*x)", "1e-6", "", [4, 5]),
+        ("stacked", "exp(x)", "1e-5", "--domain 1/3:1/2 --k 2", None),
+        ("stacked", "abs(x-0.25)", "0.05", "", None),
+        ("stacked", "abs(x-y)", "0.4", "", None),
+        ("stacked", "sin(3*x+y)/(2+y)", "1e-4", "--k 1", None),
+        ("stacked", "x^2 + y*z", "1e-3", "", [4, 5]),
+        ("stacked", "sqrt(x)", "0.6", "", [1, 1]),
         ("shallow", "x*y", "1e-3", "--k 1 --domain 2:5", None),
         ("shallow", "log(x)", "1e-4", "--k 2 --domain 2:3", None),
         ("deep", "exp(x)", "1e-2", "--k 1 --domain -1:1/3", None),
@@ -94,7 +107,8 @@ def test_saved_networks_meet_their_bounds(run, method, text, eps, options, width
     answer, problem = outcome.json, outcome.json["problem"]
     assert outcome.status == 0 and answer["widths"] == (widths or answer["widths"])
     assert all(map(int.__le__, answer["widths"], promise["widths"]))
-    assert answer["certificate"]["upper"] <= answer["error_bound"] == promise["error_bound"] <= float(eps)
+    assert answer["certificate"]["upper"] <= answer["error_bound"] <= float(eps)
+    assert answer["error_bound"] == pytest.approx(max(float(promise["error_bound"]), float(eps) / 1e20), 1e-11, 0)
     layers = json.loads(Path("n.json").read_text())["layers"]
     every = [Fraction(each) for layer in layers for row in [*layer["weight"], layer["bias"]] for each in row]
     assert answer["nonzero_fraction"] == pytest.approx(np.mean([each != 0 for each in every]), abs=1e-6)
@@ -162,3 +176,16 @@ def test_a_wrong_network_is_never_reported_or_saved(run, tmp_path, monkeypatch):
     outcome = run("build --eps 1e-2 -o n.json --json")
     assert (outcome.status, outcome.json["verdict"]) == (3, "undecided") and not list(tmp_path.iterdir())
     assert run("build --eps 1e-6 --method deep --timeout 1e-9 -o n.json --json").status == 3
+
+
+def test_a_bound_far_below_the_tolerance_does_not_lengthen_the_weights():
+    built = tanhbound.build("0.1", f="exp(-(x-0.25)^2)", domain="100:100.5", k=1, method="deep")
+    assert built.proved and built.witness.bits < 2000
+
+
+@pytest.mark.parametrize("method", ["deep", "shallow", "narrow", "stacked", "spline"])
+def test_every_builder_stops_when_time_is_up(method):
+    (chosen,) = choose_methods(read_problem(f="sin(3*x)"), method, None)
+    plan = Plan(chosen, chosen.narrowest(power_of_ten(-2)), -math.inf)
+    with time_limit(plan.deadline), pytest.raises(OutOfTimeError):
+        builder.BUILDERS[method](plan)

@@ -5,8 +5,8 @@ from __future__ import annotations
 from flint import acb, arb
 
 from tanhbound.analysis.intervals import UnboundedError
+from tanhbound.analysis.remembering import Remembering
 from tanhbound.formulas.balls import BALLS, ball
-from tanhbound.formulas.evaluation import Algebra
 from tanhbound.formulas.primitives import PRIMITIVES
 from tanhbound.formulas.tree import Node
 
@@ -66,4 +66,4 @@ def _apply(node: Node, value: acb) -> acb:
     return result
 
 
-COMPLEX_BALLS = Algebra(lambda value: acb(ball(value)), lambda: acb(arb.pi()), _apply)
+COMPLEX_BALLS = Remembering(lambda value: acb(ball(value)), lambda: acb(arb.pi()), _apply)

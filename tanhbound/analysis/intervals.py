@@ -11,8 +11,8 @@ from functools import reduce
 
 from flint import arb, fmpq
 
+from tanhbound.analysis.remembering import Remembering
 from tanhbound.formulas.balls import ball, rational
-from tanhbound.formulas.evaluation import Algebra
 from tanhbound.formulas.primitives import PRIMITIVES
 from tanhbound.formulas.tree import Node
 
@@ -136,4 +136,4 @@ def _apply(node: Node, value: Interval) -> Interval:
     return Interval(getattr(arb(first), name)(), getattr(arb(last), name)())
 
 
-INTERVALS = Algebra(lambda value: point(_short(rational(value))), lambda: point(arb.pi()), _apply)
+INTERVALS = Remembering(lambda value: point(_short(rational(value))), lambda: point(arb.pi()), _apply)

@@ -150,10 +150,18 @@ class FormulaTarget(ListedTarget):
         last = self.vanishing_order(order) or self.orders[-1]
         return takewhile(lambda stretch: stretch[0] <= last, super().stretches(order, radius))
 
+    def _find_moduli(self, quick: bool) -> dict[Fraction, arb]:
+        floor = arb((1, -2 * _RANGE_BITS))
+        return {rho: max(modulus, floor) for rho, modulus in self._bounds.ellipses(quick).items()}
+
     @cached_in_turn
     def _moduli(self) -> dict[Fraction, arb]:
-        floor = arb((1, -2 * _RANGE_BITS))
-        return {rho: max(modulus, floor) for rho, modulus in self._bounds.ellipses(self._quick).items()}
+        return self._find_moduli(self._quick)
+
+    @cached_in_turn
+    def _series_moduli(self) -> dict[Fraction, arb]:
+        """In one variable, more nodes cost less than sharper ellipses do."""
+        return self._moduli if self._quick or len(self.root.axes) > 1 else self._find_moduli(quick=True)
 
     @cached_in_turn
     def _ellipses(self) -> list[tuple[Fraction, Real]]:
@@ -164,11 +172,11 @@ class FormulaTarget(ListedTarget):
 
     def series_ladder(self, order: int, effort: int = 1) -> Iterator[ChebyshevSeries]:
         """Ever closer series, up to `effort` times the work that sizing spends on one."""
-        if not self._moduli:
+        if not self._series_moduli:
             return iter(())
         from tanhbound.analysis.interpolation import Interpolator  # Loads NumPy, which the paper's methods never need.
 
-        return Interpolator(self.root, self.cell, order, self._moduli, self.bits).ladder(effort)
+        return Interpolator(self.root, self.cell, order, self._series_moduli, self.bits).ladder(effort)
 
     def chebyshev_series(self, order: int) -> Iterator[ChebyshevSeries]:
         if order not in self._ladders:

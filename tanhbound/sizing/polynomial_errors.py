@@ -10,7 +10,7 @@ from tanhbound.arithmetic.search import crossing, first_true
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.targets import ListedTarget, SmoothClass
 from tanhbound.sizing.method import SMALL_SEMINORM, Estimate, positive_seminorm, with_slack
-from tanhbound.sizing.routes import Route, falling_route, seminorm_route, series_route
+from tanhbound.sizing.routes import Route, ellipse_route, falling_route, seminorm_route, series_route
 from tanhbound.theory import polynomials
 from tanhbound.theory.appendix import taylor_factor
 
@@ -104,8 +104,7 @@ class PolynomialErrors:
     def _analytic_routes(self) -> Iterator[Route]:
         if self.problem.target.has_series:
             yield series_route(self.problem)
-        if self.problem.target.ellipses():
-            yield falling_route(self._ellipse_bound, self.problem.k + 1)
+            yield ellipse_route(self.problem, self._ellipse_bound)
 
     def _ellipse_bound(self, smoothness: int) -> Real:
         target, box, k = self.problem[:3]

@@ -91,3 +91,19 @@ def series_route(problem: Problem) -> Route:
         return smallest(errors)
 
     return Route(bound, stretches)
+
+
+def ellipse_route(problem: Problem, bound: Callable[[int], Real]) -> Route:
+    """A bound from the target's ellipses. It cannot beat a sharp series, so it starts where those end."""
+    vanishing = problem.target.vanishing_order(problem.k)
+
+    def stretches(top: int | None) -> Iterator[Stretch]:
+        low, high = problem.k + 1, min(top or limits.SEARCHED_ORDER, limits.SEARCHED_ORDER)
+        high = min(high, vanishing - 1) if vanishing else high
+        ladder = problem.target.chebyshev_series(problem.k)
+        while low <= high and (series := next(ladder, None)):
+            low = max(low, series.sharp_order + 1)
+        if low <= high and problem.target.ellipses():
+            yield low, high
+
+    return Route(bound, stretches)
