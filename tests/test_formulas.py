@@ -206,6 +206,7 @@ def test_a_mangled_power_of_ten_is_refused(text, mend):
         ({"f": "x", "let": "g=foo"}, "'foo' is not known"),
         ({"f": "g40", "let": ["g0=x", *(f"g{n + 1}=g{n}*g{n}" for n in range(40))]}, "limit"),
         ({"norm": "H2", "k": 1}, "drop --k"),
+        ({"f": ["u = x", "v = x"]}, "one formula"),
         ({"norm": "L1"}, "max, L2"),
         ({"relative": "no"}, "true or false"),
     ],

@@ -11,14 +11,14 @@ from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.numbers import NumberLike, read_integer
 from tanhbound.formulas.tokens import read_header
 from tanhbound.networks.network import Network, SavedProblem
-from tanhbound.problem.box import Axis, Box, RangesLike, read_axes, read_identifier
+from tanhbound.problem.box import Axis, Box, read_axes, read_identifier
 from tanhbound.problem.equations import Equations
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.inputs import NAME_EACH, TIME, WrittenFormula, name_slots
 from tanhbound.problem.lets import Lets, PairsLike
 from tanhbound.problem.names import position
 from tanhbound.problem.norms import Norm, read_measure
-from tanhbound.problem.problem import FormulaOptions, Problem, is_given
+from tanhbound.problem.problem import InputOptions, Problem, is_given
 from tanhbound.problem.written_equations import EquationOptions, TextsLike, WrittenEquations, read_texts
 
 DEFAULT_OUTPUT = "u"
@@ -37,16 +37,10 @@ class NetworkFacts(Protocol):
     def input_names(self) -> tuple[str, ...] | None: ...
 
 
-class StatementOptions(EquationOptions, total=False):
+class StatementOptions(InputOptions, EquationOptions, total=False):
     """The options of `certify` that say what is asked, by the same names."""
 
     f: TextsLike | None
-    let: PairsLike | None
-    d: NumberLike | None
-    domain: RangesLike | None
-    k: NumberLike | None
-    norm: str | None
-    relative: bool | None
     output: NumberLike | None
     outputs: TextsLike | None
 
@@ -246,12 +240,6 @@ def read_statement(network: NetworkFacts, *, against: bool = False, **given: Unp
     periodic_outputs = range(network.outputs) if names or chosen is None else [chosen]
     stated = equations.on(box, periodic_outputs) if equations else Equations(box)
     return Statement(box, *measure, tuple(outputs), chosen, targets, stated)
-
-
-def problem_for(network: Network, **options: Unpack[FormulaOptions]) -> Problem:
-    """The problem of a network's first output."""
-    statement = read_statement(network, output=0, **options)
-    return statement.problem(statement.targets[0][1])
 
 
 def with_problem(network: Network, problem: Problem) -> Network:

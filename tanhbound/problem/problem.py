@@ -21,14 +21,17 @@ DEFAULT_FREQUENCY = "2*pi"
 TARGET_OPTIONS = ("a", "analytic", "lipschitz", "seminorm", "f")
 
 
-class FormulaOptions(TypedDict, total=False):
-    f: str | None
+class InputOptions(TypedDict, total=False):
     let: PairsLike | None
     d: NumberLike | None
     domain: RangesLike | None
     k: NumberLike | None
     norm: str | None
     relative: bool | None
+
+
+class FormulaOptions(InputOptions, total=False):
+    f: str | None
 
 
 class ClassOptions(TypedDict, total=False):
@@ -152,7 +155,9 @@ def read_problem(**given: Unpack[ProblemOptions]) -> Problem:
     axes = read_axes(options.get("domain"), "--domain")
     written = None
     if (text := options.get("f")) is not None:
-        if isinstance(text, list | tuple) and len(text) == 1:
+        if isinstance(text, list | tuple):
+            if len(text) > 1:
+                raise InputError("--f: only certify takes a target for each of several outputs; give one formula")
             (text,) = text
         written = WrittenFormula(text, options.get("let"), [axis.name for axis in axes if axis.name])
     elif "let" in options:

@@ -23,7 +23,7 @@ PROBLEM_FILE_BYTES = 10**6
 # so that one file serves several commands.
 _STEERING = frozenset(
     "network activation layers exact eps ratio max_residual max_width method delta depth dtype seed timeout plot "
-    "output json csv digits points property widths N s".split()
+    "output json csv digits points property widths N s max_weight against_activation".split()
 )
 _SYNONYMS = {"file": "network", "from": "source"}
 _FLAGS = frozenset(("relative", "exact", "json", "csv"))
