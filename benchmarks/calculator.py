@@ -9,6 +9,7 @@ HARD = [
     "--eps 1e-6 --a 1e6",
     "--eps 1e-10000 --seminorm 3=1",
     "--eps 1e-10000 --lipschitz 1",
+    "--eps 1e-6 --lipschitz 1 --d 3",
 ]
 FORMULAS = [
     ("exp(-x)*cos(7x)/(2+x)", "0:3", 1),
@@ -23,6 +24,7 @@ FORMULAS = [
     ("cos(x*y+z)/sqrt(1+x+y+z)", "0:1", 10),
     ("exp(-t)*sin(x+y^2)*atan(z)", "0:1", 10),
     ("1/(2+sin(x*y)+z*t)", "0:1", 10),
+    ("sum(sin(n*x)/n^3, n, 1, 200)", "0:pi", 10),
 ]
 
 
