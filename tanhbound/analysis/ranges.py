@@ -60,7 +60,7 @@ def halves(cell: Cell, whole: Cell, axes: Collection[int]) -> tuple[Cell, Cell]:
 
 def _lowest_face(node: Node, cell: Cell) -> Cell:
     """The part of the cell that holds the minimum, as far as the signs of the slopes show."""
-    if len(cell) <= _FEW_AXES:
+    if 0 < len(cell) <= _FEW_AXES:
         for index, slope in partials(INTERVALS, node, intervals(cell), multi_indices_up_to(1, len(cell))).items():
             if any(index) and (slope.low >= 0 or slope.high <= 0):
                 end = cell[index.index(1)][0 if slope.low >= 0 else 1]

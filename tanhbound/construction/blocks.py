@@ -13,8 +13,7 @@ from tanhbound.arithmetic.real import largest, real
 from tanhbound.construction.exact import composed, network_of
 from tanhbound.construction.partitions import bumps, joint_neurons
 from tanhbound.construction.ridges import Block, Demand, polynomial_ridge
-from tanhbound.construction.sizes import check_dyson_size
-from tanhbound.construction.sizes import check_size as check_size
+from tanhbound.construction.sizes import check_dyson_size, check_size
 from tanhbound.construction.sums import homogeneous_block, pair_block, polynomial_block, product_block
 from tanhbound.errors import InputError
 from tanhbound.formulas.arrays import Array
