@@ -45,4 +45,6 @@ def run_rows(path, points):
         dtype = {f"tensor({word})": name for name, word in TYPE_WORDS.items()}[each.type]
         feeds[each.name] = points[:, start : start + width].reshape(-1, *each.shape[1:]).astype(dtype)
         start += width
-    return np.hstack([each.reshape(len(points), -1) for each in runtime.run(None, feeds)]).astype(float)
+    results = runtime.run(None, feeds)
+    assert all(len(each) % len(points) == 0 for each in results)
+    return np.hstack([each.reshape(len(points), -1) for each in results]).astype(float)

@@ -141,6 +141,7 @@ def test_a_network_takes_its_float_type_from_its_arrays(dtype):
 def test_a_network_pickles_and_prints_briefly():
     network = Network.dense(random_layers(0, [1, 200, 200, 1]))
     assert repr(network) == "<Network: 1-200-200-1, tanh, float64>" and len(repr(network.layers)) < 200
+    assert Network.dense(random_layers(0, [1, *[2] * 100, 1])).description == "1-2x100-1, tanh"
     assert pickle.loads(pickle.dumps(network)).graph is network.graph
 
 

@@ -222,6 +222,7 @@ def test_a_network_that_cancels_badly_passes_its_check(tmp_path):
 def test_several_inputs_lend_their_names_and_a_chain_can_be_saved_again(tmp_path):
     body = "c = Concat<axis=1>(x, t) d = Div(c, k) h = Gemm(d, w) a = Tanh(h) p, q = Split<axis=1, num_outputs=2>(a)"
     model = load_network(save(tmp_path, body, "T[N,1] x, T[N,1] t", "q, p", k=4.0, w=(2, 2)))
+    assert load_network(save(tmp_path, "y = Div(x, k)", k=3.0)).has_float_weights
     assert isinstance(model, Network) and (model.input_names, model.description) == (("x", "t"), "2-2, tanh")
     assert "power" in {node.operation for node in tree.in_order(model.graph)}
     assert pickle.loads(pickle.dumps(model)).graph is model.graph

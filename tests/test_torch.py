@@ -87,6 +87,7 @@ FUNCTIONS = {
     ),
     "lengths": lambda m, x: F.normalize(m.net(x)) + x.norm(dim=1, keepdim=True) + x.max(1, keepdim=True).values,
     "where": lambda m, x: torch.where((x > 0) & ~(x >= 0.5), m.net(x), x.sign() * x.clamp(min=-0.2)),
+    "masks": lambda m, x: torch.addcmul(m.net(x).masked_fill(x > 0, 2), (x < 0.3).double(), x, value=3),
     "einsum": lambda m, x: torch.einsum("bi,oi->bo", x, m.net[0].weight) + torch.einsum("bi,bi->b", x, x)[:, None],
     "layout": lambda m, x: F.pad(m.net(x)[:, [1, 0, 1]].repeat(1, 2).flip(1).roll(1, 1), (1, 0), value=2.0).T.T,
     "constants": lambda m, x: m.net(x)[:, :1] * torch.linspace(0, 1, 3).double() + torch.ones_like(x[:, 1:]),
@@ -115,13 +116,14 @@ def test_a_module_is_read_as_it_runs(name):
 
 
 def test_a_forward_pass_that_differentiates():
-    module = Around(lambda m, x: torch.autograd.grad(u := m.net(x)[:, 0], x, torch.ones_like(u), create_graph=True)[0])
+    module = Around(lambda m, x: torch.autograd.grad(m.net(x)[:, 0].sum(), x, create_graph=True)[0])
     expected = rows(module(torch.tensor(POINTS, requires_grad=True)))
     assert load_network(module)(POINTS) == pytest.approx(expected, abs=1e-13)
 
 
 def test_a_plain_module_is_a_chain_in_its_own_type():
-    model = load_network(mlp(nn.Tanh()).float())
+    with torch.inference_mode():
+        model = load_network(mlp(nn.Tanh()).float())
     assert isinstance(model, Network) and repr(model) == "<Network: 2-4-2, tanh, float32>"
     assert load_network(Around(lambda m, x: m.net(x.half().double()))).dtype == "float16"
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 import io
 import json
 import math
+import tokenize
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -20,7 +21,7 @@ from tanhbound.formulas.arrays import Array
 STORED_ARRAYS = 100_000
 BAD_ARCHIVE = (
     *(ValueError, OSError, EOFError, RuntimeError, MemoryError, SyntaxError, LookupError, TypeError, OverflowError),
-    *(zipfile.BadZipFile, zlib.error),
+    *(zipfile.BadZipFile, zlib.error, tokenize.TokenError),
 )
 _NPZ_LINE = "np.savez(path, **{name: tensor.numpy() for name, tensor in model.state_dict().items()})"
 _SAFETENSORS_TYPES = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "I64": "<i8", "I32": "<i4", "I16": "<i2", "I8": "i1"}

@@ -40,6 +40,7 @@ _PATTERNS = [
 # Arrays that show a step between the layers, or weights that are worked out from others.
 _OTHER_STEPS = re.compile(
     r".+[./](weight|kernel|bias|running_mean|moving_mean|gamma|weight_[gv]|weight_orig|original[01]?)(:0)?"
+    r"|.*normalization.*/.+"
 )
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections import Counter
 from dataclasses import dataclass, field
 
 from numpy.typing import ArrayLike
@@ -12,7 +11,7 @@ from tanhbound.formulas.arrays import Floats
 from tanhbound.formulas.tree import Node
 from tanhbound.networks.chains import as_layers
 from tanhbound.networks.float_values import outputs_at
-from tanhbound.networks.network import Network, SavedProblem
+from tanhbound.networks.network import Network, SavedProblem, sizes_in_short
 from tanhbound.networks.written import function_name
 
 
@@ -49,15 +48,17 @@ class GraphModel:
 
     @property
     def widths(self) -> tuple[int, ...]:
-        """The sizes of the dense maps, but for the last."""
-        return tuple(node.size for node in self._steps() if node.operation == "affine")[:-1]
+        """The sizes of the dense maps that feed another, but for those that give one value, as a sum does."""
+        maps = [node for node in self._steps() if node.operation == "affine"]
+        feeding = set(tree.in_order(*(node.operands[0] for node in maps)))
+        return tuple(node.size for node in maps if node in feeding and node.size > 1)
 
     @property
     def description(self) -> str:
         steps = self._steps()
         sizes = [self.inputs, *self.widths, self.outputs]
-        functions = Counter(filter(None, map(function_name, steps)))
-        return ", ".join(["a graph " + "-".join(map(str, sizes)), *functions])
+        functions = dict.fromkeys(filter(None, map(function_name, steps)))
+        return ", ".join(["a graph " + sizes_in_short(sizes), *functions])
 
     def __call__(self, points: ArrayLike) -> Floats:
         """Outputs in plain float64, a row for each row of inputs. Nothing about them is certified."""

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from fractions import Fraction
 from functools import cached_property
-from itertools import pairwise
+from itertools import groupby, pairwise
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ Activation = str | None
 ACTIVATIONS = (*PRIMITIVES, *DEFINITIONS)
 FLOAT_TYPES = ("float64", "float32", "float16")
 _HALF = Fraction(1, 2)
+_MOST_SIZES_SHOWN = 16
 _SPELLINGS = {"logistic": "sigmoid", "swish": "silu", "sine": "sin"}
 
 
@@ -65,6 +66,17 @@ def read_activation(given: object, what: str = "the activation") -> str:
 def narrowest_type(names: Iterable[str]) -> str:
     """Of the float types among these names, or float64 if there is none."""
     return max({"float64", *names} & set(FLOAT_TYPES), key=FLOAT_TYPES.index)
+
+
+def sizes_in_short(sizes: Sequence[int]) -> str:
+    """Such as 1-20-20-1, or 1-20x100-1 for a hundred layers of 20."""
+    parts = list(map(str, sizes))
+    if len(parts) > _MOST_SIZES_SHOWN:
+        runs = [(size, len(list(run))) for size, run in groupby(sizes)]
+        parts = [f"{size}x{count}" if count > 1 else str(size) for size, count in runs]
+    if len(parts) > _MOST_SIZES_SHOWN:
+        parts[_MOST_SIZES_SHOWN - 2 : -1] = ["..."]
+    return "-".join(parts)
 
 
 def used_columns(weight: Array) -> Array:
@@ -185,7 +197,7 @@ class Network:
         sizes = [self.inputs, *self.widths, *([] if self.layers[-1].activation else [self.outputs])]
         kinds = dict.fromkeys(layer.activation for layer in self.layers if layer.activation)
         names = f", layers {' > '.join(self.layer_names)}" if self.layer_names else ""
-        return f"{'-'.join(map(str, sizes))}, {' and '.join(kinds) or 'linear'}{names}"
+        return f"{sizes_in_short(sizes)}, {' and '.join(kinds) or 'linear'}{names}"
 
     @property
     def inputs(self) -> int:
@@ -214,6 +226,8 @@ class Network:
     @property
     def has_float_weights(self) -> bool:
         """Whether a float type holds every weight. If none does, there is no running it as it stands."""
+        if self._written is not None:  # Its layers may hold a quotient that the graph works out from floats.
+            return True
         return all(exact_array(part).dtype != object for part in self._arrays())
 
     def _arrays(self) -> list[Array]:

@@ -5,8 +5,6 @@ The evaluator is given the model in float64, so that neither overflow nor cancel
 
 from __future__ import annotations
 
-import warnings
-
 import numpy as np
 import onnx
 from onnx import helper, numpy_helper
@@ -53,7 +51,7 @@ def _reference_outputs(model: onnx.ModelProto, graph: Graph, arrays: list[Array]
     bare = onnx.GraphProto(node=map(_widened_node, graph.nodes, graph.operations))
     opsets = {each.domain: each.version for each in model.opset_import} | {"": graph.opset}
     try:
-        with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
+        with np.errstate(all="ignore"):
             return [np.asarray(each) for each in ReferenceEvaluator(bare, opsets=opsets).run(graph.outputs, feeds)]
     except Exception as error:  # It raises whatever NumPy does, and more of its own.
         cause = str(error.__cause__ or error).partition("\n")[0][:200]

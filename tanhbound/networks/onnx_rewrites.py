@@ -143,7 +143,9 @@ def _absorbing(operand: Node, factor: Node, shift: Node) -> Node:
     operand, factor, shift = (vectors.spread(each, size) for each in (operand, factor, shift))
     source, rows = (operand.operands[0], operand.data) if operand.operation == "pick" else (operand, range(size))
     if source.operation == "either":
-        return written.either(*(_absorbing(vectors.pick(way, rows), factor, shift) for way in source.operands))
+        # The last way has taken in the constants before these, unless it is a product with its scales fused.
+        way = source.operands[0 if source.operands[-1].operation == "product" else -1]
+        return _absorbing(vectors.pick(way, rows), factor, shift)
     if source.operation == "concat":
         owners = np.searchsorted(np.cumsum([part.size for part in source.operands]), rows, "right")
         groups = [np.flatnonzero(owners == owner) for owner in np.unique(owners)]

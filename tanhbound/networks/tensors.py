@@ -96,9 +96,13 @@ def computed(tensor: Tensor) -> Computed:
     if isinstance(tensor, Computed):
         return tensor
     values = exact_array(tensor.astype(float) if tensor.dtype == bool else tensor)
-    distinct, places = (values, np.zeros(1, int)) if values.size == 1 else np.unique(values, return_inverse=True)
-    shared = np.broadcast_to(SHARED, tensor.shape)
-    return Computed(vectors.constants(distinct), places.reshape(tensor.shape), shared, tensor.dtype.name)
+    places = np.arange(values.size)
+    ordered = np.sort(values, axis=None)
+    if (ordered[1:] == ordered[:-1]).any():
+        firsts, places = _in_order_of_appearance(values.ravel())
+        values = values.ravel()[firsts]
+    shared = np.full(tensor.shape, SHARED, np.int8)
+    return Computed(vectors.constants(values), places.reshape(tensor.shape), shared, tensor.dtype.name)
 
 
 def flat_node(tensor: Tensor) -> Node:
@@ -161,6 +165,8 @@ def _common_samples(first: Array, second: Array) -> Array:
 
 def _in_order_of_appearance(keys: Array) -> tuple[Array, Array]:
     """Where each different key, or row of keys, first appears; and for every one, which of those it is."""
+    if keys.ndim == 1 and (keys[1:] > keys[:-1]).all():
+        return np.arange(len(keys)), np.arange(len(keys))
     _, firsts, kinds = np.unique(keys, return_index=True, return_inverse=True, axis=0 if keys.ndim > 1 else None)
     order = np.argsort(firsts)
     return firsts[order], np.argsort(order)[kinds.ravel()]
@@ -172,6 +178,9 @@ def _without_repeats(places: Array) -> Array:
 
 
 def _picked(node: Node, places: Array) -> Node:
+    """One entry stands for many copies of itself."""
+    if len(places) == node.size and (places[1:] > places[:-1]).all():
+        return node
     return vectors.pick(node, (places[:1] if (places == places[0]).all() else places).tolist())
 
 

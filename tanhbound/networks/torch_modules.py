@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from itertools import chain
@@ -49,8 +48,12 @@ class _FailedCallError(InputError):
     """The module itself raised an exception."""
 
 
+def _identities(container: dict[Any, Any] | list[Any]) -> list[int]:
+    return list(map(id, chain(container, container.values()) if isinstance(container, dict) else container))
+
+
 @contextmanager
-def _left_as_it_was(module: Any) -> Iterator[None]:
+def _left_as_it_was(module: Any, differentiates: bool) -> Iterator[None]:
     """Puts back what a forward pass assigns, appends or registers. The tracer lets it change no tensor."""
     attributes = [vars(each) for each in module.modules()]
     containers = [
@@ -59,12 +62,13 @@ def _left_as_it_was(module: Any) -> Iterator[None]:
     ]
     copies = [container.copy() for container in containers]
     try:
-        with torch.inference_mode(False), torch.enable_grad(), warnings.catch_warnings(action="ignore"):
+        with torch.inference_mode(False), torch.set_grad_enabled(differentiates):
             yield
     finally:
         for container, copy in zip(containers, copies, strict=True):
-            container.clear()
-            (container.update if isinstance(container, dict) else container.extend)(copy)
+            if _identities(container) != _identities(copy):
+                container.clear()
+                (container.update if isinstance(container, dict) else container.extend)(copy)
 
 
 def _argument_names(module: Any) -> list[str]:
@@ -104,7 +108,7 @@ class _Reader:
         shapes = [(samples,) if width is None else (samples, width) for width in call.widths]
         batch = tensors.batch_of([Input(shape, (0,), type_name(self.example)) for shape in shapes])
         tracer = Tracer(samples)
-        with _left_as_it_was(self.module):
+        with _left_as_it_was(self.module, call.differentiates):
             _, arguments = self._arguments(call, batch, seed=0)
             for argument, value in zip(arguments, batch.tensors, strict=True):
                 tracer.start(argument, value)
@@ -141,9 +145,13 @@ class _Reader:
                     errors.append(error)
 
     def first_trace(self, hint: int | None) -> _Trace:
-        """A module does not say how many inputs it takes. Without a hint that runs, just one number must."""
+        """A module does not say how many inputs it takes.
+
+        The hint is tried, or else one for each of several arguments. Failing that, just one number must run.
+        """
         errors: list[InputError] = []
-        for trace in self._traces([hint] if hint else [], errors):
+        likely = hint or (len(self.names) if len(self.names) > 1 else None)
+        for trace in self._traces([likely] if likely else [], errors):
             return trace
         widths = [each.shape[1] for each in self.weights if each.ndim == 2][:1]
         traces = list(self._traces(list(dict.fromkeys([*widths, *range(1, TRIED_INPUTS + 1)])), errors))
@@ -163,7 +171,7 @@ class _Reader:
         other = self.trace(trace.call, _OTHER_BATCH)
         if other.outputs.graph is not trace.outputs.graph:
             raise MixingError("what it computes changes from call to call, or with the number of samples in the batch")
-        with _left_as_it_was(self.module):
+        with _left_as_it_was(self.module, trace.call.differentiates):
             points, arguments = self._arguments(trace.call, other.batch, seed=1)
             try:
                 results = _results(self.module(*arguments))

@@ -23,7 +23,7 @@ Arguments = Mapping[str, Any]
 COPIES: dict[str, str | None] = {
     **dict.fromkeys("cat stack clone copy _to_copy repeat flip roll index index_select gather index_put".split()),
     **dict.fromkeys("zero triu tril diag_embed select_backward slice_backward select_scatter slice_scatter".split()),
-    **dict.fromkeys("fill masked_fill index_fill constant_pad_nd".split(), "value"),
+    **dict.fromkeys("fill index_fill constant_pad_nd".split(), "value"),
 }
 # The accuracy that is assumed of softplus allows for PyTorch's usual switch to the identity.
 _SOFTPLUS_THRESHOLD = 20
@@ -177,7 +177,11 @@ RULES: dict[str, Callable[[Arguments], Tensor]] = {
     **dict.fromkeys(("logical_and", "bitwise_and"), _binary(ops.logical_and)),
     **dict.fromkeys(("logical_or", "bitwise_or"), _binary(ops.logical_or)),
     "where": lambda given: ops.where(given["condition"], given["self"], given["other"]),
+    "masked_fill": lambda given: ops.where(given["mask"], _tensor(given["value"]), given["self"]),
     # Arithmetic.
+    "addcmul": lambda given: ops.add(
+        given["self"], ops.multiply(ops.scaled(given["tensor1"], given["value"]), given["tensor2"])
+    ),
     "add": partial(_sum, ops.add, "self", "other"),
     "sub": partial(_sum, ops.subtract, "self", "other"),
     "rsub": partial(_sum, ops.subtract, "other", "self"),

@@ -26,8 +26,8 @@ from tanhbound.networks.tensors import SHARED, Computed, MixingError, Tensor
 from tanhbound.networks.torch_operations import COPIES, RULES
 
 MODULE_STEPS = 20_000
-# The tags of an entry whose value is a constant, and of one that came from the inputs by a step that is not read.
-_CONSTANT, _UNREAD = 0, -1
+# The tag of an entry whose value is a constant. Those below it mark entries that came by a step that is not read.
+_CONSTANT = 0
 _LEAVING_PYTORCH = ("tolist", "numpy", "__array__", "__dlpack__")
 _BRANCHING = ("_local_scalar_dense", "is_nonzero", "equal", "allclose", "nonzero")
 _NO_BRANCHES = "write it with tensor operations alone, and torch.where in place of if"
@@ -66,6 +66,7 @@ class _Shadows:
         self._choices = samples + 1
         self._starts: dict[Node, int] = {}
         self._entries = 1
+        self._reasons: list[str] = []
         # The tensor is kept too, so that its address is not used again.
         self._by_address: dict[int, tuple[Any, Any]] = {}
 
@@ -87,6 +88,11 @@ class _Shadows:
             self._by_address[_address(tensor)] = tensor, torch.full((size,), _CONSTANT, dtype=torch.int64, device="cpu")
         self.tags(tensor).copy_(tags)
 
+    def set_unread(self, tensor: Any, reason: str) -> None:
+        """It is refused only if it is used. The gradient of a sum over the batch never uses that sum."""
+        self._reasons.append(reason)
+        self.set_tags(tensor, torch.tensor(-len(self._reasons), device="cpu"))
+
     def tags_for(self, value: Tensor) -> Any:
         if not isinstance(value, Computed):
             return torch.tensor(_CONSTANT, device="cpu")
@@ -97,8 +103,8 @@ class _Shadows:
 
     def read(self, tensor: Any) -> Tensor:
         values, tags = _array(tensor), self.tags(tensor).numpy()
-        if (tags == _UNREAD).any():
-            raise InputError("it uses an index or a statistic that an operator gives beside its result")
+        if (tags < _CONSTANT).any():
+            raise InputError(self._reasons[-tags.min() - 1])
         if (tags == _CONSTANT).all():
             return values
         if (plain := tags == _CONSTANT).any():
@@ -116,7 +122,7 @@ class _Shadows:
         """Whether it may depend on the inputs."""
         if not self.has(tensor):
             return False
-        return bool((self.tags(tensor) == _UNREAD).any()) or not tensors.is_constant(self.read(tensor))
+        return bool((self.tags(tensor) < _CONSTANT).any()) or not tensors.is_constant(self.read(tensor))
 
 
 def _by_name(operator: Any, positional: Sequence[Any], named: Mapping[str, Any]) -> dict[str, Any]:
@@ -139,6 +145,11 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
         self._made: dict[int, Any] = {}
         self._steps = 0
         self.read = self._shadows.read
+
+    @classmethod
+    def _should_skip_dynamo(cls) -> bool:
+        """Otherwise PyTorch imports its compiler, which takes seconds, just to turn it off."""
+        return False
 
     def start(self, tensor: Any, value: Computed) -> None:
         self._made[_address(tensor)] = tensor
@@ -223,13 +234,16 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
             return self._forget(results)
         if dtype not in (*FLOAT_TYPES, "bool"):
             raise InputError(f"it gives values of type {dtype}; keep them as floats")
-        self._record(results[0], RULES[name](read))
         for extra in results[1:] if varies else ():
-            self._shadows.set_tags(extra, torch.tensor(_UNREAD, device="cpu"))
+            self._shadows.set_unread(extra, f"it uses an index or a statistic that {name} gives beside its result")
+        try:
+            self._record(results[0], RULES[name](read))
+        except MixingError:
+            self._shadows.set_unread(results[0], f"it uses a {name} that combines different samples of a batch")
         return None
 
     def _copy(self, name: str, operator: Any, given: Mapping[str, Any], result: Any) -> None:
-        indices = _tensors_in([given.get(key) for key in ("index", "indices", "mask")])
+        indices = _tensors_in([given.get(key) for key in ("index", "indices")])
         if any(map(self._shadows.varies, indices)) or given.get("accumulate"):
             raise InputError("it picks entries by their values, or adds them up; write that with torch.where or sum")
 
