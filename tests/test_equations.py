@@ -253,6 +253,7 @@ def test_a_coefficient_need_only_be_defined_where_its_condition_holds():
             "limit of 100,000",
         ),
         ({"bc": " ".join(name + "=" + ",".join(f"1/{n}" for n in range(1, 14)) for name in "txy") + ": u"}, "2,000"),
+        ({"bc": "t=0 x=1 y=0: u = log(-pi*x)"}, "undefined"),
         ({"periodic": "r"}, "the inputs are t, x, y"),
         ({"periodic": "t", "domain": ["t=0", *BOX[1:]]}, "is fixed"),
         ({"f": "sin(x)"}, "'u = …'"),
