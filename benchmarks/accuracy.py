@@ -131,6 +131,7 @@ def runtimes(name: str, dtype: str) -> Iterator[tuple[str, Callable]]:
         yield "onnxruntime", function
 
 
+@np.errstate(over="ignore")
 def points(dtype: str, count: int) -> np.ndarray:
     random, kind = np.random.default_rng(0), np.finfo(dtype)
     whole = f"uint{kind.bits}"

@@ -109,26 +109,48 @@ def _read(source: Source, activation: str | None, layers: list[str] | None, inpu
         raise InputError(f"cannot read the module {type(source).__name__}: {error}") from None
 
 
+def _load_all(
+    sources: Sequence[Source], activation: str | None, layers: str | Sequence[str] | None, inputs: int | None
+) -> list[Model]:
+    """An option fills in what a file leaves out. It is refused if it applies to none of the models."""
+    name = None if activation is None else read_activation(activation, "--activation:")
+    names = _layer_names(layers)
+    models: list[Model] = []
+    for source in sources:
+        models.append(_read(source, name, names, models[0].inputs if models else inputs))
+    chains = [model for model in models if isinstance(model, Network)]
+    if name and not any({layer.activation for layer in chain.layers} <= {name, None} for chain in chains):
+        raise InputError(f"--activation: the model records its own steps ({models[0].description}); drop --activation")
+    if names and not any(chain.layer_names and chain not in sources for chain in chains):
+        raise InputError("--layers: the model records the order of its own layers; drop --layers")
+    return models
+
+
 def load_network(
     path: Source,
     *,
     activation: str | None = None,
     layers: str | Sequence[str] | None = None,
     inputs: int | None = None,
-) -> Any:
+) -> Model:
     """Reads a file or a live `torch.nn.Module`. No weight is rounded, and a dense chain comes back as a `Network`.
 
     A file of bare weights needs `activation`, and `layers` if their order is in doubt. `inputs` is how many inputs
     the model is expected to have, which settles only what the model leaves open.
     """
-    name = None if activation is None else read_activation(activation, "--activation:")
-    names = _layer_names(layers)
-    model = _read(path, name, names, inputs)
-    if name and not (isinstance(model, Network) and {layer.activation for layer in model.layers} <= {name, None}):
-        raise InputError(f"--activation: the model records its own steps ({model.description}); drop --activation")
-    if names and not (isinstance(model, Network) and model.layer_names and model is not path):
-        raise InputError("--layers: the model records the order of its own layers; drop --layers")
-    return model
+    return _load_all([path], activation, layers, inputs)[0]
+
+
+def load_pair(
+    network: Source,
+    against: Source | None,
+    activation: str | None,
+    layers: str | Sequence[str] | None,
+    inputs: int | None,
+) -> tuple[Model, Model | None]:
+    """A model, and any that it is compared with. The options serve whichever of them holds bare weights."""
+    first, *others = _load_all([network] if against is None else [network, against], activation, layers, inputs)
+    return first, next(iter(others), None)
 
 
 def check_destination(path: PathLike) -> str:
