@@ -16,7 +16,7 @@ from tanhbound.networks.network import Network
 
 
 def read(content: bytes, activation: str | None, layers: Sequence[str] | None, inputs: int | None) -> Network:
-    """An archive that tanhbound wrote has a header. Any other holds bare weights."""
+    """An archive that tanhbound wrote has a header. It records its own order. Any other holds bare weights."""
     arrays = npz_arrays(content)
     if HEADER_KEY not in arrays:
         return bare_weights.read(arrays, activation, layers, inputs)

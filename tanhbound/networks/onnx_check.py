@@ -15,6 +15,7 @@ from tanhbound.formulas.arrays import Array
 from tanhbound.networks.float_values import first_difference
 from tanhbound.networks.onnx_graph import TYPES, Graph, Operation, Reading
 
+_ADVICE = "upgrade the onnx package, or export the model again with opset 17 or later"
 _MOST_POINTS = 8
 _FLOOR = float(np.finfo(np.float32).tiny)
 _FLOAT64_ROUNDING, _FLOAT32_ROUNDING = 2.0**-44, 2.0**-23
@@ -48,7 +49,12 @@ def _widened_node(node: onnx.NodeProto, operation: Operation) -> onnx.NodeProto:
 def _reference_outputs(model: onnx.ModelProto, graph: Graph, arrays: list[Array]) -> list[Array]:
     feeds = {name: _widened(values) for name, values in graph.constants.items()}
     feeds |= dict(zip(graph.inputs, arrays, strict=True))
-    bare = onnx.GraphProto(node=map(_widened_node, graph.nodes, graph.operations))
+    # Older evaluators need the type of a Gelu's operand, to write the function out.
+    typed = [each.operands[0] for each in graph.operations if each.kind == "Gelu"]
+    bare = onnx.GraphProto(
+        node=map(_widened_node, graph.nodes, graph.operations),
+        value_info=[helper.make_tensor_value_info(name, TYPES["float64"], None) for name in typed],
+    )
     opsets = {each.domain: each.version for each in model.opset_import} | {"": graph.opset}
     try:
         with np.errstate(all="ignore"):
@@ -56,8 +62,7 @@ def _reference_outputs(model: onnx.ModelProto, graph: Graph, arrays: list[Array]
     except Exception as error:  # It raises whatever NumPy does, and more of its own.
         cause = str(error.__cause__ or error).partition("\n")[0][:200]
         raise InputError(
-            f"ONNX's reference evaluator cannot run it, so its reading cannot be checked ({cause}); "
-            "export it again with opset 17 or later"
+            f"ONNX's reference evaluator cannot run it, so its reading cannot be checked ({cause}); " + _ADVICE
         ) from None
 
 
@@ -76,5 +81,5 @@ def check_reading(model: onnx.ModelProto, graph: Graph, reading: Reading) -> Non
     if isinstance(difference, tuple):
         raise InputError(
             f"as read it gives {difference[0]} where ONNX's reference evaluator gives {difference[1]}, so no "
-            "certificate would be about this file; export it again with opset 17 or later"
+            "certificate would be about this file; " + _ADVICE
         )

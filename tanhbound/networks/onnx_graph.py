@@ -16,8 +16,9 @@ from tanhbound.formulas.arrays import Array
 from tanhbound.networks import tensors
 from tanhbound.networks.chains import as_layers
 from tanhbound.networks.network import narrowest_type
-from tanhbound.networks.onnx_nodes import RULES, Step
+from tanhbound.networks.onnx_nodes import RULES
 from tanhbound.networks.onnx_rewrites import as_run, may_hold_gelu
+from tanhbound.networks.onnx_steps import Step
 from tanhbound.networks.tensors import Batch, Computed, Input, MisfitError, MixingError, Outputs, Tensor
 
 GRAPH_NODES = 20_000

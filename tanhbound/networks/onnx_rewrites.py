@@ -17,11 +17,12 @@ import numpy as np
 from tanhbound.errors import InputError
 from tanhbound.formulas import vectors
 from tanhbound.formulas.tree import Node
+from tanhbound.networks import matrices, reductions, tensors, written
 from tanhbound.networks import operations as ops
-from tanhbound.networks import tensors, written
 from tanhbound.networks.float_values import constant_values
 from tanhbound.networks.network import FLOAT_TYPES
-from tanhbound.networks.onnx_nodes import RULES, Step, batch_statistics, gemm_factors, reduced_axes
+from tanhbound.networks.onnx_nodes import RULES, batch_statistics, gemm_factors, reduced_axes
+from tanhbound.networks.onnx_steps import Step
 from tanhbound.networks.tensors import Computed, Origin, Tensor, is_constant, type_of
 
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div")
@@ -122,7 +123,7 @@ def _with_fused_scales(result: Computed) -> Computed:
     (first, before_first), (second, before_second) = map(_without_scales, factors)
     if not (scales := [*before_first, *before_second, *after]):
         return result
-    return ops.either(result, ops.multiply(ops.matmul(first, second), _as_float32(scales)))
+    return ops.either(result, ops.multiply(matrices.matmul(first, second), _as_float32(scales)))
 
 
 def _with_fused_sum(step: Step) -> Tensor | None:
@@ -130,10 +131,10 @@ def _with_fused_sum(step: Step) -> Tensor | None:
     ways: list[Tensor] = []
     for product, term in (step.operands, step.operands[::-1]):
         if factors := _made_by(product, "MatMul"):
-            ways.append(ops.plus_product(term, product, *factors))
+            ways.append(matrices.plus_product(term, product, *factors))
         elif parts := _made_by(product, "Gemm"):
             first, second, alpha = parts
-            ways.append(ops.gemm(first, second, term, _scalar(alpha) or 0, 1))
+            ways.append(matrices.gemm(first, second, term, _scalar(alpha) or 0, 1))
     return reduce(ops.either, ways) if ways else None
 
 
@@ -174,7 +175,7 @@ def _with_constants_absorbed(kind: str, step: Step, result: Computed) -> Compute
         while moved := _made_by(source, "move"):
             (source,) = moved
         if _made_by(source, "Conv", "MatMul"):
-            return _absorbed(result, step[0], *ops.multiplied_out(*batch_statistics(step)))
+            return _absorbed(result, step[0], *reductions.multiplied_out(*batch_statistics(step)))
     elif kind in ("Add", "Mul"):
         for operand, other in (step.operands, step.operands[::-1]):
             if _made_by(operand, "Conv"):
@@ -200,10 +201,10 @@ def _as_variance(step: Step, result: Computed) -> Computed:
     if not found or _scalar(found[2]) != 2:
         return result
     operand, centre, _ = found
-    difference = ops.subtract(centre, ops.along(ops.mean, operand, axes)).node
+    difference = ops.subtract(centre, reductions.along(reductions.mean, operand, axes)).node
     if len(set(difference.operands)) > 1:  # It is the mean of something else.
         return result
-    return ops.either(result, tensors.reshaped(ops.variance(operand, axes), result.shape))
+    return ops.either(result, tensors.reshaped(reductions.variance(operand, axes), result.shape))
 
 
 def _refuse_false_likeness(kind: str, step: Step, may_hold_gelu: bool) -> None:

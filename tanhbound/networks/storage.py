@@ -96,7 +96,7 @@ def _read(source: Source, activation: str | None, layers: list[str] | None, inpu
         except (InputError, OSError) as error:
             cause = error.strerror if isinstance(error, OSError) else error
             raise InputError(f"cannot read {quoted(file.name)}: {cause}") from None
-    if "torch" not in sys.modules or not isinstance(source, sys.modules["torch"].nn.Module):
+    if not (torch := sys.modules.get("torch")) or not isinstance(source, torch.nn.Module):
         raise InputError(
             f"a {type(source).__name__} is no network; give a file's path, a Network or a torch.nn.Module, and "
             "export any other model as ONNX"

@@ -13,6 +13,7 @@ from typing import Any
 import numpy as np
 
 from tanhbound.errors import InputError
+from tanhbound.networks import matrices, reductions
 from tanhbound.networks import operations as ops
 from tanhbound.networks.network import ACTIVATIONS
 from tanhbound.networks.tensors import Computed, Tensor, reshaped
@@ -54,9 +55,9 @@ def _divide(given: Arguments) -> Tensor:
 def _bmm(first: Tensor, second: Tensor) -> Tensor:
     """A stack of one constant matrix, as einsum makes, is a dense layer."""
     if len(first.shape) == 3 and first.shape[0] == 1:
-        product = ops.matmul(reshaped(first, first.shape[1:]), reshaped(second, second.shape[1:]))
+        product = matrices.matmul(reshaped(first, first.shape[1:]), reshaped(second, second.shape[1:]))
         return reshaped(product, [1, *product.shape])
-    return ops.matmul(first, second)
+    return matrices.matmul(first, second)
 
 
 def _axes(given: Arguments) -> Sequence[int]:
@@ -65,31 +66,33 @@ def _axes(given: Arguments) -> Sequence[int]:
 
 
 def _reducing(reduction: Callable[[Tensor], Tensor]) -> Callable[[Arguments], Tensor]:
-    return lambda given: ops.along(reduction, given["self"], _axes(given), bool(given.get("keepdim")))
+    return lambda given: reductions.along(reduction, given["self"], _axes(given), bool(given.get("keepdim")))
 
 
 def _extreme(combine: Callable[[Tensor, Tensor], Tensor], given: Arguments) -> Tensor:
-    return (_binary(combine) if "other" in given else _reducing(partial(ops.by_halves, combine)))(given)
+    return (_binary(combine) if "other" in given else _reducing(partial(reductions.by_halves, combine)))(given)
 
 
 def _norm(given: Arguments) -> Tensor:
     order = given.get("ord", given.get("p"))
     if order not in (None, 1, 2):
         raise InputError("only the norms of order 1 and 2 are read; write this one with abs, ** and sum")
-    return _reducing(ops.sum_of_sizes if order == 1 else ops.length)(given)
+    return _reducing(reductions.sum_of_sizes if order == 1 else reductions.length)(given)
 
 
 def _variance(given: Arguments) -> Tensor:
     operand, axes = given["self"], _axes(given)
     count = math.prod(operand.shape[axis] for axis in axes)
     correction = 1 if given["correction"] is None else given["correction"]
-    result = ops.divide(ops.scaled(ops.variance(operand, axes), count), ops.number(count - correction))
-    return result if given["keepdim"] else ops.along(ops.total, result, axes, keep=False)
+    result = ops.divide(ops.scaled(reductions.variance(operand, axes), count), ops.number(count - correction))
+    return result if given["keepdim"] else reductions.along(reductions.total, result, axes, keep=False)
 
 
 def _weight_norm(given: Arguments) -> Tensor:
     direction = given["v"]
-    lengths = ops.along(ops.length, direction, [axis for axis in range(direction.ndim) if axis != given["dim"]])
+    lengths = reductions.along(
+        reductions.length, direction, [axis for axis in range(direction.ndim) if axis != given["dim"]]
+    )
     return ops.multiply(direction, ops.divide(given["g"], lengths))
 
 
@@ -100,18 +103,20 @@ def _scale_and_shift(given: Arguments) -> tuple[Tensor, Tensor]:
 
 def _batch_norm(given: Arguments) -> Tensor:
     stored = [*_scale_and_shift(given), given["running_mean"], given["running_var"]]
-    return ops.normalised(given["input"], *ops.batch_statistics(stored, _tensor(given["eps"]), given["input"].ndim))
+    return reductions.normalised(
+        given["input"], *reductions.batch_statistics(stored, _tensor(given["eps"]), given["input"].ndim)
+    )
 
 
 def _layer_norm(given: Arguments) -> Tensor:
     axes = range(-len(given["normalized_shape"]), 0)
-    return ops.layer_norm(given["input"], axes, *_scale_and_shift(given), _tensor(given["eps"]))
+    return reductions.layer_norm(given["input"], axes, *_scale_and_shift(given), _tensor(given["eps"]))
 
 
 def _convolution(given: Arguments) -> Tensor:
     if any(given["padding"]) or set(given["dilation"]) != {1} or given["groups"] != 1 or given["transposed"]:
         raise InputError("it is a true convolution; only one whose kernel covers its whole input is a dense layer")
-    return ops.dense_convolution(given["input"], given["weight"], given["bias"])
+    return matrices.dense_convolution(given["input"], given["weight"], given["bias"])
 
 
 def _softplus(given: Arguments) -> Tensor:
@@ -155,8 +160,8 @@ RULES: dict[str, Callable[[Arguments], Tensor]] = {
     "celu": lambda given: ops.celu(given["self"], given["alpha"]),
     "log_sigmoid_forward": _unary(lambda operand: ops.negate(ops.call("softplus", ops.negate(operand)))),
     "rsqrt": _unary(lambda operand: ops.power(operand, ops.number(-0.5))),
-    "_softmax": lambda given: ops.softmax(given["self"], _axes(given)),
-    "_log_softmax": lambda given: ops.log_softmax(given["self"], _axes(given)),
+    "_softmax": lambda given: reductions.softmax(given["self"], _axes(given)),
+    "_log_softmax": lambda given: reductions.log_softmax(given["self"], _axes(given)),
     "tanh_backward": _backward(lambda value: _one_minus(ops.multiply(value, value))),
     "sigmoid_backward": _backward(lambda value: ops.multiply(_one_minus(value), value)),
     # Kinks and steps.
@@ -190,16 +195,16 @@ RULES: dict[str, Callable[[Arguments], Tensor]] = {
     "neg": _unary(ops.negate),
     "reciprocal": _unary(partial(ops.divide, ops.number(1))),
     "pow": _binary(ops.power, "exponent"),
-    "mm": _binary(ops.matmul, "mat2"),
+    "mm": _binary(matrices.matmul, "mat2"),
     "bmm": _binary(_bmm, "mat2"),
-    "mv": _binary(ops.matmul, "vec"),
-    "dot": _binary(ops.matmul, "tensor"),
-    "addmm": lambda given: ops.gemm(given["mat1"], given["mat2"], given["self"], given["alpha"], given["beta"]),
+    "mv": _binary(matrices.matmul, "vec"),
+    "dot": _binary(matrices.matmul, "tensor"),
+    "addmm": lambda given: matrices.gemm(given["mat1"], given["mat2"], given["self"], given["alpha"], given["beta"]),
     "convolution": _convolution,
-    "sum": _reducing(ops.total),
-    "mean": _reducing(ops.mean),
-    "prod": _reducing(ops.product),
-    "logsumexp": _reducing(ops.log_sum_exp),
+    "sum": _reducing(reductions.total),
+    "mean": _reducing(reductions.mean),
+    "prod": _reducing(reductions.product),
+    "logsumexp": _reducing(reductions.log_sum_exp),
     "var": _variance,
     "std": lambda given: ops.call("sqrt", _variance(given)),
     **dict.fromkeys(("norm", "linalg_vector_norm"), _norm),
