@@ -22,13 +22,14 @@ from tanhbound.formulas.balls import exact_real
 # Given a block, k and a degree: a proved bound on the W^{k,∞} error of the best polynomial for its centred function.
 PolynomialError = Callable[[Block, int, int], arb]
 
+PLANNED_DEGREE = 10**150
 # So small an error passes through the blocks linearly.
 _PROBE = arb((1, -2000))
 # A level is a whole number of these steps in the logarithm of an error.
 _LEVEL_STEP = 2.0**-8
 # Degrees rise one at a time up to here, and then by one part in as many.
 _EVERY_DEGREE = 512
-_LAST_RUNG = _EVERY_DEGREE + int(_EVERY_DEGREE * math.log(limits.SEARCHED_ORDER / _EVERY_DEGREE))
+_LAST_RUNG = _EVERY_DEGREE + int(_EVERY_DEGREE * math.log(PLANNED_DEGREE / _EVERY_DEGREE))
 _LOWEST_LEVEL = int(-3 * limits.DECIMAL_EXPONENT * math.log(10) / _LEVEL_STEP)
 
 

@@ -136,7 +136,7 @@ def _polynomials(node: Node) -> Iterator[Part]:
         inside = (base.operands[0] if len(base.operands) == 1 else base for base in as_product(node)[1])
         choices.append(tuple(dict.fromkeys(direction(each)[1] for each in inside)))
     for cores in choices:
-        if len(cores) <= MOST_POLYNOMIAL_FORMS and (outer := in_terms_of(node, cores)) is not None:
+        if 0 < len(cores) <= MOST_POLYNOMIAL_FORMS and (outer := in_terms_of(node, cores)) is not None:
             yield Part(Kind.NARROW, outer, cores)
 
 

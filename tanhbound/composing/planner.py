@@ -20,14 +20,18 @@ from tanhbound.composing.schedules import Schedule
 from tanhbound.composing.sums import as_sum
 from tanhbound.composing.wiring import Layout, wired
 from tanhbound.formulas.balls import ball, precision
-from tanhbound.formulas.tree import Node
+from tanhbound.formulas.tree import Node, in_order
 from tanhbound.theory.counts import parameter_count
 
 # A plan uses at most this many layers, however many it may.
 PLANNED_DEPTH = 12
+# A graph that is deeper than this is taken only as one block.
+PLANNED_NESTING = 100
 # The accuracies, in digits, for which layouts are drawn up.
 _DIGITS = (6.5, 3, 16)
 _LISTED = 2
+# A formula of more nodes than this for each input, counting up to three, is laid out for the first accuracy only.
+_LONG_FORMULA, _LONGER_FOR_INPUTS = 30, 3
 
 
 def fits(widths: Sequence[int], rooms: Sequence[int], inputs: int) -> bool:
@@ -38,6 +42,13 @@ def fits(widths: Sequence[int], rooms: Sequence[int], inputs: int) -> bool:
         if rooms[start] < inputs:
             break
     return False
+
+
+def _nesting(root: Node) -> int:
+    depths: dict[Node, int] = {}
+    for node in in_order(root):
+        depths[node] = 1 + max((depths[operand] for operand in node.operands), default=0)
+    return depths[root]
 
 
 class Planner:
@@ -57,7 +68,8 @@ class Planner:
     def _layouts(self) -> Iterator[Layout]:
         """At each depth, the best layouts of that depth or less, with their blocks spread over it."""
         shared = Ways(self._ranges, self._order)
-        searches = [LayoutSearch(shared, digits) for digits in _DIGITS]
+        is_long = len(in_order(self._root)) > _LONG_FORMULA * min(_LONGER_FOR_INPUTS, len(self._ranges.cell))
+        searches = [LayoutSearch(shared, digits) for digits in (_DIGITS[:1] if is_long else _DIGITS)]
         shallower: list[list[Layout]] = [[] for _ in searches]
         for depth in range(1, self._depth + 1):
             for search, earlier in zip(searches, shallower, strict=True):
@@ -69,8 +81,10 @@ class Planner:
 
     @cached_property
     def _listed(self) -> list[Sharing]:
+        if _nesting(self._root) > PLANNED_NESTING or not as_sum(self._root).terms:
+            return []
         listed = []
-        for layout in {signature(each): each for each in self._layouts()}.values() if as_sum(self._root).terms else ():
+        for layout in {signature(each): each for each in self._layouts()}.values():
             with suppress(UnboundedError, OverflowError):
                 listed.append(Sharing(wired(self._root, layout, self._ranges, self._order, self._bits), self._errors))
         return [each for each in listed if each.usable]

@@ -21,6 +21,7 @@ from tanhbound.analysis.ranges import Cell
 from tanhbound.analysis.seminorms import DerivativeBounds, polynomial_degree
 from tanhbound.analysis.series import coefficients, taylor_coefficients
 from tanhbound.composing.blueprint import Block, Blueprint, Form, centred, unit_cell
+from tanhbound.composing.kinds import Kind
 from tanhbound.composing.sums import CACHED_NODES
 from tanhbound.formulas.balls import BALLS, precision
 from tanhbound.formulas.tree import Node
@@ -28,6 +29,7 @@ from tanhbound.theory.polynomials import chebyshev_peak
 
 _CHECKED_POINTS = 2
 _EXPANDED_DEGREE = 32
+_SUBDIVIDED_AXES = 1
 
 
 class Outcome(NamedTuple):
@@ -53,6 +55,12 @@ def _majorant(root: Node, cell: Cell, order: int, bits: int, quick: bool) -> lis
             with suppress(UnboundedError):
                 return majorant(root, cell)
         return [bounds.seminorm(each) / math.factorial(each) for each in range(order + 1)]
+
+
+@lru_cache(CACHED_NODES)
+def _is_plain(value: Node) -> bool:
+    """Whether subdividing the cell would gain too little for its cost."""
+    return len(value.axes) > _SUBDIVIDED_AXES or polynomial_degree(value) == 1
 
 
 def _polynomial_majorant(root: Node, degree: int, order: int, bits: int) -> list[arb]:
@@ -120,7 +128,7 @@ class _Pass:
         cell, order, bits = self.blueprint[:3]
         if order == 0:
             return arb_series([])
-        rows = [_majorant(form.value, cell, order, bits, polynomial_degree(form.value) == 1) for form in block.forms]
+        rows = [_majorant(form.value, cell, order, bits, _is_plain(form.value)) for form in block.forms]
         groups = {
             tuple(place for place, form in enumerate(block.forms) if axis in form.value.axes)
             for axis in range(len(cell))
@@ -145,6 +153,10 @@ class _Pass:
     def through(self, source: int, block: Block, own_error: arb | None) -> None:
         drift = self._drift(block)
         if drift is None and own_error is None:
+            return
+        if block.kind is Kind.CARRY and own_error is None and self.coefficient_error.is_zero():
+            assert drift is not None
+            self.errors[source] = drift * arb(block.radii[0])
             return
         order, bits = self.blueprint.order, self.blueprint.bits
         motion, error = self._true_motion(block), arb_series([])

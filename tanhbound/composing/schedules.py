@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 from tanhbound.composing.identities import Part
 from tanhbound.composing.kinds import Kind
 from tanhbound.composing.wiring import Layout, Linear
+from tanhbound.deadlines import check_time
 
 # The moves that one search may try, times the terms that each has to count.
 _WORK = 40_000
+_RUNS = 4
 
 Widths = Callable[[Part, Kind], tuple[int, ...]]
 Score = tuple[int, int]
@@ -49,11 +52,9 @@ class Schedule:
             lasts[place] = first + len(self._widths(self._parts[place], kind)) - 1
         return firsts, lasts
 
-    def _score(self, slots: Sequence[_Slot], depth: int | None = None) -> Score | None:
-        firsts, lasts = self._layers(slots)
+    def _score(self, slots: Sequence[_Slot], firsts: Sequence[int], lasts: Sequence[int]) -> Score:
+        check_time()
         profile = [0] * max([1, *lasts])
-        if depth is not None and len(profile) > depth:
-            return None
         for part, slot, first in zip(self._parts, slots, firsts, strict=True):
             for layer, width in enumerate(self._widths(part, slot.kind), first - 1):
                 profile[layer] += width
@@ -65,33 +66,40 @@ class Schedule:
 
     def score(self) -> Score:
         """The widest layer, and then a measure of them all."""
-        score = self._score(self._slots)
-        assert score is not None
-        return score
+        return self._score(self._slots, *self._layers(self._slots))
 
-    def _moves(self, place: int, depth: int) -> Iterator[_Slot]:
-        own = self._slots[place]
-        for kind in (Kind.NARROW, Kind.STACKED) if own.kind.is_polynomial else (own.kind,):
-            yield from (_Slot(kind, layer) for layer in range(1, depth + 2 - kind.layers))
+    def _runs(self) -> Iterator[range]:
+        """The blocks that move together: long runs first, as a large layout cannot afford to move them one by one."""
+        count = len(self._slots)
+        for length in dict.fromkeys([count // _RUNS, count // _RUNS**2, 1]):
+            for start in range(0, count, length) if length else ():
+                yield range(start, min(count, start + length))
+
+    def _moved(self, run: range, depth: int) -> Iterator[list[_Slot]]:
+        polynomial = any(self._slots[place].kind.is_polynomial for place in run)
+        for layer, kind in product(range(1, depth + 1), (Kind.NARROW, Kind.STACKED) if polynomial else (Kind.NARROW,)):
+            slots = list(self._slots)
+            for place in run:
+                slots[place] = _Slot(kind if slots[place].kind.is_polynomial else slots[place].kind, layer)
+            yield slots
 
     def improved(self, depth: int) -> tuple[Score, Layout]:
-        """One block moves at a time, for as long as that helps."""
-        budget = _WORK // (depth * (len(self._output) + sum(len(form) for forms in self._forms for form in forms)))
-        best, before = self.score(), None
-        seen = {(tuple(self._layers(self._slots)[0]), tuple(slot.kind for slot in self._slots))}
+        """A few blocks move at a time, for as long as that helps."""
+        terms = len(self._output) + sum(len(form) for forms in self._forms for form in forms)
+        budget, best, before = _WORK // (depth * terms), self.score(), None
+        seen = set()
         while best != before and budget > 0:
             before = best
-            for place in range(len(self._slots)):
-                for move in self._moves(place, depth) if budget > 0 else ():
-                    slots = [*self._slots[:place], move, *self._slots[place + 1 :]]
-                    firsts, lasts = self._layers(slots)
-                    state = tuple(firsts), tuple(slot.kind for slot in slots)
-                    if max(lasts) > depth or state in seen:
-                        continue
-                    seen.add(state)
-                    budget -= 1
-                    if (score := self._score(slots, depth)) and score < best:
-                        best, self._slots = score, slots
+            for slots in (slots for run in self._runs() for slots in self._moved(run, depth)):
+                firsts, lasts = self._layers(slots)
+                state = tuple(firsts), tuple(lasts)
+                if max(lasts) > depth or state in seen:
+                    continue
+                seen.add(state)
+                if (score := self._score(slots, firsts, lasts)) < best:
+                    best, self._slots = score, slots
+                if (budget := budget - 1) <= 0:
+                    break
         placed = zip(self._parts, self._slots, self._layers(self._slots)[0], strict=True)
         units = {part: self._layout.units[part]._replace(kind=slot.kind, layer=first) for part, slot, first in placed}
         return best, Layout(self._layout.output, units)

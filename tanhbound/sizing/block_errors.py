@@ -10,6 +10,7 @@ from flint import arb
 from tanhbound.analysis.ranges import Cell
 from tanhbound.composing.blueprint import Block, centred, unit_cell
 from tanhbound.composing.planner import Planner
+from tanhbound.errors import InputError
 from tanhbound.formulas.balls import ball
 from tanhbound.formulas.tree import Node
 from tanhbound.problem.formula import FormulaTarget, problem_of
@@ -35,7 +36,10 @@ def block_problem(function: Node, box: Cell, order: int) -> Problem:
 
 @lru_cache(maxsize=256)
 def _errors(function: Node, box: Cell, order: int) -> Callable[[int], arb]:
-    errors = _BlockErrors(block_problem(function, box, order))
+    try:
+        errors = _BlockErrors(block_problem(function, box, order))
+    except (InputError, OverflowError):  # On the wider box its numbers are out of range.
+        return lambda degree: arb.pos_inf()
 
     @cache
     def at(degree: int) -> arb:
