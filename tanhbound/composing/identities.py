@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from flint import fmpz_poly
 
+from tanhbound.analysis.ranges import kinks
 from tanhbound.composing import rewrites
 from tanhbound.composing.cores import in_terms_of, innermost_core, linear_cores, single_cores, with_operand
 from tanhbound.composing.kinds import FIRST, FIXED, Kind, product_of
@@ -26,6 +27,7 @@ MOST_POLYNOMIAL_FORMS = 3
 _MOST_FACTORS = 32
 _MOST_REPEATED_FACTORS = 5
 _FEW_FACTORS = 4
+_TERMS_FOR_EACH_INPUT = 12
 _GROUP_COUNTS = (2, 3, 4, 5)
 _ANGLE_MULTIPLES = (2, 5, 9)
 
@@ -197,10 +199,25 @@ def _with_quadratic(terms: Mapping[Node, Node], chosen: Sequence[Node]) -> Way:
     return Way(ZERO, ((ONE, _quadratic(products, weighted(linear))), (ONE, weighted(rest))))
 
 
+def _in_groups(terms: Mapping[Node, Node], groups: Sequence[Sequence[Node]], most: int) -> Iterator[Way]:
+    if 1 < len(groups) <= most:
+        yield Way(ZERO, tuple((ONE, weighted({term: terms[term] for term in group})) for group in groups))
+
+
+def _is_long_series(terms: Sequence[Node]) -> bool:
+    """Whether a smooth sum has so many costly terms, in so few inputs, that one polynomial serves it better."""
+    axes = len(frozenset().union(*(term.axes for term in terms)))
+    costly = sum(1 for term in terms if term.operation not in ("tanh", "exp"))
+    return axes <= MOST_POLYNOMIAL_FORMS and costly > _TERMS_FOR_EACH_INPUT * axes and not any(map(kinks, terms))
+
+
 def _ways_of_sum(terms: Mapping[Node, Node], order: int, thorough: bool) -> Iterator[Way]:
     listed = list(terms)
-    yield Way(ZERO, tuple((weight, term) for term, weight in terms.items()))
     yield from map(_alone, _polynomials(weighted(terms)))
+    if _is_long_series(listed):
+        yield from _in_groups(terms, _grouped(terms, innermost_core), _TERMS_FOR_EACH_INPUT)
+        return
+    yield Way(ZERO, tuple((weight, term) for term, weight in terms.items()))
     pairs = [term for term in terms if _two_factors(term)]
     for chosen in (pairs, [term for term in pairs if all(as_sum(base).is_linear for base in _two_factors(term))]):
         if chosen:
@@ -214,8 +231,7 @@ def _ways_of_sum(terms: Mapping[Node, Node], order: int, thorough: bool) -> Iter
         [[listed[place] for place in places] for places in connected(term.axes for term in listed)],
     ]
     for groups in groupings:
-        if 1 < len(groups) < len(terms):
-            yield Way(ZERO, tuple((ONE, weighted({term: terms[term] for term in group})) for group in groups))
+        yield from _in_groups(terms, groups, len(terms) - 1)
 
 
 def ways(node: Node, order: int, thorough: bool = True) -> list[Way]:

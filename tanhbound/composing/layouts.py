@@ -34,9 +34,10 @@ class Ways:
 
     def of(self, node: Node) -> list[Way]:
         if node not in self._known:
+            thorough = len(self._known) < _THOROUGH_EXPRESSIONS
             try:
-                found = ways(node, self.order, thorough=len(self._known) < _THOROUGH_EXPRESSIONS)
-                self._known[node] = [*found, *(multiple_angles(node) if self._is_long_wave(node) else ())]
+                found = ways(node, self.order, thorough)
+                self._known[node] = [*found, *(multiple_angles(node) if thorough and self._is_long_wave(node) else ())]
             except (OverflowError, UnboundedError):
                 self._known[node] = []
         return self._known[node]

@@ -17,7 +17,7 @@ from flint import arb, arb_series
 from tanhbound.analysis.extremes import sample_places
 from tanhbound.analysis.intervals import UnboundedError
 from tanhbound.analysis.majorants import majorant
-from tanhbound.analysis.ranges import Cell
+from tanhbound.analysis.ranges import Cell, halves
 from tanhbound.analysis.seminorms import DerivativeBounds, polynomial_degree
 from tanhbound.analysis.series import coefficients, taylor_coefficients
 from tanhbound.composing.blueprint import Block, Blueprint, Form, centred, unit_cell
@@ -29,7 +29,7 @@ from tanhbound.theory.polynomials import chebyshev_peak
 
 _CHECKED_POINTS = 2
 _EXPANDED_DEGREE = 32
-_SUBDIVIDED_AXES = 1
+_SUBDIVIDED_AXES, _HALVINGS = 2, 4
 
 
 class Outcome(NamedTuple):
@@ -50,10 +50,12 @@ def _majorant(root: Node, cell: Cell, order: int, bits: int, quick: bool) -> lis
     bounds = DerivativeBounds(root, cell, bits)
     if bounds.highest_order < order:
         return [arb.pos_inf()] * (order + 1)
+    pieces = [cell]
+    for _ in range(_HALVINGS if root.axes and not quick else 0):
+        pieces = [half for piece in pieces for half in halves(piece, cell, root.axes)]
     with precision(bits, order + 1):
-        if quick:
-            with suppress(UnboundedError):
-                return majorant(root, cell)
+        with suppress(UnboundedError):
+            return [max(column) for column in zip(*(majorant(root, piece) for piece in pieces), strict=True)]
         return [bounds.seminorm(each) / math.factorial(each) for each in range(order + 1)]
 
 

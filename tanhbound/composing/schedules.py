@@ -11,8 +11,8 @@ from tanhbound.composing.kinds import Kind
 from tanhbound.composing.wiring import Layout, Linear
 from tanhbound.deadlines import check_time
 
-# The moves that one search may try, times the terms that each has to count.
-_WORK = 40_000
+# The terms of forms that one search may look at.
+_WORK = 80_000
 _RUNS = 4
 
 Widths = Callable[[Part, Kind], tuple[int, ...]]
@@ -86,19 +86,20 @@ class Schedule:
     def improved(self, depth: int) -> tuple[Score, Layout]:
         """A few blocks move at a time, for as long as that helps."""
         terms = len(self._output) + sum(len(form) for forms in self._forms for form in forms)
-        budget, best, before = _WORK // (depth * terms), self.score(), None
+        budget, best, before = _WORK, self.score(), None
         seen = set()
         while best != before and budget > 0:
             before = best
             for slots in (slots for run in self._runs() for slots in self._moved(run, depth)):
                 firsts, lasts = self._layers(slots)
                 state = tuple(firsts), tuple(lasts)
-                if max(lasts) > depth or state in seen:
-                    continue
-                seen.add(state)
-                if (score := self._score(slots, firsts, lasts)) < best:
-                    best, self._slots = score, slots
-                if (budget := budget - 1) <= 0:
+                budget -= terms
+                if max(lasts) <= depth and state not in seen:
+                    seen.add(state)
+                    budget -= terms * depth
+                    if (score := self._score(slots, firsts, lasts)) < best:
+                        best, self._slots = score, slots
+                if budget <= 0:
                     break
         placed = zip(self._parts, self._slots, self._layers(self._slots)[0], strict=True)
         units = {part: self._layout.units[part]._replace(kind=slot.kind, layer=first) for part, slot, first in placed}
