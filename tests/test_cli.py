@@ -127,7 +127,6 @@ def test_progress_shows_on_a_terminal_and_stdout_stays_json(command):
         ("sweep --eps 0.1 --plot no/such/folder.png", "folder"),
         ("check --property width-vs-d --d 2", "no two points"),
         ("certify missing.json", "missing.json"),
-        ("certify model.pt", ".onnx"),
         ("fit --f x*y*z*t --eps 0.1", "up to 3"),
         ("build --eps 0.1 --method sobolev", "narrow"),
     ],

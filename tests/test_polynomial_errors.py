@@ -162,3 +162,7 @@ def test_only_a_sum_of_squares_is_a_length():
 )
 def test_awkward_formulas_are_sized(text, domain):
     assert tanhbound.size("1e-3", f=text, domain=domain, method="stacked").best.width <= 13
+
+
+def test_a_higher_degree_never_has_a_larger_bound():
+    assert tanhbound.check(property="bound-vs-s", seminorm="3=1", d="1,2", k=0, s="3..30", method="narrow,stacked").ok

@@ -9,7 +9,7 @@ from tanhbound.arithmetic.printing import count_text
 from tanhbound.arithmetic.real import Real
 from tanhbound.arithmetic.search import last_true
 from tanhbound.errors import NotApplicableError
-from tanhbound.sizing.method import SMALL_DELTA, Estimate, Theorem, rooms, unknown_seminorm
+from tanhbound.sizing.method import SMALL_DELTA, Estimate, Guarantee, Theorem, rooms, unknown_seminorm
 from tanhbound.sizing.polynomial_errors import PolynomialErrors, polynomial_errors
 
 
@@ -38,6 +38,11 @@ class PolynomialMethod(Theorem):
         if bare is None:
             raise unknown_seminorm(smoothness)
         return self.with_slack(bare)
+
+    def at(self, cells: int | None, smoothness: int | None) -> Guarantee:
+        guarantee = super().at(cells, smoothness)
+        order = self.errors.serving_order(guarantee.s)
+        return guarantee._replace(error_bound=self._guarantee(1, order).error_bound)
 
     def _narrowest(self, tolerance: Real) -> tuple[int, int]:
         if order := self.errors.least_order(tolerance, self.delta):

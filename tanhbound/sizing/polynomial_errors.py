@@ -90,6 +90,10 @@ class PolynomialErrors:
                     best = route.bound(order), order
         return 1 if self.constant_within(best and best[0]) else best and best[1]
 
+    def serving_order(self, smoothness: int) -> int:
+        """The order whose bound is quoted for this s: a polynomial of lower degree serves as well."""
+        return self.best_order(smoothness) or smoothness
+
     def last_order(self) -> int | None:
         """The greatest s that a search looks at."""
         return max((high for route in self.routes for _, high in route.stretches(None)), default=None)
@@ -187,14 +191,8 @@ class TaylorErrors(PolynomialErrors):
     def constant_within(self, limit: Real | None) -> Real | None:
         return None
 
-
-class SeriesErrors(PolynomialErrors):
-    """The target's own coefficients alone, and the constant. They need no B_s, and come with their polynomial."""
-
-    @cached_property
-    def routes(self) -> list[Route]:
-        is_polynomial = self.problem.target.vanishing_order(self.problem.k) is not None
-        return [series_route(self.problem), *([self._taylor_route()] if is_polynomial else [])]
+    def serving_order(self, smoothness: int) -> int:
+        return smoothness
 
 
 @lru_cache(maxsize=4)
