@@ -189,3 +189,10 @@ def test_every_builder_stops_when_time_is_up(method):
     plan = Plan(chosen, chosen.narrowest(power_of_ten(-2)), -math.inf)
     with time_limit(plan.deadline), pytest.raises(OutOfTimeError):
         builder.BUILDERS[method](plan)
+
+
+def test_time_may_run_out_before_there_is_a_promise(run, monkeypatch):
+    monkeypatch.setattr(builder, "_SIZING_GRACE_SECONDS", -math.inf)
+    outcome = run("build --f exp(x) --eps 1e-2 --json")
+    assert (outcome.status, outcome.json["verdict"]) == (3, "undecided") and "widths" not in outcome.json
+    assert "time ran out" in run("build --f exp(x) --eps 1e-2").out
