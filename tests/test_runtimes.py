@@ -126,6 +126,10 @@ OVERFLOWS = {
     "in a fused scale": ("a = Mul(x, c) y = MatMul(a, w)", "float64", {"c": 1e50, "w": [[1e-50]]}, "0:1"),
     "in a narrow cast": ("a = Cast<to=10>(x) y = Cast<to=1>(a)", "float32", {}, "0:1e5"),
     "in constants": ("a = Mul(c, c) b = Div(a, c) y = Mul(x, b)", "float16", {"c": 1000.0}, "0:1"),
+    "in weights that take a batch norm in": (
+        "a = MatMul(x, w) y = BatchNormalization(a, big, zero, zero, one)",
+        *("float32", {"w": [[1e30]], "big": [1e30], "zero": [0.0], "one": [1.0]}, "0:1e-30"),
+    ),
     "inside cosh": ("y = Cosh(x)", "float32", {}, "0:88.9"),
     "in a convolution's weights": (
         "h = Unsqueeze(x, i) a = Conv(h, w) y = Mul(a, c)",

@@ -351,8 +351,8 @@ DEFINITIONS: dict[str, Definition] = {
     ),
     "silu": Definition(lambda u: u * function("sigmoid", u), Accuracy(7, 0, 7)),
     "mish": Definition(lambda u: u * function("tanh", function("softplus", u)), Accuracy(10, 0, 10)),
-    "gelu": Definition(lambda u: u * _mean_with_one(function("erf", u * _root(tree.number(_HALF)))), Accuracy(5, 0, 5)),
-    "gelu_tanh": Definition(_gelu_tanh, Accuracy(5, 0, 5)),
+    "gelu": Definition(lambda u: u * _mean_with_one(function("erf", u * _root(tree.number(_HALF)))), Accuracy(6, 0, 6)),
+    "gelu_tanh": Definition(_gelu_tanh, Accuracy(6, 0, 6)),
     "elu": Definition(
         lambda u: tree.combination([(1, tree.kink(u, 1, 0)), (1, _decay_below_zero(u)), (-1, ONE)]),
         Accuracy(4),

@@ -14,6 +14,7 @@ from tanhbound.errors import InputError
 from tanhbound.formulas.arrays import Array
 from tanhbound.networks.float_values import first_difference
 from tanhbound.networks.onnx_graph import TYPES, Graph, Operation, Reading
+from tanhbound.networks.tensors import type_of
 
 _ADVICE = "upgrade the onnx package, or export the model again with opset 17 or later"
 _MOST_POINTS = 8
@@ -24,7 +25,7 @@ _IN_FLOAT32 = {"Erf", "Gelu", "Selu", "HardSwish", "LayerNormalization", "RMSNor
 
 
 def _widened(values: Array) -> Array:
-    return values.astype(float) if values.dtype.name in TYPES else values
+    return values.astype(float) if type_of(values) in TYPES else values
 
 
 def _widened_node(node: onnx.NodeProto, operation: Operation) -> onnx.NodeProto:
@@ -49,12 +50,9 @@ def _widened_node(node: onnx.NodeProto, operation: Operation) -> onnx.NodeProto:
 def _reference_outputs(model: onnx.ModelProto, graph: Graph, arrays: list[Array]) -> list[Array]:
     feeds = {name: _widened(values) for name, values in graph.constants.items()}
     feeds |= dict(zip(graph.inputs, arrays, strict=True))
-    # Older evaluators need the type of a Gelu's operand, to write the function out.
-    typed = [each.operands[0] for each in graph.operations if each.kind == "Gelu"]
-    bare = onnx.GraphProto(
-        node=map(_widened_node, graph.nodes, graph.operations),
-        value_info=[helper.make_tensor_value_info(name, TYPES["float64"], None) for name in typed],
-    )
+    # Older evaluators cannot run a Gelu unless the inputs have types.
+    inputs = [helper.make_tensor_value_info(name, TYPES["float64"], None) for name in graph.inputs]
+    bare = onnx.GraphProto(node=map(_widened_node, graph.nodes, graph.operations), input=inputs)
     opsets = {each.domain: each.version for each in model.opset_import} | {"": graph.opset}
     try:
         with np.errstate(all="ignore"):
@@ -62,7 +60,7 @@ def _reference_outputs(model: onnx.ModelProto, graph: Graph, arrays: list[Array]
     except Exception as error:  # It raises whatever NumPy does, and more of its own.
         cause = str(error.__cause__ or error).partition("\n")[0][:200]
         raise InputError(
-            f"ONNX's reference evaluator cannot run it, so its reading cannot be checked ({cause}); " + _ADVICE
+            f"ONNX's reference evaluator cannot run it, so its reading cannot be checked ({cause}); {_ADVICE}"
         ) from None
 
 
@@ -81,5 +79,5 @@ def check_reading(model: onnx.ModelProto, graph: Graph, reading: Reading) -> Non
     if isinstance(difference, tuple):
         raise InputError(
             f"as read it gives {difference[0]} where ONNX's reference evaluator gives {difference[1]}, so no "
-            "certificate would be about this file; " + _ADVICE
+            f"certificate would be about this file; {_ADVICE}"
         )

@@ -57,8 +57,7 @@ def _looks_like(value: float, expected: float, dtype: str) -> bool:
 
 def may_hold_gelu(kinds: Set[str], constants: Iterable[object]) -> bool:
     """Whether a graph may spell out either GELU, which onnxruntime would replace by its own."""
-    scalars = (np.asarray(each) for each in constants if np.size(each) == 1)  # type: ignore[arg-type]
-    floats = (each for each in scalars if each.dtype.name in FLOAT_TYPES)
+    floats = (each for each in map(np.asarray, constants) if each.size == 1 and type_of(each) in FLOAT_TYPES)
     return "Erf" in kinds or any(_looks_like(each.item(), _CUBIC, "float16") for each in floats)
 
 

@@ -9,7 +9,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
+from functools import cache, reduce
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -77,8 +77,14 @@ def check_size(shape: Sequence[int]) -> None:
         raise InputError(f"it makes a tensor of {entries:,} entries, past the limit of {TENSOR_ENTRIES:,}")
 
 
+@cache
+def _type_name(dtype: np.dtype[Any]) -> str:
+    """NumPy works a name out anew each time, slowly."""
+    return dtype.name
+
+
 def type_of(tensor: Tensor) -> str:
-    return tensor.dtype if isinstance(tensor, Computed) else tensor.dtype.name
+    return tensor.dtype if isinstance(tensor, Computed) else _type_name(tensor.dtype)
 
 
 def is_constant(tensor: Tensor) -> bool:
@@ -90,19 +96,23 @@ def _check_filled(tensor: Tensor) -> None:
         raise InputError("it computes with an empty tensor")
 
 
+def _exact(values: Array) -> Array:
+    return exact_array(values.astype(float) if values.dtype == bool else values)
+
+
 def computed(tensor: Tensor) -> Computed:
     """A stored constant as a node, in which equal values have one place."""
     _check_filled(tensor)
     if isinstance(tensor, Computed):
         return tensor
-    values = exact_array(tensor.astype(float) if tensor.dtype == bool else tensor)
+    values = _exact(tensor)
     places = np.arange(values.size)
     ordered = np.sort(values, axis=None)
     if (ordered[1:] == ordered[:-1]).any():
         firsts, places = _in_order_of_appearance(values.ravel())
         values = values.ravel()[firsts]
     shared = np.full(tensor.shape, SHARED, np.int8)
-    return Computed(vectors.constants(values), places.reshape(tensor.shape), shared, tensor.dtype.name)
+    return Computed(vectors.constants(values), places.reshape(tensor.shape), shared, type_of(tensor))
 
 
 def flat_node(tensor: Tensor) -> Node:
@@ -110,7 +120,7 @@ def flat_node(tensor: Tensor) -> Node:
     _check_filled(tensor)
     if isinstance(tensor, Computed):
         return vectors.pick(tensor.node, tensor.places.ravel().tolist())
-    return vectors.constants(exact_array(tensor))
+    return vectors.constants(_exact(tensor))
 
 
 def moved(tensor: Tensor, move: Callable[[Array], Any]) -> Tensor:
@@ -184,8 +194,23 @@ def _picked(node: Node, places: Array) -> Node:
     return vectors.pick(node, (places[:1] if (places == places[0]).all() else places).tolist())
 
 
+def _on_whole_rows(build: Callable[..., Node], first: Tensor, others: Sequence[Tensor]) -> Computed | None:
+    """A quicker way for the usual step: each row is a whole layer, and any other operand is one stored row."""
+    if not isinstance(first, Computed) or first.shape[-1:] != (first.node.size,):
+        return None
+    if any(isinstance(other, Computed) or other.shape not in ((), first.shape[-1:]) for other in others):
+        return None
+    if not first.size or not (first.places == np.arange(first.node.size)).all():
+        return None
+    rows = [np.asarray(other).ravel() for other in others]
+    node = build(first.node, *(flat_node(row[:1] if (row == row[0]).all() else row) for row in rows))
+    return Computed(vectors.spread(node, first.node.size), first.places, first.samples, _common_type([first, *others]))
+
+
 def entrywise(build: Callable[..., Node], *operands: Tensor) -> Computed:
     """Applies a step to each entry, after broadcasting. `build` takes one node for each operand."""
+    if result := _on_whole_rows(build, operands[0], operands[1:]):
+        return result
     shape = np.broadcast_shapes(*(operand.shape for operand in operands))
     check_size(shape)
     parts = [computed(operand) for operand in operands]
