@@ -67,7 +67,8 @@ def call(name: str, operand: Tensor) -> Computed:
 def divide(first: Tensor, second: Tensor) -> Computed:
     if not isinstance(second, Computed) and not second.all():
         raise InputError("it divides by zero")
-    return entrywise(written.divide, first, second)
+    # As `written.divide`, but with one reciprocal for all the entries that share a divisor.
+    return multiply(first, entrywise(written.reciprocal, second))
 
 
 def scaled(operand: Tensor, factor: float) -> Tensor:

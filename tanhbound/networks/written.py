@@ -33,9 +33,13 @@ def multiply(first: Node, second: Node) -> Node:
     return tree.node("product", [first, second])
 
 
+def reciprocal(operand: Node) -> Node:
+    return tree.node("power", [operand], [-1])
+
+
 def divide(first: Node, second: Node) -> Node:
     """As a reciprocal and a product. Those two roundings cover a division's one."""
-    return multiply(first, tree.node("power", [second], [-1]))
+    return multiply(first, reciprocal(second))
 
 
 def power(base: Node, exponent: Fraction) -> Node:
