@@ -7,7 +7,7 @@ PACKAGE = Path(tanhbound.__file__).parent
 # Each part may import only those before it.
 ORDER = (
     "version limits errors deadlines files arithmetic theory formulas analysis problem composing sizing "
-    "catalogue networks proofs certificates construction fitting figures api __init__ cli __main__"
+    "catalogue networks proofs certificates solutions construction fitting figures api __init__ cli __main__"
 ).split()
 
 
@@ -47,3 +47,15 @@ def test_nothing_can_execute_text():
         if isinstance(node, ast.Call) and isinstance(node.func, ast.Name)
     }
     assert "len" in calls and not calls & {"eval", "exec", "compile"}
+
+
+def test_the_code_that_proves_imports_nothing_that_steers():
+    trusted = {"limits", "errors", "deadlines", "arithmetic", "theory", "formulas", "analysis", "problem", "proofs"}
+    used = {name[1] for _, part, name in imports() if part == "proofs" and name[0] == "tanhbound"}
+    assert "formulas" in used and used <= trusted
+
+
+def test_the_manual_names_every_file_that_proves():
+    page = (Path(__file__).parent.parent / "docs" / "architecture.md").read_text(encoding="utf-8")
+    files = [path.stem for path in (PACKAGE / "proofs").glob("[a-z]*.py")]
+    assert len(files) > 10 and [name for name in files if f"`{name}`" not in page] == []

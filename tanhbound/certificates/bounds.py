@@ -40,7 +40,7 @@ _LEAST_FLOOR = 2.0**-300  # In the goal's unit, where bounds cannot fall below T
 # Where nothing can be told from zero, a bound this far below the tolerance will do.
 _WELL_WITHIN_BITS = 10
 _FEW_NEURONS = 96
-_FIRST_HALVINGS = {1: 3, 2: 2}
+_FIRST_HALVINGS = {1: 4, 2: 2}
 
 
 class Request(NamedTuple):

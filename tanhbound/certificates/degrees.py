@@ -14,6 +14,7 @@ from tanhbound.proofs.pieces import Pieces
 
 BITS_FOR_A_NODE = math.log2(ELLIPSE)
 _MOST_NODES, _MOST_DEGREE, _HOPELESS = 600_000, 2_000, 10**6
+_POINTS_FOR_A_PASS = 1_500
 
 
 def most_nodes(dimension: int) -> int:
@@ -40,3 +41,13 @@ def node_counts(expression: Expression, pieces: Pieces, bits: Floats) -> Array:
             gains = orders * np.log2((counts + 1) ** 2 / narrowest) - divisors
             counts = np.fmax((bits + np.maximum(gains, 0)) / BITS_FOR_A_NODE, least)
     return np.asarray(np.ceil(np.minimum(counts.max(axis=1), _HOPELESS)).astype(int))
+
+
+def merged(counts: Array, wanted: Array, dimension: int) -> Array:
+    """The wanted counts, each raised to a higher one where that costs less than a pass of its own would."""
+    raised, top = counts.copy(), 0
+    for count, pieces in reversed(list(zip(*np.unique(counts[wanted], return_counts=True), strict=True))):
+        if not top or pieces * (top**dimension - count**dimension) > _POINTS_FOR_A_PASS:
+            top = count + (-count % 4 if dimension == 1 else 0)  # Few lengths of table are then needed.
+        raised[counts == count] = top
+    return raised

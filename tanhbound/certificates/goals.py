@@ -91,6 +91,8 @@ class LargestGoal(Goal):
 
     def _lowers(self) -> Floats:
         """Each component's group's."""
+        if len(self._members) == self._members.shape[1]:
+            return self.cover.lowers()
         return np.asarray((self._members * self.cover.lowers()[:, None]).max(axis=0)[self.aim.groups])
 
     def _refuted(self, lower: float) -> bool:

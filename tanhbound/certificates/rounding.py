@@ -14,7 +14,7 @@ from tanhbound.certificates import splitting
 from tanhbound.certificates.bounds import joined, measure_of
 from tanhbound.certificates.search import BLOCKS
 from tanhbound.deadlines import OutOfTimeError, time_limit
-from tanhbound.formulas import tree, vectors
+from tanhbound.formulas import vectors
 from tanhbound.formulas.arrays import Floats
 from tanhbound.networks import Model
 from tanhbound.problem.norms import Norm
@@ -23,12 +23,12 @@ from tanhbound.proofs.pieces import Frame, Pieces
 from tanhbound.proofs.running import Run, as_run
 
 # A bound has settled once splitting along every axis leaves more than this share of it.
-_SETTLED = 0.6
+_SETTLED, _SHARP_SHARE = 0.6, 0.15
 _WORK, _MOST_PIECES, _ROUNDS, _FIRST_HALVINGS = 1_500_000, 1024, 24, 5
 
 
 def _most_pieces(run: Run, effort: int) -> int:
-    nodes = tree.in_order(*run.nodes)
+    nodes = [*run.nodes, *run.slope_nodes]
     weights = sum(node.data.matrix.size for node in nodes if node.operation == "affine")
     values = sum(node.size for node in nodes) * (len(run.indices) + run.frame.dimension)
     return max(1, min(_MOST_PIECES * effort, _WORK * effort // (weights + values)))
@@ -49,7 +49,8 @@ def running_errors(
     with suppress(OutOfTimeError), float_work(), time_limit(deadline):
         bounds, bends = run.moved(pieces, BLOCKS)
         # One hidden layer's bound hardly depends on the pieces. A deep network's falls as its slopes come into focus.
-        if not dimension or (len(model.widths) <= 1 and effort == 1 and bounds.max() < np.inf):
+        in_focus = len(model.widths) <= 1 or all((bend.expansion.share < _SHARP_SHARE).all() for bend in bends)
+        if not dimension or (in_focus and effort == 1 and bounds.max() < np.inf):
             return np.asarray(bounds.max(axis=0))
         influence, history = splitting.influences(bends, pieces), [math.inf] * dimension + [bounds.max()]
         for _ in range(_ROUNDS * effort):

@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tanhbound.certificates import splitting
-from tanhbound.certificates.degrees import BITS_FOR_A_NODE, most_nodes, node_counts
+from tanhbound.certificates.degrees import BITS_FOR_A_NODE, merged, most_nodes, node_counts
 from tanhbound.certificates.goals import Goal
 from tanhbound.formulas import tree
 from tanhbound.formulas.arrays import Array, Floats
@@ -26,12 +26,12 @@ from tanhbound.proofs.pieces import Pieces
 _ROUGH, _FINE, _PRECISE, _SPLIT, _STUCK = range(5)
 # Up to this many inputs, interpolation beats forms. Up to the second, forms can afford their terms of second order.
 _INTERPOLATED_DIMENSION, _QUADRATIC_DIMENSION = 3, 12
-BLOCKS = 8
-_BATCH_NUMBERS, _BATCH_NODES, _MOST_NUMBERS = 300_000, 150_000, 8_000_000
-# Enclosing a piece by forms costs about as much as evaluating this many points.
-_POINTS_FOR_A_FORM, _FEWEST_NODES = 300, 8
+BLOCKS, _NOISE_MARGIN = 6, 10
+_BATCH_NUMBERS, _BATCH_NODES, _MOST_NUMBERS = 1_000_000, 150_000, 8_000_000
+# What a form costs, counted in points. It is set low, as remainders at first fall faster than the cube of the width.
+_POINTS_FOR_A_FORM, _FEWEST_NODES = 15, 6
 _FLOAT_BITS, _SPREAD_BITS, _FEW_PIECES = 64, 8, 128
-_SMALL_PIECE, _FAR_MORE_URGENT = 2.0**-7, 1e6
+_SMALL_PIECE, _FAR_MORE_URGENT = 2.0**-11, 1e6
 
 
 class Scale(NamedTuple):
@@ -70,6 +70,8 @@ class Search:
         # The halves of a piece that needed Arb try floats again, which costs little beside Arb.
         self.highest_after_split = max(first, _FINE)
         self.stages = np.full(len(self.cover.highs), first)
+        # A cheap bound on the noise serves until it is seen to matter. Derivatives magnify it.
+        self._noise_blocks = BLOCKS if expression.order else 0
         self._formula_sizes: dict[Term, int] = {}
 
     def _is_open(self, places: Array) -> Array:
@@ -112,15 +114,15 @@ class Search:
         """`rows` are the chosen discs' rows in the batch, and `most` the most nodes that each may have."""
         expression, places, stages = self.expression, batch.places[rows], batch.stages[rows]
         exponents, budgets = discs.of_roots()[:, chosen], self.goal.budgets(places, stages == _ROUGH)
-        noise = expression.noise(discs, chosen, 0)
-        if expression.order or not noise.max() * 100 < budgets.min():
+        noise = expression.noise(discs, chosen, self._noise_blocks)
+        if not self._noise_blocks and not noise.max() * _NOISE_MARGIN < budgets.min():
+            self._noise_blocks = BLOCKS
             noise = expression.noise(discs, chosen, BLOCKS)
         reachable = np.repeat(np.maximum(noise, np.exp2(exponents - _FLOAT_BITS)).T, len(expression.indices), axis=1)
         counts = self._counts(batch.pieces.take(rows), exponents, np.fmax(budgets, reachable))
-        if self.dimension == 1:
-            counts[:] = counts.max() + -counts.max() % 4  # One pass is quicker than several small ones.
-        for count in np.unique(counts[counts <= most]).tolist():
-            group = np.flatnonzero((counts == count) & (counts <= most))
+        counts = np.where(counts <= most, merged(counts, counts <= most, self.dimension), np.inf)
+        for count in map(int, np.unique(counts[counts < np.inf])):
+            group = np.flatnonzero(counts == count)
             for part in np.array_split(group, min(len(group), len(group) * count**self.dimension // _BATCH_NODES + 1)):
                 enclosures = expression.in_floats(
                     batch.pieces.take(rows[part]), count, exponents[:, part], noise[:, part]
@@ -128,6 +130,12 @@ class Search:
                 _, roundings = self.goal.absorb(places[part], enclosures)
                 blurred = (roundings > self.goal.budgets(places[part], np.zeros(len(part), bool))).any(axis=1)
                 batch.after[rows[part]] = np.where(stages[part] == _ROUGH, _FINE, np.where(blurred, _PRECISE, _SPLIT))
+        if (blurred := np.flatnonzero(batch.after[rows] == _PRECISE)).size:
+            # A wide piece overstates the noise. If its centre has far less, splitting is cheaper than Arb.
+            centres = expression.polydiscs(Pieces.points(batch.pieces.centre[rows[blurred]]), BLOCKS, False)
+            least = expression.noise(centres, np.arange(len(blurred)), BLOCKS)
+            overstated = (noise[:, blurred] > least * 4 ** (expression.order + 1)).any(axis=0)
+            batch.after[rows[blurred[overstated]]] = _SPLIT
 
     def _interpolate_in_balls(self, batch: _Batch, row: int, discs: Polydiscs, place: int) -> None:
         places, unit = batch.places[row : row + 1], self.scale.unit

@@ -155,6 +155,9 @@ class _Graphs(Algebra[Node]):
     def __init__(self) -> None:
         super().__init__(tree.number, lambda: tree.PI, lambda node, value: node)
 
+    def weighted_sum(self, terms: Sequence[tuple[Fraction | int, Node]]) -> Node:
+        return tree.combination(terms)
+
     def affine(self, node: Node, value: Node, with_bias: bool) -> Node:
         from tanhbound.formulas import vectors  # Loads NumPy, which a formula never needs.
 

@@ -53,7 +53,7 @@ class Node:
         self.axes: frozenset[int] = frozenset(own).union(*(operand.axes for operand in operands))
         # Orders operands by structure alone, so that float sums round alike in every run.
         name, rest = (operation + data, ()) if isinstance(data, str) else (operation, data)
-        self.rank: int = hash((zlib.crc32(name.encode()), numbers, rest, *(part.rank for part in operands)))
+        self.rank: int = hash((zlib.crc32(name.encode()), _ratios(numbers), rest, *(part.rank for part in operands)))
 
     @property
     def value(self) -> Fraction | None:
@@ -94,16 +94,25 @@ def node(
     size: int | None = None,
 ) -> Node:
     """The one node with these parts, not simplified. With no size given, it acts on each entry of its operands."""
-    parts, exact = tuple(operands), tuple(map(Fraction, numbers))
-    if any(_height(value) > _MOST_BITS for value in exact):
-        raise OverflowError
+    parts = tuple(operands)
+    exact = tuple(each if type(each) is Fraction else Fraction(each) for each in numbers)
     if size is None:
-        size = max((part.size for part in parts), default=1)
-        if any(part.size not in (1, size) for part in parts):
+        sizes = {part.size for part in parts} - {1}
+        if len(sizes) > 1:
             raise ValueError(f"the operands of a {operation} differ in size")
-    key = operation, parts, exact, data, size
+        size = sizes.pop() if sizes else 1
+    key = operation, parts, _ratios(exact), data, size
     with _interning:
-        return _interned.get(key) or _interned.setdefault(key, Node(*key))
+        if (found := _interned.get(key)) is None:
+            if any(_height(value) > _MOST_BITS for value in exact):
+                raise OverflowError
+            found = _interned[key] = Node(operation, parts, exact, data, size)
+    return found
+
+
+def _ratios(numbers: tuple[Fraction, ...]) -> tuple[tuple[int, int], ...]:
+    """These hash far faster than fractions do."""
+    return tuple(map(Fraction.as_integer_ratio, numbers))
 
 
 def _height(value: Fraction) -> int:

@@ -36,8 +36,10 @@ def _apply(node: Node, values: Array) -> Array:
 def stacked(node: Node, values: Sequence[Array]) -> Array:
     """The arrays of a node's operands, one above another. A single row or column stands for as many as are needed."""
     columns = max(value.shape[-1] for value in values)
-    pairs = zip(node.operands, values, strict=True)
-    return np.concatenate([np.broadcast_to(value, (operand.size, columns)) for operand, value in pairs])
+    shapes = ((operand.size, columns) for operand in node.operands)
+    return np.concatenate(
+        [v if v.shape == shape else np.broadcast_to(v, shape) for v, shape in zip(values, shapes, strict=True)]
+    )
 
 
 def picked(node: Node, value: Array) -> Array:

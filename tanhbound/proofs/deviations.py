@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import lru_cache
+from itertools import accumulate
 
 import numpy as np
 
@@ -110,18 +111,15 @@ class Deviations(Forms):
 
     def _product(self, node: Node, operands: list[Form]) -> Form:
         """(a + δa)(b + δb) − ab = a δb + b δa + δa δb, one factor at a time."""
-        moved, first = operands[0], self.exact_range(node.operands[0])
-        for factor, other in zip(node.operands[1:], operands[1:], strict=True):
-            second = self.exact_range(factor)
+        moved = operands[0]
+        ranges = list(map(self.exact_range, node.operands))
+        for first, second, other in zip(accumulate(ranges[:-1], Range.times), ranges[1:], operands[1:], strict=True):
             own_gap, other_gap = moved.radius(), other.radius()
             own_size, other_size = first.size() + own_gap, second.size() + other_gap
             unsigned = first.radius * other_gap + (second.radius + other_gap) * own_gap
-            signed = other.varying_part(first.centre) + moved.varying_part(second.centre)
+            signed = other.varying_part(first.centre, ZEROS, unsigned) + moved.varying_part(second.centre)
             size = own_size * other_size
-            error = self.unit * size + self.underflow * (1 + own_size + other_size)
-            moved = self._rounded(signed.widened(unsigned), error, size)
-            radius = first.size() * (second.radius + 2 * UNIT * second.size()) + first.radius * np.abs(second.centre)
-            first = Range(first.centre * second.centre, radius * SAFETY + TINY)
+            moved = self._rounded(signed, self.unit * size + self.underflow * (1 + own_size + other_size), size)
         return moved
 
     def _affine(self, node: Node, operand: Form) -> Form:
@@ -154,9 +152,7 @@ class Deviations(Forms):
             steep = ~(unsigned < np.inf) & (gap < np.inf)
             middle, unsigned = np.where(steep, 0, middle), np.where(steep, values.high - values.low, unsigned)
         size = values.largest_size()
-        return self._rounded(
-            operand.varying_part(middle).widened(unsigned), self.function_error(node, both, size), size
-        )
+        return self._rounded(operand.varying_part(middle, ZEROS, unsigned), self.function_error(node, both, size), size)
 
     def step(self, node: Node, operands: list[Form], inputs: Sequence[Form]) -> Form:
         match node.operation:

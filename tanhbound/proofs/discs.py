@@ -15,6 +15,8 @@ from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, around
 from tanhbound.proofs.forms import LINEAR, QUADRATIC, ZEROS, Form, Forms, constant_form
 from tanhbound.proofs.pieces import Frame, Pieces
 
+_SLIGHT = 2.0**-10
+
 
 class Range(NamedTuple):
     """A node's entries, at the real points of each piece, are within `radius` of `centre`."""
@@ -24,6 +26,10 @@ class Range(NamedTuple):
 
     def size(self) -> Floats:
         return np.abs(self.centre) + self.radius
+
+    def times(self, other: Range) -> Range:
+        radius = self.size() * (other.radius + 2 * UNIT * other.size()) + self.radius * np.abs(other.centre)
+        return Range(self.centre * other.centre, radius * SAFETY + TINY)
 
 
 class Bend(NamedTuple):
@@ -107,7 +113,7 @@ class Discs(_Walk):
             self._analytic[node] = self.analytic(node) & analytic.all(axis=0)
             # These pieces are lost. Tame values let the walk go on to show what else stands in their way.
             value, slope, rest = np.where(analytic, value, 0), np.where(analytic, slope, 0), np.where(analytic, rest, 1)
-        return operand.varying_part(slope, value).widened(rest)
+        return operand.varying_part(slope, value, rest)
 
 
 def _across_kink(node: Node, centre: Floats, radius: Floats, found: Expansion) -> Expansion:
@@ -148,20 +154,18 @@ class RealForms(_Walk):
         if node.operation == "kink" and node.numbers[0] == 1:
             found = _across_kink(node, operand.centre, radius, found)
         value, slope, curvature, rest, usable, _ = found
-        # The plain range stands in where the expansion is no better than that.
-        middle, half_width = FLOAT_INTERVALS.apply(node, around(operand.centre, radius)).middle_and_radius()
-        usable = usable & ~(rest + np.abs(curvature) * radius * radius / 2 > half_width) & (rest < np.inf)
-        if not usable.all():
+        varying = (np.abs(slope) + np.abs(curvature) * radius) * radius
+        if not (usable & (rest <= varying + _SLIGHT * np.abs(value))).all():
+            # The plain range stands in where the expansion is no better than that.
+            middle, half_width = FLOAT_INTERVALS.apply(node, around(operand.centre, radius)).middle_and_radius()
+            usable = usable & ~(rest + np.abs(curvature) * radius * radius / 2 > half_width) & (rest < np.inf)
             value, rest = np.where(usable, value, middle), np.where(usable, rest, half_width)
             slope, curvature = np.where(usable, slope, 0), np.where(usable, curvature, 0)
-        form = operand.varying_part(slope, value).widened(rest)
-        if not curvature.any():
-            return form
         if QUADRATIC in operand.terms:
             square = operand.varying_product(operand)
-        else:
-            half_square = radius * radius * (SAFETY / 2) + TINY
-            square = Form(half_square, {}, half_square, ZEROS)
-        return form + square.varying_part(curvature, square.centre * curvature).widened(
-            2 * UNIT * np.abs(square.centre * curvature)
-        )
+            shift = square.centre * curvature
+            second = square.varying_part(curvature, shift).widened(2 * UNIT * np.abs(shift))
+            return operand.varying_part(slope, value, rest) + second
+        # δ² lies between 0 and radius².
+        shift = curvature * (radius * radius / 2)
+        return operand.varying_part(slope, value + shift, rest + np.abs(shift) + 2 * UNIT * np.abs(value))

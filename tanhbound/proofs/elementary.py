@@ -111,11 +111,10 @@ def _tabled(name: str, points: Floats) -> Floats:
     nearest = np.rint(offset)
     offset -= nearest
     places = (nearest - low * steps).astype(np.intp)
-    *lower, top = _table(name)
-    total = top.take(places, mode="clip")
+    *lower, total = _table(name).take(places, axis=1, mode="clip")
     for row in reversed(lower):
         total *= offset
-        total += row.take(places, mode="clip")
+        total += row
     return np.asarray(total)
 
 

@@ -15,11 +15,12 @@ from tanhbound.formulas.primitives import PRIMITIVES
 from tanhbound.formulas.tree import Node
 from tanhbound.proofs import elementary
 from tanhbound.proofs.elementary import SAFETY, TANH_ERROR, TINY, UNIT
-from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval, around, at_points, size_power
+from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval, around, size_power
 
 # A disc may reach this share of the way to a singularity.
 MOST_SHARE = 0.9
 _TWO_OVER_LN2_DOWN, _MOST_DOUBLINGS = 2.885, 300
+_LN2 = 0.6931471805599453
 
 
 class Expansion(NamedTuple):
@@ -44,8 +45,10 @@ class _Disc(NamedTuple):
     share: Floats
 
     def exp(self, exponent: Floats) -> Floats:
-        values, errors = at_points("exp", exponent + 8 * UNIT * np.abs(exponent))
-        return values + errors
+        """2^t lies below its chord between whole numbers."""
+        doublings = np.clip(exponent / _LN2 + 1e-9, -_MOST_DOUBLINGS, 2000)
+        whole = np.floor(doublings)
+        return np.asarray(np.ldexp((1 + (doublings - whole)) * SAFETY, whole.astype(np.intc)))
 
 
 def _share(name: str, centre: Floats, radius: Floats) -> Floats:
@@ -96,6 +99,15 @@ def _square(centre: Floats, radius: Floats) -> Expansion:
     return Expansion(value, 2 * centre, np.ones((1, 1)), 2 * UNIT * value + TINY, radius >= 0, np.zeros((1, 1)))
 
 
+def _reciprocal(centre: Floats, radius: Floats) -> Expansion:
+    """A geometric series. Each coefficient is within 6u."""
+    value = 1 / centre
+    share = radius * np.abs(value) * SAFETY
+    rest = (np.abs(value) * (share * share * share / (1 - share) + 18 * UNIT) + TINY * np.square(1 + radius)) * SAFETY
+    slope = -value * value
+    return Expansion(value, slope, -slope * value, rest, share <= MOST_SHARE, share)
+
+
 def _tanh(centre: Floats, radius: Floats) -> Expansion:
     """Sharper and quicker than the general route, since nearly all the work is here."""
     value = elementary.tanh(centre)
@@ -130,6 +142,8 @@ def expansion(node: Node, centre: Floats, radius: Floats) -> Expansion:
         return _tanh(centre, radius)
     if node.operation == "power" and node.numbers[0] == 2:
         return _square(centre, radius)
+    if node.operation == "power" and node.numbers[0] == -1:
+        return _reciprocal(centre, radius)
     if node.operation in ("power", "kink", "jump"):
         return _power(node, centre, radius)
     share = _share(node.operation, centre, radius)

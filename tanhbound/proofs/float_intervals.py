@@ -90,7 +90,7 @@ def _between(name: str, first: Floats, last: Floats) -> FloatInterval:
 
 def _wave(name: str, value: FloatInterval) -> FloatInterval:
     """A wave's slope is at most 1 in size."""
-    middle, radius = value.middle_and_radius()
+    middle, radius = (value.low, 0.0) if value.low is value.high else value.middle_and_radius()
     values, errors = at_points(name, middle)
     wave = around(values, (errors + radius) * SAFETY)
     return FloatInterval(np.fmax(wave.low, -1), np.fmin(wave.high, 1))
@@ -138,6 +138,8 @@ def _two_sided_power(value: FloatInterval, exponent: Fraction, left: Fraction | 
 
 def _apply(node: Node, value: FloatInterval) -> FloatInterval:
     match node.operation:
+        case "power" if node.numbers[0] == -1:
+            return _reciprocal(value)
         case "power" if node.numbers[0].denominator > 1:
             return size_power(_not_negative(value), node.numbers[0])
         case "power":
@@ -183,6 +185,8 @@ def doubles(node: Node) -> Doubles:
     if node not in _doubles:
         if node.operation == "constants":
             _doubles[node] = _table_as_doubles(node.data.values)
+        elif node.value is not None and nearest_float(node.value) == node.value:
+            _doubles[node] = Doubles(np.array([[float(node.value)]]), None)
         else:
             middle, radius = FLOAT_INTERVALS.evaluate(node, ()).middle_and_radius()
             _doubles[node] = Doubles(filled(middle, node.size), filled(radius, node.size) if radius.any() else None)

@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Sequence
 from fractions import Fraction
-from functools import lru_cache
+from functools import lru_cache, reduce
 from itertools import count
 
 import numpy as np
@@ -31,6 +32,10 @@ def _size(block: Floats) -> Floats:
     return np.asarray(np.abs(block[0]) if len(block) == 1 else np.abs(block).sum(axis=0))
 
 
+def _spread(terms: Terms) -> Floats:
+    return reduce(operator.add, map(_size, terms.values())) * SAFETY if terms else ZEROS
+
+
 class Form:
     """centre + Σ coefficient·symbol + r, where each |symbol| ≤ 1 and |r| ≤ `rest`. Symbols and r may be complex.
 
@@ -42,10 +47,13 @@ class Form:
 
     def __init__(self, centre: Floats, terms: Terms, rest: Floats, spread: Floats | None = None) -> None:
         self.centre, self.terms, self.rest = centre, terms, rest
-        self.spread = sum(map(_size, terms.values()), ZEROS) * SAFETY if spread is None else spread
+        self.spread = _spread(terms) if spread is None else spread
 
     def radius(self) -> Floats:
         return (self.spread + self.rest) * SAFETY
+
+    def size(self) -> Floats:
+        return np.abs(self.centre) + self.radius()
 
     def block_size(self, block: int) -> Floats:
         return _size(self.terms[block]) if block in self.terms else ZEROS
@@ -58,26 +66,33 @@ class Form:
 
     def __add__(self, other: Form) -> Form:
         common = {key: self.terms[key] + other.terms[key] for key in self.terms.keys() & other.terms.keys()}
-        spread = None if common else (self.spread + other.spread) * SAFETY
-        total = Form(self.centre + other.centre, self.terms | other.terms | common, self.rest + other.rest, spread)
-        return total.widened(2 * UNIT * (np.abs(total.centre) + total.spread))
+        terms = self.terms | other.terms | common
+        centre, spread = self.centre + other.centre, _spread(terms) if common else (self.spread + other.spread) * SAFETY
+        return Form(centre, terms, (self.rest + other.rest + 2 * UNIT * (np.abs(centre) + spread)) * SAFETY, spread)
 
-    def varying_part(self, factor: Floats, centre: Floats = ZEROS) -> Form:
-        """`centre`, plus `factor` times this form less its own centre."""
-        size = np.abs(factor)
-        spread = self.spread * size * SAFETY
-        rest = (self.rest * size + 2 * UNIT * spread + TINY) * SAFETY
-        return Form(centre, {key: block * factor for key, block in self.terms.items()}, rest, spread)
+    def varying_part(self, factor: Floats, centre: Floats = ZEROS, more: Floats | float = 0.0) -> Form:
+        """`centre`, plus `factor` times this form less its own centre, with `more` added to the rest."""
+        size = np.abs(factor) * SAFETY
+        rest = (self.rest * size + (more + TINY)) * SAFETY
+        if not self.terms:
+            return Form(centre, {}, rest, ZEROS)
+        spread = self.spread * size
+        return Form(
+            centre, {key: block * factor for key, block in self.terms.items()}, rest + 2 * UNIT * spread, spread
+        )
 
     def scaled(self, factor: Fraction | int) -> Form:
-        if abs(factor) == 1:
+        if factor in (1, -1):
             return self if factor == 1 else -self
-        nearest = np.float64(nearest_float(Fraction(factor)))
-        rounding = (4 * UNIT * abs(nearest) + TINY) * (np.abs(self.centre) + self.radius())
-        return self.varying_part(np.array([[nearest]]), self.centre * nearest).widened(rounding)
+        nearest = nearest_float(Fraction(factor))
+        rounding = (4 * UNIT * abs(nearest) + TINY) * self.size()
+        return self.varying_part(np.array([[nearest]]), self.centre * nearest, rounding)
 
     def __mul__(self, other: Form) -> Form:
         centre = self.centre * other.centre
+        if not (self.terms and other.terms):
+            varying, plain = (self, other) if self.terms else (other, self)
+            return varying.varying_part(plain.centre, centre, varying.size() * plain.rest + UNIT * np.abs(centre))
         product = self.varying_part(other.centre, centre) + other.varying_part(self.centre)
         if QUADRATIC in self.terms and QUADRATIC in other.terms:
             return product + self.varying_product(other)
@@ -102,7 +117,7 @@ class Form:
     def through(self, layer: FloatLayer, with_bias: bool, naming: bool) -> Form:
         """The image under an affine map. If `naming`, the rests become a new block of symbols."""
         inputs = layer.weight.shape[1]
-        sizes = np.abs(self.centre) + self.radius()
+        sizes = self.size()
         terms = {
             key: layer.weight * block if inputs == 1 else layer.weight @ _with_rows(block, inputs)
             for key, block in self.terms.items()
@@ -127,6 +142,11 @@ def constant_form(node: Node) -> Form:
     return Form(middle, {}, ZEROS if radius is None else radius, ZEROS)
 
 
+@lru_cache(maxsize=1024)
+def _number(value: Fraction) -> Form:
+    return constant_form(tree.number(value))
+
+
 @lru_cache(maxsize=64)
 def affine_maps_before(roots: tuple[Node, ...], later_maps: int) -> frozenset[Node]:
     """The affine maps that at least this many others follow."""
@@ -146,7 +166,7 @@ class Forms(Algebra[Form]):
     """
 
     def __init__(self, apply: Callable[[Node, Form], Form], naming: frozenset[Node], most_blocks: int) -> None:
-        super().__init__(lambda value: constant_form(tree.number(value)), lambda: constant_form(tree.PI), apply)
+        super().__init__(_number, lambda: constant_form(tree.PI), apply)
         self.naming, self.most_blocks = naming, most_blocks
 
     def weighted_sum(self, terms: Sequence[tuple[Fraction | int, Form]]) -> Form:

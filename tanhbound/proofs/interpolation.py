@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
+from collections.abc import Callable, Sequence
+from functools import lru_cache
 from itertools import product
 from typing import NamedTuple
 
@@ -12,6 +14,7 @@ from flint import arb
 from tanhbound.formulas import tree
 from tanhbound.formulas.arrays import Array, Floats
 from tanhbound.formulas.balls import precision
+from tanhbound.formulas.rewriting import rebuilt
 from tanhbound.formulas.tree import Node
 from tanhbound.proofs import chebyshev
 from tanhbound.proofs.ball_arrays import BALL_ARRAYS
@@ -66,20 +69,47 @@ def _widest(roots: Sequence[Node]) -> int:
     return max(node.size for node in tree.in_order(*roots))
 
 
-def float_values(roots: Sequence[Node], frame: Frame, pieces: Pieces, count: int) -> Floats:
-    """`FLOAT_VALUES` of each root on each piece's tensor grid of nodes."""
+@lru_cache(maxsize=16)
+def _along_lines(roots: tuple[Node, ...]) -> tuple[list[Node], list[Node]]:
+    """The largest parts that depend on one input, and the roots with part j as their input j."""
+    several = [node for node in tree.in_order(*roots) if len(node.axes) > 1]
+    met = [*roots, *(operand for node in several for operand in node.operands)]
+    parts = list(dict.fromkeys(node for node in met if len(node.axes) == 1))
+    inputs = {part: tree.node("input", (), [place], size=part.size) for place, part in enumerate(parts)}
+    return parts, [rebuilt(root, lambda node, _: inputs.get(node)) for root in roots]
+
+
+def _in_chunks(roots: Sequence[Node], inputs: Callable[[slice], list[Floats]], columns: int) -> list[Floats]:
+    values, step = (
+        [np.empty((root.size, columns)) for root in roots],
+        max(_LEAST_COLUMNS, _FLOAT_CHUNK // _widest(roots)),
+    )
+    for first in range(0, columns, step):
+        chunk = slice(first, first + step)
+        for whole, found in zip(values, FLOAT_VALUES.evaluate_all(roots, inputs(chunk)), strict=True):
+            whole[:, chunk] = found
+    return values
+
+
+def float_values(roots: tuple[Node, ...], frame: Frame, pieces: Pieces, count: int) -> list[Floats]:
+    """`FLOAT_VALUES` of each root on each piece's tensor grid of nodes.
+
+    What depends on one input alone is evaluated once for each line of the grid.
+    """
     dimension, grid = frame.dimension, (len(pieces.half), *(count,) * frame.dimension)
-    lines = frame.points(pieces.centre + pieces.half * chebyshev.nodes(count)[:, None, None])
-    points = np.empty((dimension, *grid))
-    for axis in range(dimension):
-        points[axis] = lines[:, :, axis].T.reshape(-1, *(count if each == axis else 1 for each in range(dimension)))
-    points = points.reshape(dimension, 1, -1)
-    values, columns = np.empty((len(roots), points.shape[2])), max(_LEAST_COLUMNS, _FLOAT_CHUNK // _widest(roots))
-    for first in range(0, points.shape[2], columns):
-        chunk = slice(first, first + columns)
-        for place, found in enumerate(FLOAT_VALUES.evaluate_all(roots, list(points[:, :, chunk]))):
-            values[place, chunk] = found[0]
-    return values.reshape(len(roots), *grid)
+    units = pieces.centre[:, None] + pieces.half[:, None] * chebyshev.nodes(count)[:, None]
+    lines = np.ascontiguousarray(frame.points(units).reshape(-1, dimension).T)[:, None]
+    parts, wholes = _along_lines(roots) if dimension > 1 else (roots, ())
+    on_lines = _in_chunks(parts, lambda chunk: list(lines[:, :, chunk]), lines.shape[2]) if parts else []
+    if not wholes:
+        return [values.reshape(grid) for values in on_lines]
+    piece, *steps = np.indices(grid, sparse=True)
+    places = [np.broadcast_to(piece * count + step, grid).ravel() for step in steps]
+
+    def inputs(chunk: slice) -> list[Floats]:
+        return [values.take(places[min(part.axes)][chunk], 1) for part, values in zip(parts, on_lines, strict=True)]
+
+    return [values.reshape(grid) for values in _in_chunks(wholes, inputs, math.prod(grid))]
 
 
 def ball_series(root: Node, frame: Frame, piece: Pieces, count: int) -> Array:

@@ -244,25 +244,31 @@ class Run:
     def __init__(self, outputs: Sequence[Node], dtype: str, frame: Frame, order: int) -> None:
         self.outputs, self.dtype, self.frame, self.order = tuple(outputs), dtype, frame, order
         self.indices = multi_indices_up_to(order, frame.dimension)
-        self.nodes = self.outputs
-        if order:
-            self.nodes = tuple(dict.fromkeys(node for output in outputs for node, _, _ in plan(output, order)))
+        self.nodes = tree.in_order(*outputs)
+        # The further nodes that slopes are made of.
+        planned = (node for output in outputs for node, _, _ in plan(output, order)) if order else ()
+        self.slope_nodes = list(dict.fromkeys([*self.nodes, *planned]))[len(self.nodes) :]
 
     def moved(self, pieces: Pieces, blocks: int) -> tuple[Floats, list[Bend]]:
         """For each piece (rows), bounds on how far each derivative of each output can move (columns)."""
         naming = affine_maps_before(self.outputs, 1)
         walk = RealForms(self.frame, pieces, False, naming, blocks)
-        walk.evaluate_all(self.nodes, walk.inputs)
-        rounding = RuntimeRounding(self.dtype, walk.real_range, naming, blocks)
-        deviations = rounding.evaluate_all(self.nodes, [within(ZEROS)] * self.frame.dimension)
-        gaps = {node: moved.radius() for node, moved in zip(self.nodes, deviations, strict=True)}
+        walk.evaluate_all(self.outputs, walk.inputs)
+        bends, rounding = list(walk.bends), RuntimeRounding(self.dtype, walk.real_range, naming, blocks)
+        needed = self.nodes if self.order else self.outputs
+        deviations = rounding.evaluate_all(needed, [within(ZEROS)] * self.frame.dimension)
+        gaps = {node: moved.radius() for node, moved in zip(needed, deviations, strict=True)}
+        for node in self.slope_nodes:  # No affine map follows these, so their symbols would have nothing to cancel.
+            ranges = map(rounding.exact_range, node.operands)
+            walk.step(node, [Form(centre, {}, radius, ZEROS) for centre, radius in ranges], ())
+            gaps[node] = rounding.step(node, [within(gaps[operand]) for operand in node.operands], ()).radius()
         columns = []
         for output in self.outputs:
             columns.append(gaps[output][0])
             if self.order:
                 columns += self._derivatives(output, rounding, gaps)
         bounds = np.stack(np.broadcast_arrays(*columns, pieces.half[:, :1].sum(axis=1))[:-1], axis=1)
-        return np.fmin(bounds, np.inf), walk.bends
+        return np.fmin(bounds, np.inf), bends
 
     def _derivatives(self, output: Node, rounding: RuntimeRounding, gaps: dict[Node, Floats]) -> list[Floats]:
         values = {}
