@@ -93,14 +93,16 @@ def _float_below(value: Real) -> float:
     return -float(-value)
 
 
-def _parts(expression: Expression, unit: int) -> Iterator[tuple[Expression, Pieces, float]]:
+def _parts(expression: Expression, unit: int, negligible: float) -> Iterator[tuple[Expression, Pieces, float]]:
     """Parts of the box, each with an expression that there is within a bound of the given one, derivatives included."""
     frame, whole = expression.frame, Pieces.whole(expression.dimension)
     layer = WideLayer.find(expression.roots[0]) if len(expression.roots) == 1 else None
-    if layer is None or layer.sums.size <= 2 * _FEW_NEURONS:
+    wide = layer is not None and layer.sums.size > 2 * _FEW_NEURONS
+    neglected = float(layer.neglected(expression.order) * dyadic(1, -unit)) if layer and wide else math.inf
+    if layer is None or neglected > negligible:
         yield expression, whole, 0.0
         return
-    neglected, waiting = float(layer.neglected(expression.order) * dyadic(1, -unit)), [(whole, layer)]
+    waiting = [(whole, layer)]
     while waiting:
         piece, own = waiting.pop()
         if own.sums.size > _FEW_NEURONS and piece.divisible().all():
@@ -149,7 +151,9 @@ class _Attempt:
     def _largest(self) -> tuple[Floats, Floats]:
         uppers, cover = np.zeros(len(self.attained.sizes)), None
         try:
-            for expression, piece, neglected in _parts(self.job.expression, self.unit):
+            for expression, piece, neglected in _parts(
+                self.job.expression, self.unit, self.aim.floor / 2**_WELL_WITHIN_BITS
+            ):
                 cover = SupremumCover(self._start(expression, piece), self.attained)
                 goal = LargestGoal(self.aim, cover, neglected)
                 Search(expression, goal, self.scale).run(self._report)

@@ -130,12 +130,12 @@ class Search:
                 _, roundings = self.goal.absorb(places[part], enclosures)
                 blurred = (roundings > self.goal.budgets(places[part], np.zeros(len(part), bool))).any(axis=1)
                 batch.after[rows[part]] = np.where(stages[part] == _ROUGH, _FINE, np.where(blurred, _PRECISE, _SPLIT))
-        if (blurred := np.flatnonzero(batch.after[rows] == _PRECISE)).size:
+        if (noisy := np.flatnonzero(batch.after[rows] == _PRECISE)).size:
             # A wide piece overstates the noise. If its centre has far less, splitting is cheaper than Arb.
-            centres = expression.polydiscs(Pieces.points(batch.pieces.centre[rows[blurred]]), BLOCKS, False)
-            least = expression.noise(centres, np.arange(len(blurred)), BLOCKS)
-            overstated = (noise[:, blurred] > least * 4 ** (expression.order + 1)).any(axis=0)
-            batch.after[rows[blurred[overstated]]] = _SPLIT
+            centres = expression.polydiscs(Pieces.points(batch.pieces.centre[rows[noisy]]), BLOCKS, False)
+            least = expression.noise(centres, np.arange(len(noisy)), BLOCKS)
+            overstated = (noise[:, noisy] > least * 4 ** (expression.order + 1)).any(axis=0)
+            batch.after[rows[noisy[overstated]]] = _SPLIT
 
     def _interpolate_in_balls(self, batch: _Batch, row: int, discs: Polydiscs, place: int) -> None:
         places, unit = batch.places[row : row + 1], self.scale.unit
@@ -174,6 +174,7 @@ class Search:
         pieces, precise = batch.pieces.take(rows), batch.stages[rows] == _PRECISE
         discs = self.expression.polydiscs(pieces, BLOCKS, self.scale.formulas_in_balls)
         calm = splitting.calm(discs.walk.bends, len(rows))
+        calm = calm & splitting.calm_terms(discs, [term for terms in self.expression.terms for term in terms])
         calm = calm & self._formulas_are_calm(discs) if self.scale.formulas_in_balls else calm
         ready = calm & (discs.of_roots() < NO_BOUND).all(axis=0)
         if self.dimension > 1 and not self.forms_first:

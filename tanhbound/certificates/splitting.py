@@ -9,6 +9,7 @@ import numpy as np
 from tanhbound.formulas.arrays import Array, Floats
 from tanhbound.formulas.primitives import PRIMITIVES
 from tanhbound.proofs.discs import Bend
+from tanhbound.proofs.expression import Polydiscs, Term
 from tanhbound.proofs.pieces import Pieces
 
 # A function that grows by more than this off the real axis is cheaper to split than to interpolate.
@@ -35,6 +36,17 @@ def calm(bends: Sequence[Bend], count: int) -> Array:
     found = np.ones(count, bool)
     for bend in filter(_is_entire, bends):
         found &= ~_is_wild(bend).any(axis=0)
+    return found
+
+
+def calm_terms(discs: Polydiscs, terms: Sequence[Term]) -> Array:
+    """The pieces on which no term grows wildly, as one of many products can with no function to show it."""
+    found = np.ones(len(discs.pieces.half), bool)
+    for term in terms:
+        if not term.is_formula and term.for_discs is term.node:
+            bent, centre = discs.walk.bent_part(term.node), discs.walk.real_range(term.node).centre[0]
+            size = np.fmax(np.abs(centre), 1)
+            found &= ~discs.walk.analytic(term.node) | (bent <= _MOST_GROWTH**2 * size)
     return found
 
 

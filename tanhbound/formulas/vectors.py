@@ -31,7 +31,7 @@ class Table:
 
     def __eq__(self, other: object) -> bool:
         return (  # It uses no global, as a weak table may call it while Python shuts down.
-            isinstance(other, type(self))
+            other.__class__ is self.__class__
             and len(self.values) == len(other.values)
             and bool((self.values == other.values).all())
         )
