@@ -22,7 +22,7 @@ _POINTS_FOR_AN_INPUT, _POINTS_IN_BALLS, _MOST_NUMBERS = 64, 16, 2 * 10**6
 # Leibniz's rule takes this many products for a node, at the most.
 _MOST_PRODUCTS = 3_000
 _CLIMBED_DIMENSION, _CLIMBING_STEPS, _CLIMBING_POINTS, _ALL_CORNERS = 4, 16, 256, 9
-_NEAR, _FIRST_BITS = 1e-6, 100
+_NEAR, _RESOLVED, _FIRST_BITS = 1e-6, 1e-3, 100
 
 
 class Pilot:
@@ -65,7 +65,8 @@ class Pilot:
     def _floats_follow_formulas(self, points: Floats) -> bool:
         formulas = [term.node for terms in self._whole.terms for term in terms if term.is_formula]
         for value in FLOAT_INTERVALS.evaluate_all(formulas, self._whole.frame.boxes(Pieces.points(points))):
-            if not (value.high - value.low).max() < 1e-3 * min(value.largest_size().max(), 2.0**ORDINARY_EXPONENT):
+            size = np.clip(value.largest_size().max(), 2.0**-ORDINARY_EXPONENT, 2.0**ORDINARY_EXPONENT)
+            if not (value.high - value.low).max() < _RESOLVED * size:
                 return False
         return True
 

@@ -17,13 +17,14 @@ from tanhbound.deadlines import OutOfTimeError, time_limit
 from tanhbound.formulas import vectors
 from tanhbound.formulas.arrays import Floats
 from tanhbound.networks import Model
+from tanhbound.networks.network import Network
 from tanhbound.problem.norms import Norm
 from tanhbound.proofs.elementary import float_work
 from tanhbound.proofs.pieces import Frame, Pieces
 from tanhbound.proofs.running import Run, as_run
 
 # A bound has settled once splitting along every axis leaves more than this share of it.
-_SETTLED, _SHARP_SHARE = 0.6, 0.15
+_SETTLED = 0.6
 _WORK, _MOST_PIECES, _ROUNDS, _FIRST_HALVINGS = 1_500_000, 1024, 24, 5
 
 
@@ -49,7 +50,7 @@ def running_errors(
     with suppress(OutOfTimeError), float_work(), time_limit(deadline):
         bounds, bends = run.moved(pieces, BLOCKS)
         # One hidden layer's bound hardly depends on the pieces. A deep network's falls as its slopes come into focus.
-        in_focus = len(model.widths) <= 1 or all((bend.expansion.share < _SHARP_SHARE).all() for bend in bends)
+        in_focus = (len(bends) <= 1 and isinstance(model, Network)) or all(splitting.is_sharp(bend) for bend in bends)
         if not dimension or (in_focus and effort == 1 and bounds.max() < np.inf):
             return np.asarray(bounds.max(axis=0))
         influence, history = splitting.influences(bends, pieces), [math.inf] * dimension + [bounds.max()]

@@ -16,9 +16,11 @@ from tanhbound.formulas.primitives import NONNEGATIVE, NONZERO
 from tanhbound.formulas.rewriting import rewritten
 from tanhbound.formulas.tree import Node
 from tanhbound.problem.box import Box, fraction_above
-from tanhbound.proofs.domains import never_negative
+from tanhbound.proofs.domains import Sign, known_sign
+from tanhbound.proofs.elementary import float_work
 from tanhbound.proofs.expression import Expression, is_formula
-from tanhbound.proofs.pieces import Frame
+from tanhbound.proofs.float_intervals import FLOAT_INTERVALS
+from tanhbound.proofs.pieces import Frame, Pieces
 
 
 def _largest_size(node: Node, frame: Frame, request: Request) -> Bound:
@@ -44,10 +46,15 @@ def is_positive(node: Node, box: Box, deadline: float) -> bool:
 
 def meets(node: Node, requirement: str, box: Box, deadline: float) -> bool:
     """Whether each entry of a node in the box's free inputs is proved to meet a requirement of `primitives`."""
-    if requirement == NONNEGATIVE and never_negative(node):
+    if known_sign(node, exact=True) >= (Sign.NOT_NEGATIVE if requirement == NONNEGATIVE else Sign.POSITIVE):
         return True
     node = rewritten(node, lambda each: each)
-    return all(_entry_meets(vectors.pick(node, [place]), requirement, box, deadline) for place in range(node.size))
+    # One pass in intervals settles most entries, and all that depend on no input unless they are next to 0.
+    with float_work():
+        found = FLOAT_INTERVALS.evaluate(node, Frame(box).boxes(Pieces.whole(box.dimension)))
+        settled = (found.smallest_size() if requirement == NONZERO else found.low)[:, 0] > 0
+    places = np.flatnonzero(~np.broadcast_to(settled, node.size)).tolist()
+    return all(_entry_meets(vectors.pick(node, [place]), requirement, box, deadline) for place in places)
 
 
 def _entry_meets(node: Node, requirement: str, box: Box, deadline: float) -> bool:

@@ -14,7 +14,7 @@ from tanhbound.proofs.pieces import Pieces
 
 # A function that grows by more than this off the real axis is cheaper to split than to interpolate.
 _MOST_GROWTH = 2.0**10
-_NEGLIGIBLE = 1e-12
+_NEGLIGIBLE, _SHARP = 1e-12, 0.15
 # A smooth piece is at most this many times longer than it is wide.
 _MOST_ASPECT = 20
 # One split in this many is of the longest side, in case what is in the way has been misjudged.
@@ -60,6 +60,11 @@ def _hardness(bend: Bend) -> Floats:
     if bend.node.operation in PRIMITIVES:
         return np.where(found.rest < _NEGLIGIBLE, 0, np.fmin(bend.radius / 4, 50))
     return np.where(_is_wild(bend), 1.0, 0.0)
+
+
+def is_sharp(bend: Bend) -> bool:
+    """Whether the function is nearly linear on every piece."""
+    return bool((_hardness(bend) < _SHARP).all())
 
 
 def influences(bends: Sequence[Bend], pieces: Pieces) -> Floats:

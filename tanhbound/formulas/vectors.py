@@ -30,11 +30,13 @@ class Table:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return (  # It uses no global, as a weak table may call it while Python shuts down.
-            other.__class__ is self.__class__
-            and len(self.values) == len(other.values)
-            and bool((self.values == other.values).all())
-        )
+        # It uses no global, and no method that imports one, as a weak table may call it while Python shuts down.
+        if other.__class__ is not self.__class__:
+            return False
+        mine, theirs = self.values, other.values
+        if mine.dtype.hasobject or theirs.dtype.hasobject:
+            return bool(mine.tolist() == theirs.tolist())
+        return bool(mine.tobytes() == theirs.tobytes())
 
 
 @dataclass(frozen=True)

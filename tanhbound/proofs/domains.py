@@ -2,9 +2,17 @@
 
 from __future__ import annotations
 
+from enum import IntEnum
+
 from tanhbound.formulas import tree
 from tanhbound.formulas.primitives import DEFINITIONS, NONNEGATIVE, NONZERO, POSITIVE, PRIMITIVES
 from tanhbound.formulas.tree import Node
+
+
+class Sign(IntEnum):
+    UNKNOWN = 0
+    NOT_NEGATIVE = 1
+    POSITIVE = 2
 
 
 def needs(node: Node) -> list[tuple[Node, str]]:
@@ -21,44 +29,61 @@ def needs(node: Node) -> list[tuple[Node, str]]:
     return []
 
 
-def never_negative(root: Node) -> bool:
-    """Whether the graph's shape alone shows that. It then holds in IEEE arithmetic too."""
-    known: set[Node] = set()
+def _sign(node: Node, signs: list[Sign], exact: bool) -> Sign:
+    """From the signs of its operands."""
+    least = min(signs, default=Sign.POSITIVE)
+    match node.operation:
+        case "number" | "sum" if least and min(node.numbers) >= 0:
+            terms = zip(node.numbers, [Sign.POSITIVE, *signs], strict=True)
+            return max((sign for weight, sign in terms if weight), default=Sign.NOT_NEGATIVE)
+        case "constants" if (node.data.values >= 0).all():
+            return Sign.POSITIVE if (node.data.values > 0).all() else Sign.NOT_NEGATIVE
+        case "affine":
+            weight, bias = (known_sign(each or tree.ZERO, exact) for each in (node.data.matrix, node.data.bias))
+            rows_used = (
+                node.data.matrix.operation == "constants"
+                and node.data.matrix.data.values.reshape(node.size, -1).any(axis=1).all()
+            )
+            products = min(least, Sign.POSITIVE if rows_used and weight else weight)
+            return max(products, bias) if products and bias else Sign.UNKNOWN
+        case "product":
+            is_square = len(node.operands) == 2 and node.operands[0] is node.operands[1]
+            return max(least, Sign.NOT_NEGATIVE) if is_square else least
+        case "power":
+            even = node.numbers[0].numerator % 2 == 0 or node.numbers[0].denominator > 1
+            return max(least, Sign.NOT_NEGATIVE) if even else least
+        case "kink" if node.numbers[1] >= 0:
+            return max(least, Sign.NOT_NEGATIVE)
+        case "call" | "perturbed" | "either" if exact:
+            return signs[0]
+        case "call" if node.data in ("power", "sqrt", "square", "abs", "relu"):
+            return signs[0]
+        case "perturbed" if node.numbers[0] < 1 and not node.numbers[1]:
+            return least
+        case "pick" | "concat" | "either":
+            return least
+        case "exp" | "pi":
+            return Sign.POSITIVE
+    return Sign.UNKNOWN
+
+
+def known_sign(root: Node, exact: bool) -> Sign:
+    """What the shape of a graph that is defined shows of all its entries, in exact arithmetic or as it is run."""
+    signs: dict[Node, Sign] = {}
     for node in tree.in_order(root):
-        inherited = all(operand in known for operand in node.operands)
-        match node.operation:
-            case "number" | "sum":
-                holds = inherited and min(node.numbers) >= 0
-            case "constants":
-                holds = bool((node.data.values >= 0).all())
-            case "affine":
-                holds = inherited and all(never_negative(each) for each in (node.data.matrix, node.data.bias) if each)
-            case "product":
-                holds = inherited or (len(node.operands) == 2 and node.operands[0] is node.operands[1])
-            case "power":
-                holds = inherited or node.numbers[0].numerator % 2 == 0 or node.numbers[0].denominator > 1
-            case "kink":
-                holds = node.numbers[1] >= 0
-            case "call":
-                holds = node.data in ("power", "sqrt", "square", "abs", "relu") and node.operands[0] in known
-            case "perturbed":
-                holds = inherited and node.numbers[0] < 1 and not node.numbers[1]
-            case "pick" | "concat" | "either":
-                holds = inherited
-            case _:
-                holds = node.operation in ("exp", "pi")
-        if holds:
-            known.add(node)
-    return root in known
+        signs[node] = _sign(node, [signs[operand] for operand in node.operands], exact)
+    # In floats, what is positive may underflow.
+    return signs[root] if exact else min(signs[root], Sign.NOT_NEGATIVE)
 
 
 def conditions(root: Node) -> list[tuple[Node, str]]:
-    """All that the graph requires, each after those that it rests on. A `call` answers for its own insides."""
+    """All that exact arithmetic requires, each after those that it rests on. A `call` answers for its insides."""
     steps = tree.in_order(root)
     reached = {root}
     for node in reversed(steps):
         if node in reached:
-            reached.update(node.operands[1:] if node.operation == "call" else node.operands)
+            kept = {"call": slice(1, None), "either": slice(1)}.get(node.operation, slice(None))
+            reached.update(node.operands[kept])
     found = []
     for node in filter(reached.__contains__, steps):
         if node.operation == "affine":

@@ -19,7 +19,7 @@ from tanhbound.problem.box import Box
 from tanhbound.proofs.ball_arrays import filled, picked, stacked
 from tanhbound.proofs.deviations import Deviations, within
 from tanhbound.proofs.discs import Bend, Range, RealForms
-from tanhbound.proofs.domains import needs, never_negative
+from tanhbound.proofs.domains import known_sign, needs
 from tanhbound.proofs.elementary import SAFETY, TINY, UNIT
 from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval, doubles, float_layer
 from tanhbound.proofs.forms import ZEROS, Form, affine_maps_before
@@ -63,7 +63,7 @@ class RuntimeRounding(Deviations):
         if not requirements or all(each.operation in _EXACT_STEPS for each in tree.in_order(_unsealed(written))):
             return True
         for value, requirement in requirements:
-            if not (requirement == NONNEGATIVE and value is tree.variable(0) and never_negative(written)):
+            if not (requirement == NONNEGATIVE and value is tree.variable(0) and known_sign(written, exact=False)):
                 found = FLOAT_INTERVALS.evaluate(value, [operand])
                 defined = defined & ((found.smallest_size() if requirement == NONZERO else found.low) > 0)
         return defined
