@@ -1,12 +1,13 @@
 """What a composed bound rests on: the identities, the ranges, the blocks, and the pass that carries their errors."""
 
+import math
 import random
 from fractions import Fraction
 
 import mpmath as mp
 import pytest
 from flint import arb, fmpq
-from oracles import box_points, function_of, layers_function, random_box, random_formula, real, worst
+from oracles import box_points, function_of, layers_function, network_function, random_box, random_formula, real, worst
 
 from tanhbound.composing.blueprint import Block, Blueprint, Form
 from tanhbound.composing.boxes import Ranges, box_around
@@ -15,10 +16,14 @@ from tanhbound.composing.kinds import Kind, block_steps, block_widths
 from tanhbound.composing.proof import check_identities, propagated
 from tanhbound.composing.spelling import spelled
 from tanhbound.composing.sums import as_sum
+from tanhbound.construction.composed import build_composed
 from tanhbound.construction.limit_blocks import limit_block
+from tanhbound.construction.plan import Plan
 from tanhbound.formulas import tree
 from tanhbound.formulas.balls import BALLS, fraction, precision, rational
+from tanhbound.formulas.numbers import read_tolerance
 from tanhbound.problem.problem import read_problem
+from tanhbound.sizing.methods import Composed
 from tanhbound.theory.stacked import best_steps, stacked_widths
 
 REWRITTEN = [
@@ -131,6 +136,53 @@ def test_each_limit_block_has_its_width_and_its_proved_error(kind, text, width, 
             return network(*y) - formula(*((a + b + (b - a) * each) / 2 for (a, b), each in zip(box, y, strict=True)))
 
         assert worst(error, box_points(random.Random(0), [(-1, 1)] * len(names), 2), order) <= float(bound)
+
+
+def made(kind, text, box):
+    """A limit block's neurons and output weights as floats, and its bound for k = 0."""
+    cell = tuple((fmpq(low), fmpq(high)) for low, high in box)
+    with precision(128):
+        maps, bound = limit_block(
+            Block(kind, graph(text, "xy"[: len(box)]), (None,) * len(box), 1, cell, cell), 0, arb(1)
+        )
+    return maps[0].astype(float), maps[1].astype(float)[0], float(bound)
+
+
+def test_limit_bounds_hold_the_terms_that_their_slack_would_hide():
+    neurons, weights, bound = made(Kind.QUADRATIC, "x^2", [(-1, 1)])
+    strays = 2 * abs(neurons[:, 0])
+    assert bound == pytest.approx(sum(abs(weights[:2]) * 14.2 * strays**3 / (1 - strays)))
+    neurons, _, bound = made(Kind.TIMES_EXP, "y*exp(x)", [(-1, 1), (-1, 1)])
+    nudge, size, largest_u = 2 * neurons[0, 1], math.exp(2.5), math.exp(2.5 + 2 * neurons[1, 2])
+    assert bound == pytest.approx(nudge * 2**2 * size + 2 * size * largest_u / (1 - largest_u) / nudge)
+
+
+def test_a_kink_block_counts_what_its_steep_tanh_misses():
+    method = Composed(read_problem(f="abs(x)", domain="-1:1"))
+    built = build_composed(Plan(method, method.in_blocks(read_tolerance("1e-3").value), math.inf))
+    slope = float(max(abs(built.network.layers[0].weight[:, 0])))
+    with mp.workprec(300):
+        error = worst(lambda x: network_function(built.network)(x) - abs(x), [[mp.mpf(0.64) / slope]])
+    assert 0.27 / slope < error < 3 / slope <= float(built.proved_error)
+
+
+def plain_block(kind, function, sources, layer):
+    """Each form is one source, equals x, and has the box [−2, 2]."""
+    forms = tuple(Form(tree.variable(0), tree.ZERO, ((source, tree.ONE),)) for source in sources)
+    count = len(forms)
+    return Block(kind, graph(function), forms, layer, ((fmpq(0), fmpq(1)),) * count, ((fmpq(-2), fmpq(2)),) * count)
+
+
+def test_the_pass_gives_the_bounds_that_are_worked_out_by_hand():
+    cell, copy = ((fmpq(0), fmpq(1)),), plain_block(Kind.NARROW, "x", [0], 1)
+    carried = [plain_block(Kind.CARRY, "x", [source], 2) for source in (1, 2)]
+    blocks = (copy, copy, *carried, plain_block(Kind.QUADRATIC, "x*y", [3, 4], 3))
+    square = Blueprint(cell, 1, 128, blocks, Form(graph("x^2"), tree.ZERO, ((5, tree.ONE),)))
+    # Δ = (3/8)(1 + t/2), Y = (1 + 3/16)t and G′(Y) = 4 + 4Y.
+    assert float(propagated(square, {0: arb(0.5), 1: arb(0.25)}).bound) == 4 * (3 / 8) * (1 / 2 + 1 + 3 / 16)
+    line = Blueprint(cell, 0, 128, (copy,), Form(tree.variable(0), tree.ZERO, ((1, tree.ONE),)))
+    # The form errs by 2/8, so the block by 3/4, and its value is at most 2 + 3/4.
+    assert float(propagated(line, {0: arb(0.5)}, arb(0.125)).bound) == 3 / 4 + (1 + 2 + 3 / 4) / 8
 
 
 def two_blocks(order, outer, margin=1):
