@@ -192,7 +192,7 @@ def test_a_kink_too_sharp_for_the_norm_has_no_plan():
 
 @pytest.mark.parametrize(
     ("f", "domain", "proof"),
-    [("abs(x-0.25)", ["x=0:1"], "certify"), ("exp(-t)*sin(pi*x)*z", ["x=0:1", "z=2", "t=0:1"], "block by block")],
+    [("abs(x-0.25)", ["x=0:1"], "certify"), ("exp(-t)*sin(3*pi*x)*z", ["x=0:1", "z=2", "t=0:1"], "block by block")],
 )
 def test_build_saves_a_dense_chain_that_meets_its_certificate(tmp_path, f, domain, proof):
     result = tanhbound.build("1e-5", f=f, domain=domain, method="composed", output=tmp_path / "network.json")

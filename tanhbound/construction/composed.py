@@ -38,8 +38,8 @@ from tanhbound.sizing.methods import Narrow, Stacked
 # The blocks and the coefficients together take one part in this many of what the plan leaves free.
 _PARTS = 2
 _GUARD_BITS = 32
-# `certify` is tried on the whole network if it has one input, or one hidden layer and at most this many.
-_CERTIFIED_DIMENSION = 2
+# `certify` is tried on the whole network if it has one input, or at most this many and weights this short.
+_CERTIFIED_DIMENSION, _CERTIFIED_BITS = 3, 140
 
 
 def proved_distance(network: Network, block: Block, order: int, goal: Real, deadline: float) -> arb:
@@ -153,5 +153,5 @@ def build_composed(plan: Plan) -> Built:
     free_inputs = np.eye(len(problem.box.inputs) + 1, dtype=int).astype(object)
     rows = free_inputs[[problem.box.inputs.index(axis) for axis in problem.box.axes]]
     network = network_of([composed(maps[0], rows), *maps[1:]])
-    certifiable = problem.d <= (_CERTIFIED_DIMENSION if len(network.widths) == 1 else 1)
+    certifiable = problem.d == 1 or (problem.d <= _CERTIFIED_DIMENSION and lost_bits(network.graph) <= _CERTIFIED_BITS)
     return Built(network, exact_real(error), "block by block", certify_first=certifiable)
