@@ -7,9 +7,9 @@ import onnx
 import pytest
 from onnx_models import build, run_rows, save
 
-from tanhbound import InputError, Network, load_network, save_network
+from tanhbound import InputError, Network, limits, load_network, save_network
 from tanhbound.formulas import tree
-from tanhbound.networks import onnx_graph, onnx_nodes, operations
+from tanhbound.networks import onnx_nodes, operations
 
 END = [2**63 - 1]
 POSITIVE = np.float32([0.5, 1.5, 2.5])
@@ -291,12 +291,12 @@ def with_functions(tmp_path, levels):
 
 def test_a_files_own_functions_are_written_out_within_the_limit(tmp_path):
     assert load_network(with_functions(tmp_path, 1))([0.5])[0, 0] == pytest.approx(np.sin(np.sin(0.5)))
-    with pytest.raises(InputError, match=f"{onnx_graph.GRAPH_NODES:,} nodes"):
+    with pytest.raises(InputError, match=f"{limits.GRAPH_NODES:,} nodes"):
         load_network(with_functions(tmp_path, 40))
 
 
 @pytest.mark.parametrize("limit", ["GRAPH_NODES", "GRAPH_ENTRIES"])
 def test_a_graph_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
-    monkeypatch.setattr(onnx_graph, limit, 2)
+    monkeypatch.setattr(limits, limit, 2)
     with pytest.raises(InputError, match=r"limit of 2\b"):
         load_network(save(tmp_path, "a = Sin(x) b = Sin(a) y = Sin(b)"))

@@ -12,7 +12,6 @@ from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_tolerance
 from tanhbound.problem.problem import ProblemOptions, read_problem
 from tanhbound.sizing.comparison import (
-    MOST_DEPTH,
     Comparison,
     NamesLike,
     choose_methods,
@@ -93,7 +92,7 @@ def bound(
     order = None if s is None else read_integer(s, "--s", 1, limits.SEARCHED_ORDER)
     layers = None if widths is None else _read_widths(widths)
     if layers and depth is None:
-        depth = max(DEFAULT_DEPTH, min(len(layers), MOST_DEPTH))
+        depth = max(DEFAULT_DEPTH, min(len(layers), limits.DEPTH))
     methods = choose_methods(read_problem(**target), method, delta, depth)
     if layers:
         return compare(methods, lambda each: each.within(layers))._replace(widths=layers)

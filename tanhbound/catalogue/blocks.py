@@ -7,9 +7,6 @@ from tanhbound.arithmetic.real import Real, largest
 from tanhbound.catalogue.entries import Arguments, Group, exact, growth, lower, upper
 from tanhbound.theory import appendix, counts, dyson, monomials, partition, stacked, tanh
 
-_MOST_TANH_ORDER = 1000
-_MOST_DEGREE = 10_000
-
 
 def count_constants(given: Arguments) -> Group:
     degree, dimension = given.integer("n", 3, 0), given.dimension(2)
@@ -36,7 +33,7 @@ def _stacked_counts(dimension: int, degree: int) -> Group:
 
 
 def _degree_and_variables(given: Arguments, degree: int = 3, variables: int = 2) -> tuple[int, int]:
-    return given.integer("n", degree, 1, _MOST_DEGREE), given.integer("q", variables, 1, limits.DIMENSION + 1)
+    return given.integer("n", degree, 1, limits.MONOMIAL_DEGREE), given.integer("q", variables, 1, limits.DIMENSION + 1)
 
 
 def dyson_constants(given: Arguments) -> Group:
@@ -72,7 +69,7 @@ def _block_arguments(given: Arguments) -> tuple[int, Real, Real]:
 
 
 def monomial_constants(given: Arguments) -> Group:
-    degree, dimension = given.integer("s", 5, 1, _MOST_DEGREE), given.dimension(2)
+    degree, dimension = given.integer("s", 5, 1, limits.MONOMIAL_DEGREE), given.dimension(2)
     size, (order, radius, accuracy) = _degree_and_variables(given, degree, dimension), _block_arguments(given)
     odd = degree | 1
     return {
@@ -119,7 +116,7 @@ def product_constants(given: Arguments) -> Group:
 def appendix_constants(given: Arguments) -> Group:
     dimension, order = given.dimension(), given.order()
     smoothness = given.integer("s", order + 3, order + 1)
-    tanh_order, outputs = given.integer("n", 3, 1, _MOST_TANH_ORDER), given.integer("m", 1)
+    tanh_order, outputs = given.integer("n", 3, 1, limits.TANH_ORDER), given.integer("m", 1)
     inner_norm, diameter = given.positive("M", "1"), given.positive("h", f"1/{2 * dimension**2}")
     radius = appendix.bramble_hilbert_radius(dimension, diameter)
     group = {

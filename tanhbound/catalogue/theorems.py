@@ -11,8 +11,6 @@ from tanhbound.problem.targets import Frequency, ListedTarget
 from tanhbound.sizing.methods import Deep, Shallow, Sobolev
 from tanhbound.theory import analytic, localised, theorem
 
-_MOST_SPLINE_ORDER = 1000
-
 
 def _cells_and_order(given: Arguments, method: Deep) -> tuple[int, int]:
     target, lowest = method.problem.target, method.lowest_order()
@@ -103,7 +101,7 @@ def localised_constants(given: Arguments) -> Group:
     problem, delta = given.problem(lipschitz=1), given.delta()
     d, support = problem.d, problem.unit_support() or ((Fraction(0), Fraction(1)),) * problem.d
     cells = given.integer("n" if "n" in given.unread else "N", 32, 1, 10**limits.BOX_EXPONENT)
-    spline_order = given.integer("m", 0, 0, _MOST_SPLINE_ORDER)
+    spline_order = given.integer("m", 0, 0, limits.SPLINE_ORDER)
     active = localised.active_cells(cells, support)
     diameter = total(real(high - low) ** 2 for low, high in support).sqrt()
     group = {

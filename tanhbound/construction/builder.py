@@ -54,8 +54,6 @@ _CERTIFY_FIRST_SECONDS = 20
 # The promise is worth this much of an overrun, as it can be reported even if nothing is built.
 _SIZING_GRACE_SECONDS = 1
 _OUT_OF_TIME = "time ran out; raise --timeout"
-# Two layers lose far fewer bits to each degree than one does.
-STACKED_DEGREE = 512
 
 
 @dataclass(frozen=True)
@@ -146,7 +144,7 @@ def _check_size(guarantee: Guarantee, problem: Problem) -> None:
     if guarantee.plan:
         return  # Its builder checks each block.
     check_size(
-        "as its polynomials' degree", guarantee.s - 1, STACKED_DEGREE if guarantee.steps else limits.BUILT_DEGREE
+        "as its polynomials' degree", guarantee.s - 1, limits.STACKED_DEGREE if guarantee.steps else limits.BUILT_DEGREE
     )
     if guarantee.steps:
         return  # Its builder knows the bits exactly.

@@ -5,9 +5,6 @@ from tanhbound.arithmetic.printing import count_text
 from tanhbound.errors import InputError
 from tanhbound.theory.counts import monomial_count
 
-# The bits in all of a built network's weights together.
-BUILT_TOTAL_BITS = 4 * 10**8
-
 
 def check_size(what: str, count: int, limit: int) -> None:
     if count > limit:
@@ -18,7 +15,7 @@ def check_size(what: str, count: int, limit: int) -> None:
 
 
 def check_total_bits(weights: int, bits: int) -> None:
-    check_size("bits in all its weights, or so", weights * bits, BUILT_TOTAL_BITS)
+    check_size("bits in all its weights, or so", weights * bits, limits.BUILT_TOTAL_BITS)
 
 
 def check_dyson_size(degree: int, variables: int) -> None:

@@ -24,8 +24,6 @@ from tanhbound.formulas.tokens import (
 )
 from tanhbound.formulas.tree import Node
 
-SUMMED_OPERATIONS = 20_000
-
 CONSTANTS = {"pi": tree.PI, "e": function("exp", tree.ONE)}
 OUT_OF_RANGE = f"keep numbers between 1e-{limits.DECIMAL_EXPONENT} and 1e{limits.DECIMAL_EXPONENT} in size"
 _TWO_ARGUMENTS = ("min", "max", "pow")
@@ -134,8 +132,10 @@ class Reader:
         if last < first - 1:
             raise self.source.error(token.start, "this sum runs backward; put its lower end first")
         self._summed += (last - first + 1) * max(1, count_operations(self.tokens[self.span(body)]))
-        if self._summed > SUMMED_OPERATIONS:
-            message = f"written out, the sums pass the limit of {SUMMED_OPERATIONS:,} operations; take fewer terms"
+        if self._summed > limits.SUMMED_OPERATIONS:
+            message = (
+                f"written out, the sums pass the limit of {limits.SUMMED_OPERATIONS:,} operations; take fewer terms"
+            )
             raise self.source.error(token.start, message)
         outer, terms = self._indices, []
         for value in range(first, last + 1):

@@ -18,7 +18,6 @@ from tanhbound import limits
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.arrays import Array
 
-STORED_ARRAYS = 100_000
 BAD_ARCHIVE = (
     *(ValueError, OSError, EOFError, RuntimeError, MemoryError, SyntaxError, LookupError, TypeError, OverflowError),
     *(zipfile.BadZipFile, zlib.error, tokenize.TokenError),
@@ -48,8 +47,8 @@ def open_archive(content: bytes) -> zipfile.ZipFile:
 
 
 def check_count(count: int) -> None:
-    if count > STORED_ARRAYS:
-        raise InputError(f"it holds more than {STORED_ARRAYS:,} arrays, which is the limit")
+    if count > limits.STORED_ARRAYS:
+        raise InputError(f"it holds more than {limits.STORED_ARRAYS:,} arrays, which is the limit")
 
 
 def _not_npz(error: object) -> InputError:

@@ -16,7 +16,6 @@ from tanhbound.networks.array_files import Stored
 from tanhbound.networks.layer_order import DoubtError, Sizes, fits, listed, natural_order, running_order
 from tanhbound.networks.network import Network
 
-WEIGHTS_READ = limits.FILE_BYTES // 8
 EXPORT_ADVICE = (
     "Scaling, constraints and skip connections are not in a file of weights. If the model has any, export it whole: "
     "torch.onnx.export(model.eval(), (torch.rand(2, {inputs}),), 'model.onnx')"
@@ -193,8 +192,8 @@ def read(
     if activation is None:
         raise needs_activation(file.advice())
     names = list(file.layers) if layers is None else [name for given in layers for name in file.named(given)]
-    if sum(np.prod(arrays[file.layers[name].weight].shape, dtype=float) for name in names) > WEIGHTS_READ:
-        raise InputError(f"its layers have more than {WEIGHTS_READ:,} weights, which is the limit")
+    if sum(np.prod(arrays[file.layers[name].weight].shape, dtype=float) for name in names) > limits.WEIGHTS_READ:
+        raise InputError(f"its layers have more than {limits.WEIGHTS_READ:,} weights, which is the limit")
     order, layout = file.chain(names, inputs, is_ordered=layers is not None)
     network = Network.dense([file.pair(name, layout) for name in order], activation)
     return replace(network, layer_names=tuple(order))

@@ -18,7 +18,7 @@ from tanhbound.networks import json_format
 from tanhbound.networks.model import Model, model_of
 from tanhbound.networks.network import Network
 from tanhbound.networks.onnx_check import check_reading
-from tanhbound.networks.onnx_graph import GRAPH_NODES, MALFORMED, TYPES, Graph
+from tanhbound.networks.onnx_graph import MALFORMED, TYPES, Graph
 from tanhbound.networks.onnx_nodes import FUNCTIONS
 from tanhbound.version import __version__
 
@@ -52,8 +52,8 @@ def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
     has_branches = any(each.HasField("g") for body in bodies.values() for node in body for each in node.attribute)
     if has_branches or len(bodies) < len(model.functions):
         raise InputError("it defines functions with branches or overloads; export it with its functions inlined")
-    if sum(sizes.get((each.domain, each.op_type), 1) for each in model.graph.node) > GRAPH_NODES:
-        raise InputError(f"its functions make more than {GRAPH_NODES:,} nodes, which is the limit")
+    if sum(sizes.get((each.domain, each.op_type), 1) for each in model.graph.node) > limits.GRAPH_NODES:
+        raise InputError(f"its functions make more than {limits.GRAPH_NODES:,} nodes, which is the limit")
     return onnx.inliner.inline_local_functions(model)
 
 

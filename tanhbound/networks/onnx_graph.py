@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import onnx
 from onnx import helper, numpy_helper
 
+from tanhbound import limits
 from tanhbound.deadlines import check_time
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.arrays import Array
@@ -20,10 +21,6 @@ from tanhbound.networks.onnx_nodes import RULES
 from tanhbound.networks.onnx_rewrites import as_run, may_hold_gelu
 from tanhbound.networks.onnx_steps import Step
 from tanhbound.networks.tensors import Batch, Computed, Input, MisfitError, MixingError, Outputs, Tensor
-
-GRAPH_NODES = 20_000
-# Over all the tensors that one pass through a graph makes.
-GRAPH_ENTRIES = 5 * tensors.TENSOR_ENTRIES
 
 TYPES = {"float64": onnx.TensorProto.DOUBLE, "float32": onnx.TensorProto.FLOAT, "float16": onnx.TensorProto.FLOAT16}
 MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, OSError, onnx.checker.ValidationError)
@@ -92,8 +89,8 @@ def _operation(node: onnx.NodeProto) -> Operation:
 
 
 def _needed_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
-    if len(graph.node) > GRAPH_NODES:
-        raise InputError(f"it has {len(graph.node):,} nodes, past the limit of {GRAPH_NODES:,}")
+    if len(graph.node) > limits.GRAPH_NODES:
+        raise InputError(f"it has {len(graph.node):,} nodes, past the limit of {limits.GRAPH_NODES:,}")
     needed, nodes = {each.name for each in graph.output}, []
     for node in reversed(graph.node):
         if not needed.isdisjoint(node.output):
@@ -155,8 +152,10 @@ class Graph:
                     raise InputError(f"it gives the name {quoted(name)} to two tensors")
                 known |= {name: result} if name else {}
                 entries += result.size
-            if entries > GRAPH_ENTRIES:
-                raise InputError(f"its tensors pass the limit of {GRAPH_ENTRIES:,} entries; export a smaller batch")
+            if entries > limits.GRAPH_ENTRIES:
+                raise InputError(
+                    f"its tensors pass the limit of {limits.GRAPH_ENTRIES:,} entries; export a smaller batch"
+                )
         for name in set(self.outputs) - known.keys():
             raise InputError(f"no node that is read gives its output {quoted(name)}")
         results = [known[name] for name in self.outputs]

@@ -8,6 +8,7 @@ from functools import partial
 
 import numpy as np
 
+from tanhbound import limits
 from tanhbound.errors import InputError
 from tanhbound.formulas import primitives, vectors
 from tanhbound.formulas.arrays import Array
@@ -15,9 +16,6 @@ from tanhbound.formulas.tree import Node
 from tanhbound.networks import tensors, written
 from tanhbound.networks.network import FLOAT_TYPES, narrowest_type
 from tanhbound.networks.tensors import Computed, Tensor, entrywise, is_constant, moved, type_of
-
-# How many factors a product along an axis may have, and how many different exponents one power.
-SEPARATE_STEPS = 256
 
 add = partial(entrywise, written.add)
 subtract = partial(entrywise, written.subtract)
@@ -96,8 +94,8 @@ def power(base: Tensor, exponent: Tensor) -> Computed:
     if isinstance(exponent, Computed):
         share = Fraction(primitives.accuracy("power", dtype).relative) * unit(dtype)
         return perturbed(call("exp", multiply(exponent, call("log", base))), share)
-    if len(np.unique(exponent)) > SEPARATE_STEPS:
-        raise InputError(f"it has more than {SEPARATE_STEPS} different exponents, which is the limit")
+    if len(np.unique(exponent)) > limits.SEPARATE_STEPS:
+        raise InputError(f"it has more than {limits.SEPARATE_STEPS} different exponents, which is the limit")
     result = tensors.retyped(entrywise(_powers, base, exponent), dtype)
     with np.errstate(over="ignore"):
         if np.array_equal(exponent.astype(dtype), exponent):

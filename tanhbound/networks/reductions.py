@@ -7,10 +7,10 @@ from functools import reduce
 
 import numpy as np
 
+from tanhbound import limits
 from tanhbound.errors import InputError
 from tanhbound.networks import tensors
 from tanhbound.networks.operations import (
-    SEPARATE_STEPS,
     add,
     call,
     divide,
@@ -78,8 +78,10 @@ def sum_of_sizes(operand: Tensor) -> Tensor:
 
 
 def product(operand: Tensor) -> Tensor:
-    if operand.shape[-1] > SEPARATE_STEPS:
-        raise InputError(f"it multiplies {operand.shape[-1]:,} values together, past the limit of {SEPARATE_STEPS}")
+    if operand.shape[-1] > limits.SEPARATE_STEPS:
+        raise InputError(
+            f"it multiplies {operand.shape[-1]:,} values together, past the limit of {limits.SEPARATE_STEPS}"
+        )
     return reduce(multiply, (_columns(operand, place, place + 1) for place in range(operand.shape[-1])))
 
 
@@ -89,7 +91,7 @@ def _less_largest(operand: Tensor) -> Computed:
     Unless the plain formula overflows, |m| is less than the logarithm of the largest float times the count.
     """
     dtype = type_of(operand)
-    reach = largest_logarithm(dtype) + tensors.TENSOR_ENTRIES.bit_length()
+    reach = largest_logarithm(dtype) + limits.TENSOR_ENTRIES.bit_length()
     return perturbed(operand, unit(dtype), reach * unit(dtype))
 
 

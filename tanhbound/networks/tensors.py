@@ -21,10 +21,6 @@ from tanhbound.formulas.arrays import Array
 from tanhbound.formulas.tree import Node
 from tanhbound.networks.network import FLOAT_TYPES, exact_array, narrowest_type
 
-TENSOR_ENTRIES = 4 * limits.WEIGHTS
-MODEL_INPUTS = 10_000
-# How many different vectors of one sample a single matrix may be applied to.
-DENSE_ROWS = 1_024
 # The tag of an entry that is the same for every sample.
 SHARED = -1
 
@@ -73,8 +69,8 @@ Tensor = Computed | Array
 
 
 def check_size(shape: Sequence[int]) -> None:
-    if (entries := math.prod(map(int, shape))) > TENSOR_ENTRIES:
-        raise InputError(f"it makes a tensor of {entries:,} entries, past the limit of {TENSOR_ENTRIES:,}")
+    if (entries := math.prod(map(int, shape))) > limits.TENSOR_ENTRIES:
+        raise InputError(f"it makes a tensor of {entries:,} entries, past the limit of {limits.TENSOR_ENTRIES:,}")
 
 
 @cache
@@ -248,9 +244,9 @@ def dense(operand: Tensor, weight: Tensor) -> Computed:
     check_size(shape)
     tensor, matrix = computed(operand), flat_node(weight)
     samples, (rows, kinds) = row_samples(tensor), different_rows(tensor)
-    if len(rows) > DENSE_ROWS:
+    if len(rows) > limits.DENSE_ROWS:
         raise InputError(
-            f"it applies one matrix to {len(rows):,} vectors of a sample, past the limit of {DENSE_ROWS:,}"
+            f"it applies one matrix to {len(rows):,} vectors of a sample, past the limit of {limits.DENSE_ROWS:,}"
         )
     images = [vectors.affine(vectors.pick(tensor.node, row.tolist()), matrix, None, outputs) for row in rows]
     places = (kinds[:, None] * outputs + np.arange(outputs)).reshape(shape)
@@ -294,8 +290,8 @@ class Input(NamedTuple):
 def batch_of(inputs: Sequence[Input]) -> Batch:
     """The inputs of one sample are taken tensor by tensor. A tensor with no axis of samples is shared by all."""
     total = sum(math.prod(each.features) for each in inputs)
-    if total > MODEL_INPUTS:
-        raise InputError(f"it has {total:,} inputs, past the limit of {MODEL_INPUTS:,}")
+    if total > limits.MODEL_INPUTS:
+        raise InputError(f"it has {total:,} inputs, past the limit of {limits.MODEL_INPUTS:,}")
     node, tensors, start, counts = vectors.inputs(total), [], 0, set()
     for each in inputs:
         check_size(each.shape)

@@ -23,9 +23,6 @@ from tanhbound.errors import InputError
 from tanhbound.formulas.arrays import Array
 from tanhbound.networks.array_files import BAD_ARCHIVE, Stored, check_count, open_archive, unread_type
 
-PICKLE_STEPS = 2_000_000
-CHECKPOINT_NESTING = 32
-
 _FLOATS = {"DoubleStorage": "f8", "FloatStorage": "f4", "HalfStorage": "f2"}
 _ITEM_BYTES = {"Double": 8, "Float": 4, "Half": 2, "BFloat16": 2, "Long": 8, "Int": 4, "Short": 2, "ComplexFloat": 8}
 _COUNT_BYTES = 8
@@ -83,8 +80,10 @@ def _unpickled(stream: io.BytesIO, kinds: dict[str, str]) -> Any:
     """The next object. The type of each storage that it names is noted in `kinds`."""
     start = stream.tell()
     for count, (code, argument, _) in enumerate(pickletools.genops(stream)):
-        if count > PICKLE_STEPS or (code.name.endswith("PUT") and int(argument or 0) > PICKLE_STEPS):
-            raise InputError(f"it holds more than {PICKLE_STEPS:,} items, which is the limit; save the weights alone")
+        if count > limits.PICKLE_STEPS or (code.name.endswith("PUT") and int(argument or 0) > limits.PICKLE_STEPS):
+            raise InputError(
+                f"it holds more than {limits.PICKLE_STEPS:,} items, which is the limit; save the weights alone"
+            )
     stream.seek(start)
     return _Unpickler(stream, kinds).load()
 
@@ -148,7 +147,11 @@ def _contents(item: Any, path: tuple[str, ...], seen: set[int]) -> Iterator[tupl
         item = item.arguments[0]
     if isinstance(item, _StandIn) and (item.name in ("_rebuild_tensor", "_rebuild_tensor_v2") or _is_module(item)):
         yield path, item
-    elif isinstance(item, dict | list | tuple | _StandIn) and id(item) not in seen and len(path) < CHECKPOINT_NESTING:
+    elif (
+        isinstance(item, dict | list | tuple | _StandIn)
+        and id(item) not in seen
+        and len(path) < limits.CHECKPOINT_NESTING
+    ):
         seen.add(id(item))
         inside = vars(item).get("entries", {}) if isinstance(item, _StandIn) else item
         for key, value in inside.items() if isinstance(inside, dict) else enumerate(inside):

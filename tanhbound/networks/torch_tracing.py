@@ -15,6 +15,7 @@ import torch
 from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from tanhbound import limits
 from tanhbound.deadlines import check_time
 from tanhbound.errors import InputError
 from tanhbound.formulas import vectors
@@ -25,7 +26,6 @@ from tanhbound.networks.network import FLOAT_TYPES
 from tanhbound.networks.tensors import SHARED, Computed, MixingError, Tensor
 from tanhbound.networks.torch_operations import COPIES, RULES
 
-MODULE_STEPS = 20_000
 # The tag of an entry whose value is a constant. Those below it mark entries that came by a step that is not read.
 _CONSTANT = 0
 _LEAVING_PYTORCH = ("tolist", "numpy", "__array__", "__dlpack__")
@@ -181,8 +181,8 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
 
     def _guard(self, operator: Any, given: Mapping[str, Any]) -> None:
         self._steps += 1
-        if self._steps > MODULE_STEPS:
-            raise InputError(f"the module takes more than {MODULE_STEPS:,} steps, which is the limit")
+        if self._steps > limits.MODULE_STEPS:
+            raise InputError(f"the module takes more than {limits.MODULE_STEPS:,} steps, which is the limit")
         if torch.Tag.nondeterministic_seeded in operator.tags:
             raise InputError("it is random; call model.eval() first")
         if given.get("training") or given.get("use_input_stats"):

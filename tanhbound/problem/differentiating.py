@@ -23,9 +23,6 @@ from tanhbound.problem.names import named_nodes
 from tanhbound.problem.notation import APPLIED, NORMAL
 from tanhbound.theory.counts import MultiIndex
 
-# Each `diff` costs the nodes of its expression times the square of its order.
-DIFFERENTIATED_NODES = 50_000
-
 
 class Unknown(NamedTuple):
     """A partial derivative of one output. The multi-index counts all inputs, fixed ones too."""
@@ -169,10 +166,8 @@ class _EquationReader(Reader):
         with respect to h, at h = 0, is the total derivative, by the chain rule.
         """
         self.work += len(tree.in_order(node)) * order**2
-        if self.work > DIFFERENTIATED_NODES:
-            message = (
-                f"written out, the derivatives pass the limit of {DIFFERENTIATED_NODES:,} operations; simplify them"
-            )
+        if self.work > limits.DIFFERENTIATED_NODES:
+            message = f"written out, the derivatives pass the limit of {limits.DIFFERENTIATED_NODES:,} operations; simplify them"
             raise self.source.error(place, message)
         unknowns = list(self.unknowns)
         series = {

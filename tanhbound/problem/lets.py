@@ -13,7 +13,6 @@ from tanhbound.formulas.slips import refuse_lost_superscript, refuse_split_expon
 from tanhbound.formulas.tokens import IMPLIED_PRODUCT, Source, Token, bracketed, check_size, spell, tokenize
 from tanhbound.problem.box import read_identifier
 
-LET_NAMES = 1_000
 PairsLike = str | Sequence[str] | Mapping[str, NumberLike] | Mapping[int, NumberLike]
 
 
@@ -33,8 +32,8 @@ class Lets:
 
     def __init__(self, let: PairsLike | None, tokenizer: Callable[[Source, Lets], list[Token]] | None = None) -> None:
         pairs = read_pairs(let, "--let", "nu=0.01")
-        if len(pairs) > LET_NAMES:
-            raise InputError(f"--let: {len(pairs):,} names is past the limit of {LET_NAMES:,}")
+        if len(pairs) > limits.LET_NAMES:
+            raise InputError(f"--let: {len(pairs):,} names is past the limit of {limits.LET_NAMES:,}")
         self.names = [read_identifier(text, "--let") for text, _ in pairs]
         if len(set(self.names)) < len(pairs):
             raise InputError(f"--let: {max(self.names, key=self.names.count)} is given twice; give it once")

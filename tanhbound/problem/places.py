@@ -8,6 +8,7 @@ from collections.abc import Mapping
 from itertools import product
 from typing import NamedTuple
 
+from tanhbound import limits
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.numbers import Number
 from tanhbound.formulas.tokens import NAME, Source, canonical_name, tokenize
@@ -17,7 +18,6 @@ from tanhbound.problem.inputs import TIME
 from tanhbound.problem.lets import Lets
 from tanhbound.problem.names import position
 
-FACES = 2_000
 _ASSIGNMENT = re.compile(rf"(?<![A-Za-z0-9_.])({NAME})\s*==?")
 _FORMS = "x=0, x=-1,1 (two faces), x=0 y=1 (an edge or a point), or boundary"
 
@@ -113,6 +113,6 @@ class WrittenPlace:
                 raise InputError(f"--bc: {quoted(self.text)} names one input twice; name it once")
             inside = [_within(box.inputs[place], value) for value in values]
             chosen[place] = list({value.node: value for value in inside}.values())
-        if math.prod(map(len, chosen.values())) > FACES:
-            raise InputError(f"--bc: {quoted(self.text)} names more places than the limit of {FACES:,}")
+        if math.prod(map(len, chosen.values())) > limits.FACES:
+            raise InputError(f"--bc: {quoted(self.text)} names more places than the limit of {limits.FACES:,}")
         return [fixed_at(box, dict(zip(chosen, values, strict=True))) for values in product(*chosen.values())]

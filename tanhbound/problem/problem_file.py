@@ -17,8 +17,6 @@ from tanhbound.formulas.tokens import canonical_name
 from tanhbound.problem.box import is_one_pair
 from tanhbound.problem.problem import TARGET_OPTIONS, is_given
 
-PROBLEM_FILE_BYTES = 10**6
-
 # Options that say how a command works, and not what is asked. A command passes over those that it lacks,
 # so that one file serves several commands.
 _STEERING = frozenset(
@@ -38,11 +36,11 @@ Value = bool | str | list[str]
 def _load(path: PathLike) -> dict[str, Any]:
     try:
         with Path(path).expanduser().open("rb") as stream:
-            content = stream.read(PROBLEM_FILE_BYTES + 1)
+            content = stream.read(limits.PROBLEM_FILE_BYTES + 1)
     except (OSError, RuntimeError, ValueError) as error:
         raise InputError(f"it cannot be read: {getattr(error, 'strerror', error)}") from None
-    if len(content) > PROBLEM_FILE_BYTES:
-        raise InputError(f"it is past the limit of {PROBLEM_FILE_BYTES:,} bytes")
+    if len(content) > limits.PROBLEM_FILE_BYTES:
+        raise InputError(f"it is past the limit of {limits.PROBLEM_FILE_BYTES:,} bytes")
     try:
         # Numbers stay as they are spelled, so that 1e-700 is not read as 0.
         return tomllib.loads(content.decode("utf-8-sig"), parse_float=str)

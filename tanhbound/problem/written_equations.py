@@ -7,6 +7,7 @@ from collections.abc import Collection, Sequence
 from functools import cache
 from typing import NamedTuple, TypedDict
 
+from tanhbound import limits
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas import tree
 from tanhbound.formulas.tokens import Source, Token, bracketed, canonical_name
@@ -16,11 +17,8 @@ from tanhbound.problem.equations import INTERIOR, Equations, Stated, piece_at
 from tanhbound.problem.lets import Lets, PairsLike
 from tanhbound.problem.names import LETTERS, inputs_used, position, readings
 from tanhbound.problem.notation import NORMAL, equation_tokens
-from tanhbound.problem.places import FACES, Place, WrittenPlace, input_place
+from tanhbound.problem.places import Place, WrittenPlace, input_place
 
-EQUATIONS = 200
-# An equation counts its operations, with its sums and derivatives written out, once for each place where it holds.
-PLACED_NODES = 100_000
 TextsLike = str | Sequence[str]
 
 
@@ -72,8 +70,10 @@ class WrittenEquations:
             self._inputs_in(source, tokens)
         pdes = read_texts(options.get("pde"), "--pde")
         conditions = read_texts(options.get("bc"), "--bc") + read_texts(options.get("ic"), "--ic")
-        if len(pdes) + len(conditions) > EQUATIONS:
-            raise InputError(f"--pde and --bc: {len(pdes) + len(conditions):,} are past the limit of {EQUATIONS}")
+        if len(pdes) + len(conditions) > limits.EQUATIONS:
+            raise InputError(
+                f"--pde and --bc: {len(pdes) + len(conditions):,} are past the limit of {limits.EQUATIONS}"
+            )
         self._pdes = [self._read(Source("--pde", text), 0, None) for text in pdes]
         self._conditions = [self._read_condition(Source("--bc", text)) for text in conditions]
         periodic = read_texts(options.get("periodic"), "--periodic")
@@ -153,8 +153,8 @@ class WrittenEquations:
         equations = []
         for place in places:
             equations.append(equation(place.normal if has_normal else None))
-            if len(tree.in_order(equations[-1].root)) * len(places) > PLACED_NODES:
-                message = f"written out at all its places, this passes the limit of {PLACED_NODES:,} operations"
+            if len(tree.in_order(equations[-1].root)) * len(places) > limits.PLACED_NODES:
+                message = f"written out at all its places, this passes the limit of {limits.PLACED_NODES:,} operations"
                 raise written.source.error(0, message)
         pieces = [piece_at(written.source, each, place) for each, place in zip(equations, places, strict=True)]
         return Stated(written.text, written.place.text if written.place else INTERIOR, tuple(pieces), written.source)
@@ -169,8 +169,8 @@ class WrittenEquations:
             assert written.place is not None
             places = written.place.places(box)
             count += len(places)
-            if count > FACES:
-                raise InputError(f"--bc: the conditions name more places than the limit of {FACES:,}")
+            if count > limits.FACES:
+                raise InputError(f"--bc: the conditions name more places than the limit of {limits.FACES:,}")
             conditions.append(self._stated(written, box, places))
         pdes = tuple(self._stated(written, box, [Place(box)]) for written in self._pdes)
         return Equations(box, pdes, tuple(conditions), periodic, tuple(periodic_outputs))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from tanhbound import limits
 from tanhbound.arithmetic.printing import count_text, round_up
 from tanhbound.arithmetic.real import Real
 from tanhbound.errors import InputError, NotApplicableError, quoted
@@ -14,8 +15,6 @@ from tanhbound.sizing.method import DEFAULT_DEPTH, Guarantee, Method
 from tanhbound.sizing.methods import METHODS
 from tanhbound.sizing.norms import in_norm, largest_error_allowed, norm_factor
 from tanhbound.theory.theorem import DELTA_LIMIT
-
-MOST_DEPTH = 64
 
 NamesLike = str | Sequence[str] | None
 
@@ -101,7 +100,7 @@ def read_max_width(given: NumberLike | None) -> int | None:
 
 
 def read_depth(given: NumberLike | None) -> int:
-    return DEFAULT_DEPTH if given is None else read_integer(given, "--depth", 1, MOST_DEPTH)
+    return DEFAULT_DEPTH if given is None else read_integer(given, "--depth", 1, limits.DEPTH)
 
 
 def choose_methods(

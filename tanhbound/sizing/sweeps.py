@@ -14,7 +14,6 @@ from tanhbound.problem.norms import read_measure
 from tanhbound.problem.problem import ClassOptions, Problem, is_given, read_problem
 from tanhbound.sizing import grids
 from tanhbound.sizing.comparison import (
-    MOST_DEPTH,
     Comparison,
     NamesLike,
     choose_methods,
@@ -63,7 +62,7 @@ class Grid:
         self.k: list[int] | list[None] = [None]
         if orders is not None:
             self.k = list(grids.integers(orders, "--k", 0, limits.DERIVATIVE_ORDER))
-        self.depth = list(grids.integers(self._shared.pop("depth", DEFAULT_DEPTH), "--depth", 1, MOST_DEPTH))
+        self.depth = list(grids.integers(self._shared.pop("depth", DEFAULT_DEPTH), "--depth", 1, limits.DEPTH))
         self.a: Values[Number] | list[None] = [None] if frequencies is None else grids.frequencies(frequencies, points)
 
     @property
