@@ -226,10 +226,20 @@ def test_the_tail_covers_a_function_with_a_pole_just_outside(order, count):
     series = chebyshev.coefficients(1 / (pole - chebyshev.nodes(count))[None])[0][0]
     truth = mp.factorial(order) / (pole - 1) ** (order + 1)
     assert 0 < abs(reference.chebval(1, reference.chebder(series, order)) - truth) <= tail / (pole - 5 / 3)
-    # T_n vanishes at the nodes, and T_(n+1) is taken there for −T_(n−1). Each has size 1 on the ellipse.
-    basis = [reference.Chebyshev.basis(each).deriv(order)(1) * 2 / 3**each for each in range(count + 40)]
-    aliases = [basis[count - step] / 9**step for step in range(1, count)]
-    assert 0.98 * (sum(basis[count:]) + sum(aliases)) <= tail
+    # T_n vanishes at the nodes, so all of it is error. Here it has size 1 on the ellipse.
+    assert reference.Chebyshev.basis(count).deriv(order)(1) * 2 / (3**count + 3.0**-count) <= tail
+
+
+@pytest.mark.parametrize("index", [(0,), (0, 0), (0, 0, 0), (1,), (2, 1)])
+def test_the_tail_covers_the_worst_coefficients_that_its_proof_allows(index):
+    """A lost term counts twice. Cauchy allows each 2^#α ρ^−|α|; for values, Parseval limits them together."""
+    count, degrees = 4, np.indices((30,) * len(index)).reshape(len(index), -1)
+    lost = degrees[:, (degrees >= count).any(axis=0)]
+    sizes = 2.0 ** (lost > 0).sum(axis=0) / 3.0 ** lost.sum(axis=0)
+    markov = [np.array([reference.Chebyshev.basis(n).deriv(order)(1) for n in range(30)]) for order in index]
+    gains = np.prod([each[own] for each, own in zip(markov, lost, strict=True)], axis=0)
+    worst = 2 * (sizes @ gains if any(index) else np.linalg.norm(sizes))
+    assert worst <= mp.ldexp(*chebyshev.tail(count, index)) <= 3 * worst
 
 
 def test_a_grid_and_its_slack_bound_the_peak():

@@ -119,7 +119,7 @@ def test_the_gate_on_residuals(run):
 
 def test_what_may_be_undefined_or_unbounded_gets_no_bound(run):
     save_network(Network.dense([([[1.0]], [-0.5])]), "line.json")
-    for equation, bounded in (("sqrt(u)", False), ("1/u", False), ("sqrt(u) - sqrt(u)", False), ("log(u + 0.6)", True)):
+    for equation, bounded in (("sqrt(u)", False), ("1/u", False), ("sqrt(u)^2", False), ("log(u + 0.6)", True)):
         outcome = run(f"certify line.json --f 0 --pde '{equation}' --max-residual 10 --json")
         assert (outcome.status, outcome.json["residuals"][0]["upper"] == "unbounded") == (
             (0, False) if bounded else (3, True)

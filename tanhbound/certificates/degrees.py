@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from tanhbound.formulas.arrays import Array, Floats
-from tanhbound.proofs.chebyshev import ELLIPSE
+from tanhbound.proofs.chebyshev import ELLIPSE, tail
 from tanhbound.proofs.expression import Expression
 from tanhbound.proofs.pieces import Pieces
 
@@ -27,10 +27,17 @@ def _log2_odd_factorial(order: int) -> float:
     return math.log2(math.prod(range(1, 2 * order, 2)))
 
 
+@lru_cache(maxsize=64)
+def _log2_value_factor(dimension: int) -> float:
+    share, exponent = tail(1, (0,) * dimension)
+    return math.log2(share) + exponent + BITS_FOR_A_NODE
+
+
 def node_counts(expression: Expression, pieces: Pieces, bits: Floats) -> Array:
     """Nodes along each axis, for a tail that is this many bits below each component's bound on the polydisc."""
     dimension, least = expression.dimension, expression.order + 2
-    bits = bits + (math.log2(6 * dimension) + dimension - 1)
+    # The factor in front of ρ^−n in the tail. A derivative's is larger than the value's.
+    bits = bits + (math.log2(6 * dimension) + dimension - 1 if expression.order else _log2_value_factor(dimension))
     counts = np.fmax(bits / BITS_FOR_A_NODE, least)
     if expression.order:
         # Markov's inequality: a derivative of order m gains n^2m/(2m − 1)!! on [−1, 1], and more on a small piece.

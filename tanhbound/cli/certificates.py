@@ -84,7 +84,7 @@ def parts_facts(certificate: Certificate, problem: Problem, digits: int) -> list
 
 def rounding_fact(bound: Real | None, dtype: str, digits: int) -> tuple[str, str]:
     if bound is None:
-        return "Rounding", f"no bound was found: running it in {dtype} may overflow"
+        return "Rounding", f"no bound was found: {dtype} may overflow, or time ran out"
     return "Rounding", f"{dtype} adds at most {round_up(bound, min(3, digits))}, in a standard runtime"
 
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb, arb_mat, ctx, fmpq
 
+from tanhbound.arithmetic.real import real
 from tanhbound.formulas.arrays import Array, Floats, array, matrix
 from tanhbound.formulas.balls import precision
 from tanhbound.proofs.elementary import SAFETY, TABLE_BITS, UNIT
@@ -180,12 +181,26 @@ def _axis_tail(order: int, count: int) -> tuple[float, int]:
     return share, exponent + more
 
 
+def _tail_of_values(count: int, dimension: int) -> tuple[float, int]:
+    """By Parseval on the ellipses, Σ (ρ^|α| a_α/2^#α)² ≤ M², where #α counts the degrees that are not 0.
+
+    So by Cauchy–Schwarz the lost |a_α| add to at most M times the root of their Σ 4^#α ρ^(−2|α|).
+    """
+    ratio = 1 / ELLIPSE**2
+    lost_axis, other_axis = 4 * real(ratio) ** count / (1 - ratio), 1 + 4 * ratio / (1 - ratio)
+    mantissa, exponent = (2 * (dimension * lost_axis * other_axis ** (dimension - 1)).sqrt()).upper_dyadic()
+    share, more = math.frexp(mantissa)
+    return share * SAFETY, exponent + more
+
+
 @lru_cache(maxsize=4096)
 def tail(count: int, index: MultiIndex) -> tuple[float, int]:
     """(m, e) such that m·2^e·M bounds that derivative of the interpolation error on [−1, 1]^d.
 
     A term with a degree of n or more is missed, and is also mistaken for one of lower degree: hence the 2.
     """
+    if not any(index):
+        return _tail_of_values(count, len(index))
     terms = []
     for axis in range(len(index)):
         factors = [_axis_tail(order, count if other == axis else 0) for other, order in enumerate(index)]
