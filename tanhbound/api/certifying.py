@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Unpack
 
 from tanhbound import limits
@@ -24,7 +24,7 @@ from tanhbound.certificates.certificate import (
     check_order,
     outputs_on,
 )
-from tanhbound.certificates.references import Described, Reference
+from tanhbound.certificates.references import Reference
 from tanhbound.certificates.residuals import ResidualBound, residual_bounds
 from tanhbound.deadlines import OutOfTimeError, Progress, time_limit
 from tanhbound.errors import InputError
@@ -37,18 +37,21 @@ from tanhbound.networks.statement import Statement, StatementOptions, read_state
 from tanhbound.networks.storage import load_network
 from tanhbound.problem.box import read_axes
 from tanhbound.problem.problem import Problem, is_given
+from tanhbound.solutions.errors import against_solution
+from tanhbound.solutions.target import SolutionTarget
 
 _RATIO_PLACES = 6
 # With a target too, the residuals take at most this share of the time.
 _RESIDUALS_SHARE = 0.7
-_NO_TARGET = "no target was given, so only the residuals are known"
+_NOT_SOUGHT = "the solution has not been sought yet"
 
 
 @dataclass(frozen=True, repr=False)
 class Certification:
     """It is true only if every gate is proved, or, with no gate, if every figure is within the ratio.
 
-    `error` is None if there is no target to measure against, and `missing` then says why.
+    `error` is None if there is no target to measure against, and `missing` then says why. If the target is the
+    solution of the equations, every classical solution is `within` that distance of the polynomial that stood in.
     """
 
     problem: Problem
@@ -59,6 +62,7 @@ class Certification:
     missing: str | None = None
     residuals: tuple[ResidualBound, ...] = ()
     max_residual: Number | None = None
+    within: Real | None = None
 
     def _error(self) -> Assessment:
         if self.error is None:
@@ -131,7 +135,7 @@ def _read_ratio(given: NumberLike | None) -> Real:
     return ratio
 
 
-def _inputs_implied(options: StatementOptions) -> int | None:
+def inputs_implied(options: StatementOptions) -> int | None:
     """The number of inputs that the options speak of, where they show it."""
     axes = read_axes(options.get("domain") if is_given(options.get("domain")) else None, "--domain")
     if len(axes) > 1 or any(axis.name for axis in axes):
@@ -153,6 +157,15 @@ def _residuals(model: Model, statement: Statement, request: Request) -> tuple[Re
     return residual_bounds(residuals, request)
 
 
+def _with_solution(known: Certification, request: Request, exact: bool) -> tuple[Certification, Reference | None]:
+    """Whatever stands in the way becomes the reason, so that the residuals are never lost."""
+    try:
+        reference, error = against_solution(known.network, known.problem, request, exact)
+    except InputError as obstacle:
+        return replace(known, missing=str(obstacle)), None
+    return replace(known, outputs=reference.outputs, error=error, missing=None, within=reference.within), reference
+
+
 def certify(
     network: Any,
     *,
@@ -166,11 +179,13 @@ def certify(
     timeout: NumberLike | None = None,
     plot: PathLike | None = None,
     progress: Progress | None = None,
+    on_residuals: Callable[[Certification], None] | None = None,
     **options: Unpack[StatementOptions],
 ) -> Certification:
     """Encloses a network's error against a target, and its residuals. What is left out comes from its file.
 
-    `network` and `against` are each a file, a loaded network, or a `torch.nn.Module`.
+    `network` and `against` are each a file, a loaded network, or a `torch.nn.Module`. With equations and no other
+    target, the error is against their solution, and `on_residuals` is given all that is known before that is sought.
     """
     deadline = time.monotonic() + read_seconds(timeout, limits.CERTIFY_SECONDS)
     tolerance = None if eps is None else read_tolerance(eps)
@@ -178,7 +193,7 @@ def certify(
     request = Request(ratio=_read_ratio(ratio), deadline=deadline, progress=progress)
     if plot is not None:
         check_picture(plot)
-    model, other = load_pair(network, against, activation, layers, _inputs_implied(options))
+    model, other = load_pair(network, against, activation, layers, inputs_implied(options))
     statement = read_statement(model, against=other is not None, **options)
     if gate and not statement.equations:
         raise InputError("--max-residual: there is no equation; add --pde or --bc, or use --eps for the error")
@@ -195,14 +210,20 @@ def certify(
     own_deadline = share_of(deadline, _RESIDUALS_SHARE) if reference else deadline
     residuals = _residuals(model, statement, request._replace(tolerance=gate and gate.value, deadline=own_deadline))
 
-    target = reference.target if reference else Described({"class": "equation"}, "given by its equations")
+    target = reference.target if reference else SolutionTarget(statement.equations)
     problem = Problem(target, statement.box, statement.k, (), statement.norm, statement.relative)
     request = request._replace(tolerance=tolerance and tolerance.value)
-    error = reference and assess(model, reference, problem, request, exact=bool(exact), each_part=True)
-    outputs = reference.outputs if reference else tuple(range(model.outputs))
+    result = Certification(problem, model, tuple(range(model.outputs)), tolerance, None, _NOT_SOUGHT, residuals, gate)
+    if reference:
+        error = assess(model, reference, problem, request, exact=bool(exact), each_part=True)
+        result = replace(result, outputs=reference.outputs, error=error, missing=None)
+    else:
+        if on_residuals:
+            on_residuals(result)
+        result, reference = _with_solution(result, request, bool(exact))
     if plot is not None:
-        draw_certification(plot, model, problem, reference, error.certificate if error else None, residuals)
-    return Certification(problem, model, outputs, tolerance, error, None if error else _NO_TARGET, residuals, gate)
+        draw_certification(plot, model, problem, reference, result.certificate if result.error else None, residuals)
+    return result
 
 
 def load_pair(

@@ -35,7 +35,7 @@ def _with_file(
         if parameter.kind is parameter.VAR_KEYWORD:
             (keywords,) = get_args(get_type_hints(function)[name])
             names += getattr(keywords, "__annotations__", ())
-        elif name not in ("progress", "lines"):
+        elif name not in ("progress", "lines", "on_residuals"):
             names.append(name)
     positional = list(inspect.signature(function).parameters)[: len(arguments)]
     saved = read_problem_file(path, names)

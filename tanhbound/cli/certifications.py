@@ -7,6 +7,7 @@ from tanhbound.arithmetic.printing import round_down, round_up
 from tanhbound.certificates.residuals import ResidualBound
 from tanhbound.cli import certificates
 from tanhbound.cli.documents import Document, down, problem_document, unrounded, up
+from tanhbound.cli.solutions import solution_document, solution_fact
 
 _PLACE_DIGITS = 4
 
@@ -37,6 +38,8 @@ def document(result: Certification, digits: int) -> Document:
         found["parts"] = certificates.parts_document(result.certificate, digits)
         found |= certificates.rounding_document(result.rounding_error_bound, network.dtype, digits)
         found["exact"] = not result.error.counts_rounding
+        if result.within is not None:
+            found["solution"] = solution_document(result.within, digits)
     else:
         found |= {"dtype": network.dtype, "solution": {"reason": result.missing}}
     if result.residuals:
@@ -86,26 +89,60 @@ def _show_residuals(result: Certification, digits: int) -> None:
             say(f"Over the gate: {row.equation} ({row.where}).")
 
 
-def show(result: Certification, digits: int) -> None:
-    from tanhbound.cli.tables import facts, problem_facts, say
+def _setting_facts(result: Certification) -> list[tuple[str, str]]:
+    from tanhbound.cli.tables import problem_facts
 
-    network, problem = result.network, result.problem
+    network = result.network
     chosen = f", output {result.output}" if len(result.outputs) < network.outputs and len(result.outputs) == 1 else ""
-    rows = [("Network", f"{network.description}, {network.dtype}{chosen}"), *problem_facts(problem, result.eps)]
-    if result.error:
-        rows += certificates.certificate_facts(result.certificate, problem, digits)
-        rows += certificates.parts_facts(result.certificate, problem, digits)
-        if network.has_float_weights:
-            rows.append(certificates.rounding_fact(result.rounding_error_bound, network.dtype, digits))
-    else:
-        rows.append(("Error", f"not known: {result.missing}"))
-    verdict = [("Verdict", _verdict_text(result))] if result.verdict else []
-    if result.residuals:
-        say(facts(rows))
+    return [("Network", f"{network.description}, {network.dtype}{chosen}"), *problem_facts(result.problem, result.eps)]
+
+
+def _error_facts(result: Certification, digits: int) -> list[tuple[str, str]]:
+    if not result.error:
+        return [("Error", f"not known: {result.missing}")]
+    rows = certificates.certificate_facts(result.certificate, result.problem, digits)
+    rows += certificates.parts_facts(result.certificate, result.problem, digits)
+    if result.within is not None:
+        rows.append(solution_fact(result.within))
+    if result.network.has_float_weights:
+        rows.append(certificates.rounding_fact(result.rounding_error_bound, result.network.dtype, digits))
+    return rows
+
+
+def _verdict_facts(result: Certification) -> list[tuple[str, str]]:
+    return [("Verdict", _verdict_text(result))] if result.verdict else []
+
+
+def _show_looseness(result: Certification) -> None:
+    from tanhbound.cli.tables import say
+
+    if not result.tight and result.verdict is None:
+        mend = "A longer --timeout may narrow it."
+        if result.within is not None and not result.certificate.tight:
+            mend = "The error's is widened at each end by the distance to the solution."
+        say(f"Each enclosure is true, but one is wider than --ratio asks. {mend}")
+
+
+def show_before_solution(result: Certification, digits: int) -> None:
+    """What is known while the solution is still to be sought."""
+    from tanhbound.cli.tables import facts, say
+
+    say(facts(_setting_facts(result)))
+    _show_residuals(result, digits)
+
+
+def show(result: Certification, digits: int) -> None:
+    """With the solution as the target, it follows `show_before_solution`."""
+    from tanhbound.cli.tables import facts, say
+
+    error, verdict = _error_facts(result, digits), _verdict_facts(result)
+    if result.within is not None or not result.error:
+        say("", facts(error + verdict))
+    elif result.residuals:
+        say(facts(_setting_facts(result) + error))
         _show_residuals(result, digits)
         if verdict:
             say("", facts(verdict))
     else:
-        say(facts(rows + verdict))
-    if not result.tight and result.verdict is None:
-        say("Each enclosure is true, but one is wider than --ratio asks. A longer --timeout may narrow it.")
+        say(facts(_setting_facts(result) + error + verdict))
+    _show_looseness(result)

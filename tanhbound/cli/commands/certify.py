@@ -1,3 +1,4 @@
+from functools import partial
 from typing import Any
 
 import click
@@ -29,6 +30,7 @@ def certify(file: str, **options: Any) -> int:
     """Enclose a network's true error, and its residuals.
 
     FILE is .onnx, .json, .npz, .safetensors, .pt or .pth. The problem comes from the file unless options give it.
+    With --pde and no --f, the error is against the equation's solution, where a theorem pins that.
 
     \b
     Examples:
@@ -39,9 +41,10 @@ def certify(file: str, **options: Any) -> int:
     from tanhbound.cli import certifications
 
     form = shared.take_format(options)
+    on_residuals = None if form.json else partial(certifications.show_before_solution, digits=form.digits)
     try:
         with progress_bar("Certifying") as progress:
-            result = tanhbound.certify(file, progress=progress, **options)
+            result = tanhbound.certify(file, progress=progress, on_residuals=on_residuals, **options)
     except NoBoundError as obstacle:
         if form.json:
             write_json({"verdict": "undecided", "reason": str(obstacle)})

@@ -1,0 +1,251 @@
+"""Brings equations to the normal form of `docs/solutions.md`, and proves the hypotheses that need no solution."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tanhbound.certificates.certificate import NoBoundError
+from tanhbound.certificates.signs import meets
+from tanhbound.formulas import tree
+from tanhbound.formulas.primitives import NONNEGATIVE
+from tanhbound.formulas.tree import Node
+from tanhbound.problem.box import Box
+from tanhbound.problem.differentiating import Direction, Equation
+from tanhbound.problem.equations import Equations, Piece
+from tanhbound.problem.inputs import TIME
+from tanhbound.proofs.elementary import float_work
+from tanhbound.proofs.float_values import FLOAT_VALUES
+from tanhbound.solutions.monotonicity import is_defined_everywhere, never_falls, slope_along
+from tanhbound.theory.counts import MultiIndex
+
+SOLVED_DIMENSION = 3
+_SIGN_SAMPLES = 64
+
+
+class Leading(NamedTuple):
+    """The coefficient of a leading derivative, with the sign that must be at least 0. `fault` says that it is not."""
+
+    coefficient: Node
+    fault: str
+
+
+class Row(NamedTuple):
+    """The equation, or the condition on one `face`, as root = 0 on `box`. Its sign is that of the normal form.
+
+    Its variables are the box's free inputs, and then the derivatives of u in `orders`. Those, and `face`, count the
+    free inputs of the whole box. The root is affine in its leading derivatives, of which a value condition has none.
+    """
+
+    name: str
+    face: Direction | None
+    box: Box
+    equation: Equation
+    orders: tuple[MultiIndex, ...]
+    leading: tuple[Leading, ...] = ()
+
+    @property
+    def root(self) -> Node:
+        return self.equation.root
+
+    def variable(self, index: MultiIndex) -> int:
+        return self.box.dimension + self.orders.index(index)
+
+    def slope(self, index: MultiIndex) -> Node:
+        """The root's derivative with respect to one derivative of u."""
+        return slope_along(self.root, self.variable(index)) if index in self.orders else tree.ZERO
+
+    def involves(self, node: Node, indices: tuple[MultiIndex, ...]) -> bool:
+        return any(self.variable(index) in node.axes for index in indices if index in self.orders)
+
+    def is_affine_in(self, indices: tuple[MultiIndex, ...]) -> bool:
+        """A kink's slope keeps its operand, so it never passes for a constant."""
+        return not any(self.involves(self.slope(index), indices) for index in indices) and not any(
+            node.operation in ("kink", "jump") and self.involves(node, indices) for node in tree.in_order(self.root)
+        )
+
+    @property
+    def is_affine(self) -> bool:
+        return self.is_affine_in(self.orders) and not self.equation.conditions
+
+
+class NormalForm(NamedTuple):
+    """A problem with a comparison principle, once each row's leading coefficients are at least 0.
+
+    The first row is the equation. `start` is the face of the initial condition, and None for an equilibrium.
+    """
+
+    box: Box
+    output: int
+    rows: tuple[Row, ...]
+    start: Direction | None
+
+
+def _along(axis: int, order: int, box: Box) -> MultiIndex:
+    return tuple(order if each == axis else 0 for each in range(box.dimension))
+
+
+def face_text(face: Direction, box: Box) -> str:
+    axis = box.axes[face.axis]
+    return f"{axis.name}={(axis.high if face.sign > 0 else axis.low).text}"
+
+
+def _row(name: str, face: Direction | None, piece: Piece, box: Box) -> Row:
+    orders = []
+    for unknown in piece.local.unknowns:
+        pairs = list(zip(box.inputs, unknown.orders, strict=True))
+        if fixed := [axis.name for axis, order in pairs if order and axis.fixed]:
+            raise NoBoundError(f"{name} has a derivative along {fixed[0]}, which the domain fixes")
+        orders.append(tuple(order for axis, order in pairs if not axis.fixed))
+    return Row(name, face, piece.place.box, piece.local, tuple(orders))
+
+
+def _face_of(place: Box, box: Box) -> Direction | None:
+    """The outward direction, if the place is one whole face."""
+    own = [narrowed for narrowed, axis in zip(place.inputs, box.inputs, strict=True) if not axis.fixed]
+    fixed = [axis for axis, narrowed in enumerate(own) if narrowed.fixed]
+    if len(fixed) != 1:
+        return None
+    (axis,) = fixed
+    ends = {box.axes[axis].low.node: Direction(axis, -1), box.axes[axis].high.node: Direction(axis, 1)}
+    return ends.get(own[axis].low.node)
+
+
+def _conditions_by_face(equations: Equations) -> dict[Direction, Row]:
+    box, found = equations.box, dict[Direction, Row]()
+    for stated in equations.conditions:
+        for piece in stated.pieces:
+            if (face := _face_of(piece.place.box, box)) is None:
+                raise NoBoundError(f"the condition at {stated.where} is not on a whole face of the domain")
+            row = _row(f"the condition at {face_text(face, box)}", face, piece, box)
+            first = found.setdefault(face, row)
+            if (first.root, first.orders) != (row.root, row.orders):
+                raise NoBoundError(f"the face {face_text(face, box)} has two conditions, and the theorem takes one")
+    return found
+
+
+def _check_orders(row: Row) -> None:
+    if any(sum(index) > 2 for index in row.orders):
+        raise NoBoundError("the equation is of order above two, where there is no comparison principle")
+    if any(sum(index) > max(index) for index in row.orders):
+        raise NoBoundError("the equation has a mixed derivative, which the theorem does not cover")
+
+
+def _start(equation: Row, conditions: dict[Direction, Row]) -> Direction | None:
+    """Time is an input with a first derivative, no second, and a condition at just one end, which is its start.
+
+    Any other input has a condition at both ends, unless it is a parameter, with neither those nor derivatives.
+    """
+    box, start = equation.box, None
+    for axis in sorted(range(box.dimension), key=lambda each: box.axes[each].name != TIME):
+        order = max(index[axis] for index in equation.orders)
+        bare = [face for face in (Direction(axis, -1), Direction(axis, 1)) if face not in conditions]
+        if order == 1 and len(bare) == 1 and start is None:
+            start = Direction(axis, -bare[0].sign)
+        elif bare and (order or len(bare) == 1):
+            raise NoBoundError(f"the face {face_text(bare[0], box)} has no condition, and the theorem needs one")
+    return start
+
+
+def _seems_negative(node: Node, row: Row) -> bool:
+    """At a few points, with small positive unknowns. It only chooses a sign: what is needed of that is proved."""
+    frame = [tuple(map(float, axis.outer_span())) for axis in row.box.axes] + [(0.0, 1.0)] * len(row.orders)
+    random = np.random.default_rng(0)
+    with float_work():
+        values = FLOAT_VALUES.evaluate(node, [random.uniform(low, high, (1, _SIGN_SAMPLES)) for low, high in frame])
+    return bool(np.nansum(np.sign(values)) < 0)
+
+
+def _oriented(row: Row, leading: list[Leading], guide: Node) -> Row:
+    """The row or its negative, whichever seems to make the guide positive."""
+    sign = -1 if _seems_negative(guide, row) else 1
+    return row._replace(
+        equation=row.equation._replace(root=tree.scaled(sign, row.root)),
+        leading=tuple(each._replace(coefficient=tree.scaled(sign, each.coefficient)) for each in leading),
+    )
+
+
+def _normal_equation(row: Row, start: Direction | None) -> Row:
+    """m ∂u/∂t − Σ a_i ∂²u/∂x_i² + H, where t runs away from the start."""
+    box, indices, leading = row.box, [], []
+    if start:
+        indices.append(_along(start.axis, 1, box))
+        fault = f"the coefficient of the derivative along {box.axes[start.axis].name} is not proved to keep one sign"
+        leading.append(Leading(tree.scaled(-start.sign, row.slope(indices[0])), fault))
+    for index in (each for each in row.orders if sum(each) == 2):
+        fault = f"the second derivative along {box.axes[index.index(2)].name} is not proved to have the sign of "
+        fault += "diffusion (a backward heat equation has not)" if start else "an elliptic equation (a wave has not)"
+        indices.append(index)
+        leading.append(Leading(tree.scaled(-1, row.slope(index)), fault))
+    if not row.is_affine_in(tuple(indices)):
+        raise NoBoundError("the equation is not linear in its highest derivatives")
+    return _oriented(row, leading, leading[0].coefficient if leading else row.slope(_along(0, 0, box)))
+
+
+def _normal_condition(row: Row, box: Box, start: Direction | None) -> Row:
+    """b ∂u/∂n + K(x, u), or c u − g."""
+    assert row.face is not None
+    value, across = _along(0, 0, box), _along(row.face.axis, 1, box)
+    if row.face == start and row.orders != (value,):
+        raise NoBoundError(f"{row.name} is the initial one, so it must give the value of the solution")
+    if not set(row.orders) <= {value, across}:
+        raise NoBoundError(f"{row.name} is not a Dirichlet, Neumann or Robin condition")
+    if across not in row.orders:
+        if not row.is_affine:
+            raise NoBoundError(f"{row.name} is not linear in the value of the solution")
+        return _oriented(row, [], row.slope(value))
+    if not row.is_affine_in((across,)):
+        raise NoBoundError(f"{row.name} is not linear in the derivative across that face")
+    outward = tree.scaled(row.face.sign, row.slope(across))
+    fault = f"in {row.name}, the coefficient of the derivative is not proved to keep one sign"
+    return _oriented(row, [Leading(outward, fault)], outward)
+
+
+def _check_monotone(row: Row, value: MultiIndex) -> None:
+    """What an equilibrium that is not linear needs of the equation and of each condition with a derivative."""
+    if not is_defined_everywhere(row.equation, row.box):
+        raise NoBoundError(f"{row.name} is not proved to be defined for all real values of the solution")
+    if any(row.involves(each.coefficient, (value,)) for each in row.leading):
+        raise NoBoundError(f"{row.name} has the solution in the coefficient of a highest derivative, and no time")
+    if value in row.orders and not never_falls(row.root, row.variable(value), row.box, len(row.orders)):
+        raise NoBoundError(
+            f"the problem is not linear, and {row.name}, in normal form, is not proved to be continuous and "
+            "nondecreasing in the solution, so there may be several solutions"
+        )
+
+
+def _only_output(equations: Equations) -> int:
+    if not equations.pdes:
+        raise NoBoundError("there are conditions but no --pde, so they name no solution")
+    pieces = [piece for stated in (*equations.pdes, *equations.conditions) for piece in stated.pieces]
+    outputs = {unknown.output for piece in pieces for unknown in piece.local.unknowns}
+    if len(equations.pdes) > 1 or len(outputs) > 1:
+        raise NoBoundError("this is a system, and the theorem covers one equation in one unknown")
+    return min(outputs)
+
+
+def normal_form(equations: Equations, deadline: float) -> NormalForm:
+    """Raises `NoBoundError`, naming the hypothesis that fails.
+
+    Leading coefficients that involve the solution are left for `proof` to check along the two barriers.
+    """
+    box, output = equations.box, _only_output(equations)
+    if equations.periodic:
+        raise NoBoundError("the theorem does not cover periodic conditions")
+    if not 1 <= box.dimension <= SOLVED_DIMENSION:
+        raise NoBoundError(f"a solution is sought in 1 to {SOLVED_DIMENSION} free inputs, not in {box.dimension}")
+    equation = _row("the equation", None, equations.pdes[0].pieces[0], box)
+    _check_orders(equation)
+    conditions = _conditions_by_face(equations)
+    start = _start(equation, conditions)
+    rows = (_normal_equation(equation, start), *(_normal_condition(row, box, start) for row in conditions.values()))
+    for row in rows:
+        for coefficient, fault in row.leading:
+            if not row.involves(coefficient, row.orders) and not meets(coefficient, NONNEGATIVE, row.box, deadline):
+                raise NoBoundError(fault)
+    if start is None and not all(row.is_affine for row in rows):
+        for row in rows:
+            if row.face is None or row.leading:
+                _check_monotone(row, _along(0, 0, box))
+    return NormalForm(box, output, rows, start)

@@ -1,0 +1,46 @@
+"""Reads the options that describe a solution, where there is no network to name its inputs."""
+
+from __future__ import annotations
+
+from typing import Unpack
+
+from tanhbound import limits
+from tanhbound.errors import InputError
+from tanhbound.formulas.numbers import NumberLike, read_integer
+from tanhbound.networks.statement import DEFAULT_OUTPUT
+from tanhbound.problem.box import RangesLike, read_axes
+from tanhbound.problem.inputs import arrange
+from tanhbound.problem.lets import PairsLike
+from tanhbound.problem.norms import read_measure
+from tanhbound.problem.problem import Problem, is_given
+from tanhbound.problem.written_equations import EquationOptions, WrittenEquations
+from tanhbound.solutions.target import SolutionTarget
+
+
+class SolutionOptions(EquationOptions, total=False):
+    let: PairsLike | None
+    d: NumberLike | None
+    domain: RangesLike | None
+    k: NumberLike | None
+    norm: str | None
+    relative: bool | None
+
+
+def read_solution(**given: Unpack[SolutionOptions]) -> Problem:
+    if unknown := given.keys() - SolutionOptions.__annotations__.keys():
+        raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
+    options: SolutionOptions = {name: value for name, value in given.items() if is_given(value)}  # type: ignore[assignment]
+    if "pde" not in options:
+        raise InputError('--pde: conditions alone name no target; add the equation, as in --pde "u_t = u_xx"')
+    order, norm, relative = read_measure(options.get("k"), options.get("norm"), options.get("relative"))
+    dimension = None if (d := options.get("d")) is None else read_integer(d, "--d", 1, limits.DIMENSION)
+    axes = read_axes(options.get("domain"), "--domain")
+    names = [axis.name for axis in axes if axis.name]
+    if DEFAULT_OUTPUT in names:
+        raise InputError(f"--domain: {DEFAULT_OUTPUT} is the solution; give that input another name")
+    written = WrittenEquations(options, options.get("let"), names, [DEFAULT_OUTPUT])
+    box = arrange(axes, dimension, written.used, taken=[DEFAULT_OUTPUT, *written.lets.names])
+    if not box.dimension:
+        raise InputError("--domain: every input is fixed; give at least one a range, as in x=0:1")
+    target = SolutionTarget(written.on(box, [0]))
+    return Problem(target, box, order, (), norm, relative)

@@ -1,0 +1,114 @@
+"""Pins a solution as closely as a question needs, and makes it a `Reference`. No bound rests on the aims here."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable
+from fractions import Fraction
+from typing import Unpack
+
+import numpy as np
+
+from tanhbound.arithmetic.printing import round_up
+from tanhbound.arithmetic.real import Real
+from tanhbound.certificates.bounds import Request, measure_of
+from tanhbound.certificates.certificate import NoBoundError, outputs_on
+from tanhbound.certificates.references import Reference
+from tanhbound.certificates.spread import spread_points
+from tanhbound.formulas.tree import Node
+from tanhbound.networks import Model
+from tanhbound.problem.box import fraction_above
+from tanhbound.problem.problem import Problem
+from tanhbound.proofs.elementary import float_work
+from tanhbound.proofs.float_values import FLOAT_VALUES
+from tanhbound.proofs.pieces import Frame
+from tanhbound.solutions.form import NormalForm, normal_form
+from tanhbound.solutions.proof import Solution
+from tanhbound.solutions.reading import SolutionOptions, read_solution
+from tanhbound.solutions.search import Search
+from tanhbound.solutions.target import VALUES_ONLY, SolutionTarget
+
+_SAMPLES = 2_000
+# Shares that the distance may take: of the gap that the ratio allows, of the room under a tolerance, and of a
+# tolerance that a network is to be fitted to.
+_RATIO_SHARE, _ROOM_SHARE, _FITTING_SHARE = 1 / 6, 1 / 4, 1 / 12
+# A tolerance asks for at most this many times the accuracy that the ratio does.
+_MOST_CLOSER = 1_000
+# Dropping small coefficients may add this share of the distance.
+_DROPPED_SHARE = Fraction(1, 16)
+
+
+class _Sampler:
+    """Guesses norms, as the size of a constant that would have that norm."""
+
+    def __init__(self, problem: Problem) -> None:
+        frame, units = Frame(problem.box), spread_points(_SAMPLES, problem.d)
+        self._problem, self._inputs = problem, [row[None] for row in frame.points(units).T]
+        self._weights = np.sqrt(units * (1 - units)).prod(axis=1)  # They crowd toward the faces.
+        self._measure = float(measure_of(frame, problem.norm)[1])
+
+    def size(self, node: Node) -> float:
+        with float_work():
+            values = np.broadcast_to(np.abs(FLOAT_VALUES.evaluate(node, self._inputs)[0]), _SAMPLES)
+            if self._problem.norm == "max":
+                return float(values.max())
+            return math.sqrt(np.average(values**2, weights=self._weights))
+
+    def allowed(self, tolerance: Real, solution: Node) -> float:
+        return float(tolerance) * (self.size(solution) if self._problem.relative else 1 / self._measure)
+
+
+def _form(problem: Problem, deadline: float) -> NormalForm:
+    assert isinstance(problem.target, SolutionTarget)
+    form = normal_form(problem.target.equations, deadline)
+    if problem.k:
+        raise NoBoundError(VALUES_ONLY)
+    return form
+
+
+def _pinned(search: Search, aim: Callable[[Node], float], deadline: float) -> Solution:
+    """The first that is as close as `aim` asks, given its polynomial, or else the closest."""
+    while solution := search.closer(deadline):
+        solution = solution.shortened(fraction_above(solution.within) * _DROPPED_SHARE)
+        if float(solution.within) <= aim(solution.polynomial.graph()):
+            return solution
+    if not search.found:
+        raise NoBoundError(search.obstacle)
+    return search.found[-1].shortened(fraction_above(search.found[-1].within) * _DROPPED_SHARE)
+
+
+def solution_for(model: Model, problem: Problem, request: Request) -> Reference:
+    """Close enough to enclose this model's error as the request asks, if that is within reach.
+
+    `NoBoundError` says why there is none.
+    """
+    form, sampler = _form(problem, request.deadline), _Sampler(problem)
+    output = outputs_on(model, problem.box, 0)[form.output]
+
+    def aim(polynomial: Node) -> float:
+        error = sampler.size(polynomial - output)
+        scale = min(error, sampler.size(polynomial)) if problem.relative else error
+        for_ratio = scale * min(float(request.ratio) - 1, 1) * _RATIO_SHARE
+        if request.tolerance is None:
+            return for_ratio
+        room = abs(sampler.allowed(request.tolerance, polynomial) - error) * _ROOM_SHARE
+        return min(for_ratio, max(room, for_ratio / _MOST_CLOSER))
+
+    solution = _pinned(Search(form, patient=request.tolerance is not None), aim, request.deadline)
+    return Reference(problem.target, (form.output,), (solution.polynomial.graph(),), solution.within)
+
+
+def pinned_solution(tolerance: Real, deadline: float, **options: Unpack[SolutionOptions]) -> tuple[Problem, Reference]:
+    """The problem, and its solution within about a tenth of a tolerance in the problem's norm.
+
+    `NoBoundError` says why, if it is not pinned within half of it.
+    """
+    problem = read_solution(**options)
+    search, sampler = Search(_form(problem, deadline), patient=True), _Sampler(problem)
+    solution = _pinned(search, lambda polynomial: sampler.allowed(tolerance, polynomial) * _FITTING_SHARE, deadline)
+    graph = solution.polynomial.graph()
+    if not float(solution.within) <= sampler.allowed(tolerance, graph) / 2:
+        raise NoBoundError(
+            f"the solution was pinned only within {round_up(solution.within, 2)}, which is too far for the tolerance"
+        )
+    return problem, Reference(problem.target, (0,), (graph,), solution.within)

@@ -1,0 +1,127 @@
+"""`SolutionTarget`: the solution of an equation, as the sizing methods see a target."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Iterator
+from fractions import Fraction
+from itertools import count
+
+from flint import arb
+
+from tanhbound.analysis.chebyshev import ChebyshevSeries, SeriesAxis
+from tanhbound.arithmetic.real import Real, largest
+from tanhbound.certificates.bounds import Request, measure_of
+from tanhbound.certificates.certificate import NoBoundError, certificate_of
+from tanhbound.errors import InputError, NotApplicableError
+from tanhbound.formulas.arrays import balls
+from tanhbound.formulas.balls import ball, precision, rational
+from tanhbound.problem.equations import Equations
+from tanhbound.problem.norms import Norm
+from tanhbound.problem.targets import ListedTarget
+from tanhbound.proofs.pieces import Frame
+from tanhbound.solutions.form import normal_form
+from tanhbound.solutions.proof import Solution
+from tanhbound.solutions.search import Search
+
+SOLUTION_SECONDS = 60
+VALUES_ONLY = "a solution is pinned in its values alone, and nothing is proved of its derivatives; use k = 0"
+_SERIES_BITS = 192
+# A series serves the orders at which it cuts off this many times its own distance. A closer one is costly.
+_NEGLIGIBLE = 10
+# For its norm, the solution is pinned to this share of its size.
+_NORM_SHARE = Fraction(1, 200)
+
+
+class _SolutionSeries(ChebyshevSeries):
+    def __init__(self, solution: Solution) -> None:
+        polynomial = solution.polynomial
+        axes = [SeriesAxis(axis, rational(high - low) / 2) for axis, (low, high) in enumerate(polynomial.spans)]
+        with precision(_SERIES_BITS):
+            distance: arb = ball(solution.within).upper()
+            super().__init__(balls(polynomial.coefficients()), axes, {(0,) * len(axes): distance})
+
+    @property
+    def sharp_order(self) -> int:
+        least = _NEGLIGIBLE * self.error(self.full_order)
+        return sum(1 for order in range(1, self.full_order) if self.error(order).certainly_above(least))
+
+
+class SolutionTarget(ListedTarget):
+    """It stands for every classical solution of the equations. It searches only when it is asked for a figure."""
+
+    orders = ()
+    has_series = True
+
+    def __init__(self, equations: Equations) -> None:
+        self.equations = equations
+        pdes = [each.text for each in equations.pdes]
+        conditions = [f"{each.where}: {each.text}" for each in equations.conditions]
+        periodic = [equations.box.inputs[place].name for place in equations.periodic]
+        self.fields = {
+            "class": "equation",
+            "pde": pdes,
+            "bc": conditions,
+            **({"periodic": periodic} if periodic else {}),
+        }
+        self.text = f"the solution of {'; '.join(pdes)}" if pdes else "given by its conditions"
+        self._search: Search | None = None
+        self._series: list[ChebyshevSeries] = []
+        self._seconds_left = float(SOLUTION_SECONDS)
+
+    def __reduce__(self) -> tuple[type[SolutionTarget], tuple[Equations]]:
+        return SolutionTarget, (self.equations,)
+
+    def seminorm(self, order: int) -> None:
+        return None
+
+    @property
+    def within(self) -> Real | None:
+        """How closely it has been pinned so far."""
+        return self._search.found[-1].within if self._search and self._search.found else None
+
+    def _solutions(self) -> Iterator[Solution]:
+        """Ever closer ones. `NoBoundError` says why there is none."""
+        for place in count():
+            deadline = time.monotonic() + self._seconds_left
+            search = self._search = self._search or Search(normal_form(self.equations, deadline), patient=True)
+            if place == len(search.found):
+                search.closer(deadline)
+                self._seconds_left = deadline - time.monotonic()
+            if not search.found:
+                raise NoBoundError(search.obstacle)
+            if place == len(search.found):
+                return
+            yield search.found[place]
+
+    def chebyshev_series(self, order: int) -> Iterator[ChebyshevSeries]:
+        if order:
+            raise NotApplicableError(VALUES_ONLY)
+        try:
+            for place, solution in enumerate(self._solutions()):
+                if place == len(self._series):
+                    self._series.append(_SolutionSeries(solution))
+                yield self._series[place]
+        except NoBoundError as obstacle:
+            raise NotApplicableError(str(obstacle)) from None
+
+    def least_norm(self, norm: Norm, order: int) -> Real:
+        if order:
+            raise InputError(f"--relative: {VALUES_ONLY}")
+        try:
+            for solution in self._solutions():
+                if solution.within.certainly_at_most(solution.polynomial.size() * _NORM_SHARE):
+                    break
+        except NoBoundError as obstacle:
+            raise InputError(f"--relative: the solution's norm is not known, as {obstacle}") from None
+        return least_norm(solution, Frame(self.equations.box), norm, time.monotonic() + SOLUTION_SECONDS)
+
+
+def least_norm(solution: Solution, frame: Frame, norm: Norm, deadline: float) -> Real:
+    """A positive lower bound on the norm of every classical solution."""
+    rough = solution.shortened(solution.polynomial.size() * _NORM_SHARE**2)
+    found = certificate_of([rough.polynomial.graph()], frame, 0, Request(norm, deadline=deadline), False)
+    least = largest([0, found.lower - rough.within * measure_of(frame, norm)[1]])
+    if not least.certainly_above(0):
+        raise InputError("--relative: the solution cannot be told from zero on the domain; drop --relative")
+    return least
