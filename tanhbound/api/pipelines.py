@@ -6,20 +6,21 @@ from collections.abc import Iterable, Iterator
 from typing import Any, Unpack
 
 from tanhbound import limits
+from tanhbound.api.problems import read_any_problem
 from tanhbound.errors import InputError
 from tanhbound.formulas.numbers import NumberLike
-from tanhbound.problem.problem import TARGET_OPTIONS, ProblemOptions, is_given
+from tanhbound.problem.problem import TARGET_OPTIONS, SizedOptions, is_given
 from tanhbound.sizing import grids
 from tanhbound.sizing.batches import BadLine, answer_lines
 from tanhbound.sizing.comparison import Comparison, NamesLike, read_names
 from tanhbound.sizing.grids import ValuesLike
 from tanhbound.sizing.monotonicity import PROPERTIES, Checker, CheckReport
-from tanhbound.sizing.sweeps import Grid, GridOptions, Sweep
+from tanhbound.sizing.sweeps import Grid, GridOptions, Sweep, SweepOptions
 
 
-def sweep(eps: ValuesLike, *, max_width: NumberLike | None = None, **options: Unpack[GridOptions]) -> Sweep:
+def sweep(eps: ValuesLike, *, max_width: NumberLike | None = None, **options: Unpack[SweepOptions]) -> Sweep:
     """`size` over lists and ranges of `eps`, `d`, `k`, `a` and `depth`. Rows are found as they are asked for."""
-    return Sweep(Grid(eps, options), max_width)
+    return Sweep(Grid(eps, options, read_any_problem), max_width)
 
 
 def sweep_from(
@@ -30,11 +31,11 @@ def sweep_from(
     delta: NumberLike | None = None,
     depth: NumberLike | None = None,
     max_width: NumberLike | None = None,
-    **target: Unpack[ProblemOptions],
+    **target: Unpack[SizedOptions],
 ) -> Iterator[Comparison | BadLine]:
     """`size` for each JSON Lines request. The keyword arguments are defaults that a request may replace."""
     defaults = {"eps": eps, "method": method, "delta": delta, "depth": depth, "max_width": max_width}
-    return answer_lines(lines, {**defaults, **target})
+    return answer_lines(lines, {**defaults, **target}, read_any_problem)
 
 
 def check(

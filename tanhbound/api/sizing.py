@@ -8,9 +8,10 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from tanhbound import limits
+from tanhbound.api.problems import read_any_problem
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_tolerance
-from tanhbound.problem.problem import ProblemOptions, read_problem
+from tanhbound.problem.problem import SizedOptions
 from tanhbound.sizing.comparison import (
     Comparison,
     NamesLike,
@@ -29,11 +30,11 @@ def size(
     delta: NumberLike | None = None,
     depth: NumberLike | None = None,
     max_width: NumberLike | None = None,
-    **target: Unpack[ProblemOptions],
+    **target: Unpack[SizedOptions],
 ) -> Comparison:
     """The narrowest network that each method proves to meet the tolerance."""
     tolerance, budget = read_tolerance(eps), read_max_width(max_width)
-    return compare_widths(choose_methods(read_problem(**target), method, delta, depth), tolerance, budget)
+    return compare_widths(choose_methods(read_any_problem(**target), method, delta, depth), tolerance, budget)
 
 
 # One list of widths, repeated as Python would: [20]*3, or 3*[20].
@@ -83,7 +84,7 @@ def bound(
     method: NamesLike = None,
     delta: NumberLike | None = None,
     depth: NumberLike | None = None,
-    **target: Unpack[ProblemOptions],
+    **target: Unpack[SizedOptions],
 ) -> Comparison:
     """The error that each method guarantees at the given N and s, or at best within the given hidden widths."""
     if (widths is None) == (N is None and s is None):
@@ -93,7 +94,7 @@ def bound(
     layers = None if widths is None else _read_widths(widths)
     if layers and depth is None:
         depth = max(DEFAULT_DEPTH, min(len(layers), limits.DEPTH))
-    methods = choose_methods(read_problem(**target), method, delta, depth)
+    methods = choose_methods(read_any_problem(**target), method, delta, depth)
     if layers:
         return compare(methods, lambda each: each.within(layers))._replace(widths=layers)
     return compare(methods, lambda each: each.at(cells, order))

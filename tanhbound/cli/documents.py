@@ -6,6 +6,7 @@ from functools import lru_cache
 
 from tanhbound.arithmetic.printing import Rounded, as_decimal, count_json, round_down, round_up
 from tanhbound.arithmetic.real import Real, RealLike
+from tanhbound.cli.solutions import solution_document
 from tanhbound.formulas.numbers import Number
 from tanhbound.problem.box import Axis
 from tanhbound.problem.problem import Problem
@@ -84,6 +85,8 @@ def comparison_document(comparison: Comparison, digits: int) -> Document:
         "results": list(rows.values()),
         "skipped": [skipped._asdict() for skipped in comparison.skipped],
     }
+    if (within := comparison.problem.target.within) is not None:
+        document["solution"] = solution_document(within, digits)
     if comparison.max_width is not None:
         document |= {"max_width": count_json(comparison.max_width, digits), "ok": comparison.ok}
     return document

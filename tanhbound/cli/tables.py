@@ -10,6 +10,7 @@ from rich.table import Table
 
 from tanhbound.arithmetic.printing import count_text, round_up
 from tanhbound.cli.documents import unrounded
+from tanhbound.cli.solutions import solution_fact
 from tanhbound.formulas.numbers import Number
 from tanhbound.problem.box import Axis
 from tanhbound.problem.problem import Problem
@@ -119,6 +120,8 @@ def plan_facts(row: Guarantee) -> list[tuple[str, str]]:
 
 def show_comparison(comparison: Comparison, digits: int) -> None:
     given = [("Widths", widths_text(comparison.widths))] if comparison.widths else []
+    within = comparison.problem.target.within
+    given += [] if within is None else [solution_fact(within)]
     say(facts(problem_facts(comparison.problem, comparison.eps) + given), "")
     if rows := comparison.results:
         best = comparison.best

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import NamedTuple, TypedDict, Unpack
 
 from tanhbound import limits
@@ -19,6 +19,8 @@ from tanhbound.theory.localised import Span
 
 DEFAULT_FREQUENCY = "2*pi"
 TARGET_OPTIONS = ("a", "analytic", "lipschitz", "seminorm", "f")
+EQUATION_OPTIONS = ("pde", "bc", "ic", "periodic")
+TextsLike = str | Sequence[str]
 
 
 class InputOptions(TypedDict, total=False):
@@ -41,10 +43,23 @@ class ClassOptions(TypedDict, total=False):
     support: RangesLike | None
 
 
+class EquationOptions(TypedDict, total=False):
+    """`ic` is `bc` under another name. Its conditions follow those of `bc`."""
+
+    pde: TextsLike | None
+    bc: TextsLike | None
+    ic: TextsLike | None
+    periodic: TextsLike | None
+
+
 class ProblemOptions(FormulaOptions, ClassOptions, total=False):
     """The command line's options that describe a target, by the same names."""
 
     a: NumberLike | None
+
+
+class SizedOptions(ProblemOptions, EquationOptions, total=False):
+    """With the equations whose solution is the target."""
 
 
 class Problem(NamedTuple):
@@ -81,6 +96,10 @@ class Problem(NamedTuple):
     def push_forward_factor(self) -> Real:
         """What a W^{k,∞} error on the unit cube can gain on the box."""
         return largest([1, 1 / self.box.shortest]) ** self.k
+
+
+# Takes options by name. The one that reads equations too lives in `api`, as their solutions need the certifier.
+ProblemReader = Callable[..., Problem]
 
 
 def read_frequency(given: NumberLike) -> Number:

@@ -15,7 +15,7 @@ from tanhbound.errors import InputError, quoted
 from tanhbound.files import PathLike
 from tanhbound.formulas.tokens import canonical_name
 from tanhbound.problem.box import is_one_pair
-from tanhbound.problem.problem import TARGET_OPTIONS, is_given
+from tanhbound.problem.problem import EQUATION_OPTIONS, TARGET_OPTIONS, is_given
 
 # Options that say how a command works, and not what is asked. A command passes over those that it lacks,
 # so that one file serves several commands.
@@ -28,6 +28,7 @@ _FLAGS = frozenset(("relative", "exact", "json", "csv"))
 _PATHS = frozenset(("network", "against", "plot", "output", "source"))
 _REPEATED = frozenset("f let domain support seminorm method property pde bc ic periodic".split())
 _RANGES = ("domain", "support")
+_CLASSES = frozenset(TARGET_OPTIONS) - {"f"}
 _RIVALS = ({*TARGET_OPTIONS, "against"}, {"bc", "ic"}, {"json", "csv"}, {"widths", "N"}, {"widths", "s"})
 
 Value = bool | str | list[str]
@@ -181,6 +182,10 @@ def overridden(saved: Mapping[str, Value], given: Mapping[str, Any]) -> dict[str
     """
     given = {name: value for name, value in given.items() if is_given(value)}
     replaced = {name for rivals in _RIVALS if given.keys() & rivals for name in rivals}
+    if given.keys() & _CLASSES:
+        replaced |= {*EQUATION_OPTIONS, "let"}
+    if "pde" in given:
+        replaced |= _CLASSES
     if _states_order(given.get("norm")):
         replaced.add("k")
     merged = {name: value for name, value in saved.items() if name not in replaced} | given

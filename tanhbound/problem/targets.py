@@ -43,6 +43,11 @@ class Target(ABC):
     def label(self) -> str:
         return self.text
 
+    @property
+    def within(self) -> Real | None:
+        """For the solution of an equation: its distance from the closest polynomial that has stood in for it."""
+        return None
+
     @abstractmethod
     def seminorm(self, order: int) -> Real | None:
         """An upper bound on every partial derivative of this order, if one is known."""

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Sequence
 from functools import cache
-from typing import NamedTuple, TypedDict
+from typing import NamedTuple
 
 from tanhbound import limits
 from tanhbound.errors import InputError, quoted
@@ -18,17 +18,8 @@ from tanhbound.problem.lets import Lets, PairsLike
 from tanhbound.problem.names import LETTERS, inputs_used, position, readings
 from tanhbound.problem.notation import NORMAL, equation_tokens
 from tanhbound.problem.places import Place, WrittenPlace, input_place
-
-TextsLike = str | Sequence[str]
-
-
-class EquationOptions(TypedDict, total=False):
-    """`ic` is `bc` under another name. Its conditions follow those of `bc`."""
-
-    pde: TextsLike | None
-    bc: TextsLike | None
-    ic: TextsLike | None
-    periodic: TextsLike | None
+from tanhbound.problem.problem import EquationOptions as EquationOptions
+from tanhbound.problem.problem import TextsLike as TextsLike
 
 
 def read_texts(given: object, option: str) -> list[str]:

@@ -9,11 +9,12 @@ from typing import Any, NamedTuple
 from tanhbound.arithmetic.turns import turn
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.numbers import read_tolerance
-from tanhbound.problem.problem import TARGET_OPTIONS, ProblemOptions, is_given, read_problem
+from tanhbound.problem.problem import EQUATION_OPTIONS, TARGET_OPTIONS, ProblemReader, SizedOptions, is_given
 from tanhbound.sizing.comparison import Comparison, choose_methods, compare_widths, read_max_width
 from tanhbound.sizing.method import Method
 
-_KEYS = ("eps", *ProblemOptions.__annotations__, "method", "delta", "depth", "max_width")
+_KEYS = ("eps", *SizedOptions.__annotations__, "method", "delta", "depth", "max_width")
+_TARGET_KEYS = (*TARGET_OPTIONS, "pde")
 _PROBLEM_FILE_KEY = "problem"
 
 
@@ -44,7 +45,7 @@ def _read_request(text: str) -> dict[str, Any]:
         if key not in (*_KEYS, _PROBLEM_FILE_KEY):
             raise InputError(f"{quoted(key)} is not an option; the keys are {', '.join(_KEYS)}")
     given = {key: value for key, value in request.items() if is_given(value)}
-    if (targets := request.keys() & TARGET_OPTIONS) and not given.keys() & targets:
+    if (targets := request.keys() & _TARGET_KEYS) and not given.keys() & targets:
         raise InputError(f'"{min(targets)}" has no value, and no other target is given; give one, or drop the key')
     if (path := given.pop(_PROBLEM_FILE_KEY, None)) is None:
         return given
@@ -53,17 +54,27 @@ def _read_request(text: str) -> dict[str, Any]:
     return overridden(read_problem_file(str(path), _KEYS), given)
 
 
+def _replaced_by(request: Mapping[str, Any]) -> set[str]:
+    """The defaults that give way. A request's own equation keeps the default conditions, unless it has some."""
+    replaced = {"bc", "ic"} if request.keys() & {"bc", "ic"} else set()
+    if request.keys() & _TARGET_KEYS:
+        replaced |= set(_TARGET_KEYS)
+        replaced |= set() if "pde" in request else set(EQUATION_OPTIONS)
+        replaced |= set() if request.keys() & {"f", "pde"} else {"let"}
+    return replaced
+
+
 class _Answerer:
     """Neighbouring lines often differ only in tolerance, so it keeps the last line's methods."""
 
-    def __init__(self, defaults: Mapping[str, Any]) -> None:
-        self._defaults = defaults
+    def __init__(self, defaults: Mapping[str, Any], read: ProblemReader) -> None:
+        self._defaults, self._read = defaults, read
         self._methods: list[Method] = []
         self._last_options = ""
 
     def answer(self, text: str) -> Comparison:
         request = _read_request(text)
-        replaced = {*TARGET_OPTIONS, *(() if "f" in request else ["let"])} if request.keys() & TARGET_OPTIONS else ()
+        replaced = _replaced_by(request)
         options = {name: value for name, value in self._defaults.items() if name not in replaced} | request
         eps, max_width = options.pop("eps", None), read_max_width(options.pop("max_width", None))
         if eps is None:
@@ -71,14 +82,16 @@ class _Answerer:
         tolerance = read_tolerance(eps)
         if (spelled := repr(options)) != self._last_options:
             names, delta, depth = (options.pop(name, None) for name in ("method", "delta", "depth"))
-            self._methods = choose_methods(read_problem(**options), names, delta, depth)
+            self._methods = choose_methods(self._read(**options), names, delta, depth)
             self._last_options = spelled
         return compare_widths(self._methods, tolerance, max_width)
 
 
-def answer_lines(lines: Iterable[str], defaults: Mapping[str, Any]) -> Iterator[Comparison | BadLine]:
+def answer_lines(
+    lines: Iterable[str], defaults: Mapping[str, Any], read: ProblemReader
+) -> Iterator[Comparison | BadLine]:
     """One answer for each line that is not blank. A request's own target replaces the default one."""
-    answerer = _Answerer(defaults)
+    answerer = _Answerer(defaults, read)
     for number, text in enumerate(lines, 1):
         if not (text := text.lstrip("\ufeff").strip()):
             continue

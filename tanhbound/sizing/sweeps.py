@@ -11,7 +11,7 @@ from tanhbound.formulas.numbers import Number, NumberLike
 from tanhbound.problem.box import RangesLike
 from tanhbound.problem.inputs import PairsLike
 from tanhbound.problem.norms import read_measure
-from tanhbound.problem.problem import ClassOptions, Problem, is_given, read_problem
+from tanhbound.problem.problem import ClassOptions, EquationOptions, Problem, ProblemReader, is_given, read_problem
 from tanhbound.sizing import grids
 from tanhbound.sizing.comparison import (
     Comparison,
@@ -47,10 +47,15 @@ class GridOptions(SharedOptions, GridAxes, total=False):
     delta: NumberLike | None
 
 
+class SweepOptions(GridOptions, EquationOptions, total=False):
+    """With the equations whose solution is the target."""
+
+
 class Grid:
     """Tolerances, and the problems that d, k and a span, and the depths."""
 
-    def __init__(self, eps: ValuesLike, options: GridOptions) -> None:
+    def __init__(self, eps: ValuesLike, options: GridOptions, read: ProblemReader = read_problem) -> None:
+        self._read = read
         self._shared: dict[str, Any] = {name: value for name, value in options.items() if is_given(value)}
         varied = (self._shared.pop(name, None) for name in ("points", "d", "k", "a", "method", "delta"))
         points, dimensions, orders, frequencies, self.method, self.delta = varied
@@ -71,7 +76,7 @@ class Grid:
 
     def problem(self, dimension: int | None, order: int | None, frequency: Number | None) -> Problem:
         with turn():
-            return read_problem(**self._shared, d=dimension, k=order, a=frequency)
+            return self._read(**self._shared, d=dimension, k=order, a=frequency)
 
     def problems(self) -> Iterator[Problem]:
         return (self.problem(d, k, a) for d in self.d for k in self.k for a in self.a)

@@ -33,6 +33,8 @@ _SMOOTH, _RESOLVED = 1e-4, 1e-15
 _WORTH_PROVING, _USEFUL = 0.9, 0.02
 _PROOF_SHARE = 0.5
 _FAILED_PROOFS, _IDLE_STEPS, _COLD_STARTS = 3, 3, 2
+# Past this many coefficients, one step that gains nothing ends the search.
+_COSTLY = 3_000
 # By dimension: past this many coefficients with nothing useful, a search goes on only while it is closing in.
 _HASTY_TRIAL, _PATIENT_TRIAL = {1: 400, 2: 1_200, 3: 1_200}, {1: SOLUTION_DEGREE, 2: 3_000, 3: 3_000}
 
@@ -128,7 +130,7 @@ class Search:
         if not last.roughness > _RESOLVED or self._failed_proofs >= _FAILED_PROOFS:
             return True
         if any(each.is_useful for each in self._trials):
-            return self._idle_steps >= _IDLE_STEPS
+            return self._idle_steps >= (_IDLE_STEPS if last.centre.size < _COSTLY else 1)
         if earlier and self._has_no_principle(earlier[-1]) and self._has_no_principle(last):
             return True
         return last.centre.size >= self._trial_size and not all(

@@ -30,7 +30,7 @@ def level_start(form: NormalForm, shape: Shape) -> Floats:
     values = np.mean([_given_values(grid, row).mean() for row in valued] or [0.0])
     for row in valued:
         values = _given_values(grid, row) if row.face == form.start else values
-    fits = [np.linalg.pinv(grid.table(axis, 0)) for axis in range(len(shape))]
+    fits = [np.asarray(np.linalg.pinv(grid.table(axis, 0)), float) for axis in range(len(shape))]
     return along_axes(np.broadcast_to(values, grid.points), fits)
 
 

@@ -65,6 +65,7 @@ class SolutionTarget(ListedTarget):
             **({"periodic": periodic} if periodic else {}),
         }
         self.text = f"the solution of {'; '.join(pdes)}" if pdes else "given by its conditions"
+        self._label = "; ".join([*pdes, *conditions])
         self._search: Search | None = None
         self._series: list[ChebyshevSeries] = []
         self._seconds_left = float(SOLUTION_SECONDS)
@@ -72,12 +73,15 @@ class SolutionTarget(ListedTarget):
     def __reduce__(self) -> tuple[type[SolutionTarget], tuple[Equations]]:
         return SolutionTarget, (self.equations,)
 
+    @property
+    def label(self) -> str:
+        return self._label
+
     def seminorm(self, order: int) -> None:
         return None
 
     @property
     def within(self) -> Real | None:
-        """How closely it has been pinned so far."""
         return self._search.found[-1].within if self._search and self._search.found else None
 
     def _solutions(self) -> Iterator[Solution]:

@@ -12,6 +12,7 @@ from tanhbound.cli.comparisons import report
 @shared.option("--s", "S", "The smoothness used: polynomials have degree below S.")
 @shared.option("--widths", "W1,W2,...", "The hidden widths of your network, in place of --N and --s.")
 @shared.target_options
+@shared.equation_options
 @shared.norm_options
 @shared.method_options
 @shared.depth_option

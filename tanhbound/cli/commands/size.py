@@ -10,6 +10,7 @@ from tanhbound.cli.comparisons import report
 @click.command()
 @shared.eps_option
 @shared.target_options
+@shared.equation_options
 @shared.norm_options
 @shared.method_options
 @shared.depth_option
@@ -23,6 +24,7 @@ def size(**options: Any) -> int:
     Examples:
       tanhbound size --d 1 --eps 1e-6
       tanhbound size --f "1/(1+25x^2)" --domain -1:1 --eps 1e-6
+      tanhbound size --pde "u'' = exp(u)" --bc "x=0,1: u = 0" --eps 1e-6
       tanhbound size --lipschitz 1 --eps 0.01 --max-width 64 --json
     """
     form = shared.take_format(options)

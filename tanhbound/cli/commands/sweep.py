@@ -43,6 +43,7 @@ def _write_all(
 
 @click.command()
 @shared.grid_options
+@shared.equation_options
 @shared.depth_option
 @shared.norm_options
 @click.option("--from", "source", metavar="FILE|-", type=click.Path(), help="Read JSON Lines requests instead.")

@@ -1,0 +1,20 @@
+"""Reads a target of any kind that can be sized: a class, a formula, or the solution of an equation."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from tanhbound.errors import InputError
+from tanhbound.problem.problem import EQUATION_OPTIONS, ClassOptions, Problem, is_given, read_problem
+
+
+def read_any_problem(**given: Any) -> Problem:
+    """As in `certify`, a formula beside equations is the target, so that one problem file serves both."""
+    options = {name: value for name, value in given.items() if is_given(value)}
+    if "f" in options or not options.keys() & EQUATION_OPTIONS:
+        return read_problem(**{name: value for name, value in given.items() if name not in EQUATION_OPTIONS})
+    if rivals := options.keys() & {"a", *ClassOptions.__annotations__}:
+        raise InputError(f"--{min(rivals)} and an equation each describe the target; keep one")
+    from tanhbound.solutions.reading import read_solution  # Loads NumPy and Arb, which a class never needs.
+
+    return read_solution(**options)
