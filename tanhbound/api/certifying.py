@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from typing import Any, Unpack
+from typing import Unpack
 
 from tanhbound import limits
 from tanhbound.arithmetic.printing import power_of_ten, round_down, round_up
@@ -34,7 +34,7 @@ from tanhbound.files import PathLike
 from tanhbound.formulas.numbers import Number, NumberLike, read_number, read_positive, read_seconds, read_tolerance
 from tanhbound.networks import Model
 from tanhbound.networks.statement import Statement, StatementOptions, read_statement
-from tanhbound.networks.storage import load_network
+from tanhbound.networks.storage import Source, load_pair
 from tanhbound.problem.box import read_axes
 from tanhbound.problem.problem import Problem, is_given
 from tanhbound.solutions.errors import against_solution
@@ -167,12 +167,12 @@ def _with_solution(known: Certification, request: Request, exact: bool) -> tuple
 
 
 def certify(
-    network: Any,
+    network: Source,
     *,
     eps: NumberLike | None = None,
     max_residual: NumberLike | None = None,
     exact: bool | None = None,
-    against: Any = None,
+    against: Source | None = None,
     activation: str | None = None,
     layers: str | Sequence[str] | None = None,
     ratio: NumberLike | None = None,
@@ -224,12 +224,3 @@ def certify(
     if plot is not None:
         draw_certification(plot, model, problem, reference, result.certificate if result.error else None, residuals)
     return result
-
-
-def load_pair(
-    network: Any, against: Any, activation: str | None, layers: str | Sequence[str] | None, inputs: int | None
-) -> tuple[Model, Model | None]:
-    model = load_network(network, activation=activation, layers=layers, inputs=inputs)
-    if against is None:
-        return model, None
-    return model, load_network(against, activation=activation, layers=layers, inputs=model.inputs)

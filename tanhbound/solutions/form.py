@@ -60,14 +60,14 @@ class Row(NamedTuple):
         return any(self.variable(index) in node.axes for index in indices if index in self.orders)
 
     def is_affine_in(self, indices: tuple[MultiIndex, ...]) -> bool:
-        """A kink's slope keeps its operand, so it never passes for a constant."""
-        return not any(self.involves(self.slope(index), indices) for index in indices) and not any(
-            node.operation in ("kink", "jump") and self.involves(node, indices) for node in tree.in_order(self.root)
-        )
+        """For all their real values: no slope, kink or need for being defined involves them."""
+        slopes, needs = map(self.slope, indices), (each.node for each in self.equation.conditions)
+        kinks = (node for node in tree.in_order(self.root) if node.operation in ("kink", "jump"))
+        return not any(self.involves(node, indices) for node in (*slopes, *needs, *kinks))
 
     @property
     def is_affine(self) -> bool:
-        return self.is_affine_in(self.orders) and not self.equation.conditions
+        return self.is_affine_in(self.orders)
 
 
 class NormalForm(NamedTuple):

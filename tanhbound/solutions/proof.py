@@ -13,7 +13,7 @@ from tanhbound.formulas.primitives import NONNEGATIVE, NONZERO, POSITIVE
 from tanhbound.formulas.rewriting import substituted
 from tanhbound.formulas.tree import Node
 from tanhbound.problem.box import Box, fraction_above
-from tanhbound.proofs.domains import never_negative
+from tanhbound.proofs.domains import Sign, known_sign
 from tanhbound.solutions.extremes import close_range
 from tanhbound.solutions.form import NormalForm, Row
 from tanhbound.solutions.models import Model, Models, NoModelError
@@ -74,7 +74,7 @@ class _Substitution:
 
     def meets(self, node: Node, requirement: str) -> bool:
         """Whether a node in the row's variables, which must be defined, is proved to meet it on the row's place."""
-        if requirement == NONNEGATIVE and never_negative(node):
+        if requirement == NONNEGATIVE and known_sign(node, exact=True) >= Sign.NOT_NEGATIVE:
             return True
         return self._is_positive(node) or (requirement == NONZERO and self._is_positive(tree.scaled(-1, node)))
 

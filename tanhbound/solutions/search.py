@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import time
 from functools import cached_property
 from typing import NamedTuple
 
@@ -10,7 +11,7 @@ import numpy as np
 
 from tanhbound.certificates.assessment import share_of
 from tanhbound.certificates.certificate import NoBoundError
-from tanhbound.deadlines import OutOfTimeError, time_limit
+from tanhbound.deadlines import OutOfTimeError, check_deadline, time_limit
 from tanhbound.formulas.arrays import Floats
 from tanhbound.proofs.elementary import float_work
 from tanhbound.solutions.barriers import NOT_POSITIVE, Barriers
@@ -23,7 +24,7 @@ from tanhbound.solutions.proof import Solution, proved
 from tanhbound.solutions.starts import level_start, marched_start
 
 SOLUTION_COEFFICIENTS, SOLUTION_DEGREE = 8_000, 1_000
-OUT_OF_TIME = "no barrier was found in time; raise --timeout"
+OUT_OF_TIME = "no barrier was found in time"
 _FIRST_COUNTS = {1: 12, 2: 9, 3: 6}
 # Each step has about this many times the coefficients of the last, along axes whose tail is this share of the worst.
 _GROWTH, _WORTH_GROWING, _LEAST_GROWTH = 1.6, 0.2, 1.05
@@ -36,7 +37,7 @@ _FAILED_PROOFS, _IDLE_STEPS, _COLD_STARTS = 3, 3, 2
 # Past this many coefficients, one step that gains nothing ends the search.
 _COSTLY = 3_000
 # By dimension: past this many coefficients with nothing useful, a search goes on only while it is closing in.
-_HASTY_TRIAL, _PATIENT_TRIAL = {1: 400, 2: 1_200, 3: 1_200}, {1: SOLUTION_DEGREE, 2: 3_000, 3: 3_000}
+_HASTY_TRIAL, _PATIENT_TRIAL = {1: 400, 2: 1_200, 3: 1_200}, {1: 600, 2: 3_000, 3: 3_000}
 
 
 class _Trial(NamedTuple):
@@ -81,6 +82,8 @@ class Search:
         self._trials: list[_Trial] = []
         self._effects: dict[str, float] = {}
         self._failed_proofs = self._idle_steps = 0
+        self._expected_seconds = 0.0
+        self._sign_faults = {each.fault for row in form.rows for each in row.leading}
 
     @cached_property
     def _marched(self) -> Floats:
@@ -101,7 +104,8 @@ class Search:
         margin, fault = barriers.best()
         self._effects = barriers.effects
         roughness, tails = collocation.tails(collocation.centre)
-        if fault and roughness < _SMOOTH:  # It may be the barrier that needs more degrees.
+        # It may be the barrier that needs more degrees.
+        if fault and fault not in self._sign_faults and roughness < _SMOOTH:
             roughness, tails = max((roughness, tails), collocation.tails(margin), key=lambda each: each[0])
         return _Trial(collocation.centre, margin, barriers.largest(margin), fault, roughness, tails)
 
@@ -116,8 +120,9 @@ class Search:
             return None
 
     def _has_no_principle(self, trial: _Trial) -> bool:
-        """Whether the barrier of an equilibrium has taken shape, and is negative somewhere."""
-        return self.form.start is None and trial.fault == NOT_POSITIVE and trial.roughness < _SMOOTH
+        """Whether it has taken shape, and has a coefficient of the wrong sign or, at rest, a negative barrier."""
+        is_negative = self.form.start is None and trial.fault == NOT_POSITIVE
+        return (is_negative or trial.fault in self._sign_faults) and trial.roughness < _SMOOTH
 
     def _explained(self, trial: _Trial) -> str:
         if self._has_no_principle(trial):
@@ -138,8 +143,11 @@ class Search:
         )
 
     def _step(self, shape: Shape, deadline: float) -> Solution | None:
+        check_deadline(deadline - self._expected_seconds)  # A factorisation cannot be stopped midway.
+        started = time.monotonic()
         with float_work():
             trial = self._trial(shape)
+        self._expected_seconds = (time.monotonic() - started) * _GROWTH**2 if self._trials else 0
         self.obstacle = self._explained(trial) if trial.fault else self.obstacle
         best = float(self.found[-1].within) if self.found else math.inf
         solution = self._prove(trial, deadline) if not trial.fault and trial.distance < _WORTH_PROVING * best else None
