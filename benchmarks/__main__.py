@@ -3,16 +3,21 @@
 import compileall
 import sys
 
-from benchmarks import calculator, certifying, fitting, scaling
+from benchmarks import accuracy, calculator, certifying, composing, equations, fitting, graphs, scaling
 from benchmarks.measure import ROOT
 
 GROUPS = [
     calculator.calculator,
     calculator.formulas,
+    composing.composing,
     certifying.certify,
+    graphs.chains,
+    graphs.graphs,
+    equations.residuals,
     certifying.build,
     fitting.fit,
     scaling.scaling,
+    accuracy.accuracy,
 ]
 names = {group.__name__: group for group in GROUPS}
 if unknown := set(sys.argv[1:]) - names.keys():

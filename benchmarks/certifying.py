@@ -30,7 +30,8 @@ def train(path, text, domain, shape):
 
     random = np.random.default_rng(sum(shape))
     points = random.uniform(*domain, (3000, shape[0]))
-    values = eval(text.replace("^", "**"), vars(np) | dict(zip("xyz", points.T, strict=False)))[:, None]
+    names = dict(zip("xyz", points.T, strict=False)) | {f"x{place}": each for place, each in enumerate(points.T, 1)}
+    values = eval(text.replace("^", "**"), vars(np) | names)[:, None]
     weights = [
         part for m, n in pairwise(shape) for part in (random.normal(0, (2 / (m + n)) ** 0.5, (m, n)), np.zeros(n))
     ]

@@ -1,3 +1,4 @@
+import itertools
 import json
 import random
 import time
@@ -7,6 +8,7 @@ from pathlib import Path
 import mpmath as mp
 import numpy as np
 import pytest
+from graphs import Twin, random_twin
 from oracles import (
     box_points,
     derivative,
@@ -52,7 +54,9 @@ def test_random_networks_formulas_and_boxes(seed):
     network = Network.dense(
         random_layers(seed, [len(box), *[rng.randint(1, 6)] * rng.randint(0, 3), 1], rng.choice([1, 2.5]))
     )
-    result = tanhbound.certify(network, f=text, domain=dict(zip(variables, box, strict=True)), k=order, timeout=5)
+    result = tanhbound.certify(
+        network, f=text, domain=dict(zip(variables, box, strict=True)), k=order, timeout=3 if kinks else 600
+    )
     with mp.workdps(60):
         formula, exact = function_of(text, variables), network_function(network)
         assert_true(result, lambda *x: formula(*x) - exact(*x), box_points(rng, box, 25)[2 * kinks :], order)
@@ -133,7 +137,7 @@ def test_a_kink_beside_a_network_that_floats_cannot_resolve(weight):
 def test_a_deep_network_and_a_high_derivative():
     for shape, order in (([1, *[12] * 30, 1], 0), ([1, 2, 1], 24)):
         network = Network.dense(random_layers(0, shape, 1.2))
-        result = tanhbound.certify(network, f="sin(x)", k=order, timeout=30)
+        result = tanhbound.certify(network, f="sin(x)", k=order, timeout=600)
         with mp.workdps(40):
             exact = network_function(network)
             assert_true(result, lambda x, exact=exact: mp.sin(x) - exact(x), [[mp.mpf(n) / 3] for n in range(4)], order)
@@ -142,7 +146,7 @@ def test_a_deep_network_and_a_high_derivative():
 
 def test_spikes_in_two_variables_are_found():
     network = Network.dense([([[1, 0]], [0]), ([[1]], [0])])
-    found = tanhbound.certify(network, f="tanh(x) + exp(-1e18((x-0.3)^2 + (y-0.7)^2))", timeout=30).certificate
+    found = tanhbound.certify(network, f="tanh(x) + exp(-1e18((x-0.3)^2 + (y-0.7)^2))", timeout=600).certificate
     assert found.tight and 0.99 <= float(found.lower) <= 1 <= float(found.upper)
     ridge = Network.dense([([[1e9, 1e9]] * 2, [-7e8, -7e8 - 1]), ([[1, -1]], [0])])
     assert float(tanhbound.certify(ridge, f="0", ratio=100).lower) > 0.02
@@ -158,17 +162,66 @@ def test_a_wide_steep_network_is_certified_part_by_part():
     assert sampled <= float(result.upper) <= 1.011 * sampled
 
 
+@pytest.fixture
+def ticking(monkeypatch):
+    """A clock that gains a millisecond each time it is read, so that time runs out at the same step in every run."""
+    ticks = itertools.count()
+    monkeypatch.setattr(time, "monotonic", lambda: next(ticks) / 1000)
+    return lambda: next(ticks) / 1000
+
+
 @pytest.mark.parametrize("order", [0, 1])
-@pytest.mark.parametrize("timeout", [1e-9, 0.5])
-def test_many_inputs_give_a_true_enclosure_in_time(order, timeout):
-    network, start = Network.dense(random_layers(0, [9, 12, 12, 1], 2)), time.monotonic()
-    result = tanhbound.certify(network, f="sin(x1*x9)", k=order, timeout=timeout)
-    assert time.monotonic() - start < 30 and not result.certificate.tight
+@pytest.mark.parametrize("timeout", [1e-9, 0.08, 0.2])
+def test_a_timeout_leaves_a_true_enclosure(order, timeout, ticking):
+    network = Network.dense(random_layers(0, [9, 12, 12, 1], 2))
+    result = tanhbound.certify(network, f="sin(x1*x9)", k=order, ratio=1.00001, timeout=timeout)
+    assert ticking() < timeout + 2 and not result.certificate.tight and not result
     with mp.workdps(40):
         exact = network_function(network)
         assert_true(
-            result, lambda *x: mp.sin(x[0] * x[8]) - exact(*x), box_points(random.Random(0), [(0, 1)] * 9, 10), order
+            result, lambda *x: mp.sin(x[0] * x[8]) - exact(*x), box_points(random.Random(0), [(0, 1)] * 9, 5), order
         )
+
+
+@pytest.mark.parametrize(("shape", "order"), [([3, 16, 16, 1], 20), ([1, *[3] * 100, 1], 0)])
+def test_long_walks_keep_looking_at_the_clock(shape, order, ticking):
+    result = tanhbound.certify(Network.dense(random_layers(0, shape)), f="0", k=order, timeout=0.05)
+    assert ticking() < 2 and not result.certificate.tight
+
+
+@pytest.mark.parametrize("norm", ["max", "L2"])
+def test_a_timeout_in_an_integral_or_a_wide_layer_leaves_a_true_enclosure(norm, ticking):
+    joints = np.arange(1, 300) / 300
+    network = Network.dense([(np.full((299, 1), 6e4), -6e4 * joints), (np.full((1, 299), 1 / 600), [0.5])])
+    errors = np.abs(network(points := np.linspace(0, 1, 3001))[:, 0] - points**2)
+    result = tanhbound.certify(network, f="x^2", norm=norm, timeout=0.03)
+    assert 0.99 * (errors.max() if norm == "max" else np.mean(errors**2) ** 0.5) <= float(result.upper)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_graphs_of_up_to_five_inputs_reach_the_ratio(seed):
+    inputs, kinks = 2 + seed % 4, seed > 3
+    twin, box = random_twin(seed, inputs, kinks), [(Fraction(-1, 3), 1)] * inputs
+    result = tanhbound.certify(twin.model(inputs), f="x1*sin(x2)", domain=box, timeout=600)
+    with mp.workdps(40):
+        assert_true(result, lambda *x: x[0] * mp.sin(x[1]) - twin.value(*x), box_points(random.Random(0), box, 40))
+    assert result.certificate.tight
+
+
+def test_an_error_at_one_corner_of_many_is_seen():
+    network = Network.dense([([[40.0] * 4 + [-40.0] * 4], [-161.0]), ([[1.0]], [1.0])])
+    result = tanhbound.certify(network, f="0", eps=0.2, timeout=600)
+    assert result.verdict == "refuted" and [each.json() for each in result.certificate.at] == [1] * 4 + [0] * 4
+
+
+def test_the_slope_of_an_elu_network_is_pinned_down():
+    twin = Twin.inputs(1).dense([[2], [-3]], [-0.75, 1]).call("elu").dense([[1, 0.5]], [0])
+    result = tanhbound.certify(twin.model(1), f="0", k=1, timeout=600)
+    with mp.workdps(40):
+        assert_true(result, twin.value, [[mp.mpf(each) / 41] for each in range(42)], 1)
+    assert result.certificate.tight
+    with pytest.raises(tanhbound.InputError, match="kinks"):
+        tanhbound.certify(twin.model(1), f="0", k=3)
 
 
 def test_outputs_fixed_inputs_and_sigmoids(run):

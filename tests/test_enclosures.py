@@ -23,8 +23,9 @@ from tanhbound.proofs.cover import Attained, IntegralCover, SupremumCover
 from tanhbound.proofs.crude import crude_bounds
 from tanhbound.proofs.enclosure import Enclosure, Quadratic
 from tanhbound.proofs.expansions import expansion
-from tanhbound.proofs.expression import NO_BOUND
+from tanhbound.proofs.expression import NO_BOUND, exponent_of_sum
 from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval
+from tanhbound.proofs.interpolation import Interpolant
 from tanhbound.proofs.localising import WideLayer
 from tanhbound.proofs.pieces import Frame, Pieces
 
@@ -97,6 +98,7 @@ def test_an_expansion_holds_on_the_rim_of_its_disc(node, truth):
         ("log(2+x)", 2),
         ("1/(2+x)", 2),
         ("sqrt(2+x)", 2),
+        ("x*tanh(x)", np.pi / 2),
     ],
 )
 @pytest.mark.parametrize("in_balls", [False, True])
@@ -210,6 +212,26 @@ def test_an_interpolant_counts_its_noise_and_its_balls():
     expression.frame.bits = 20
     for enclosures in (list(in_floats), list(expression.in_balls(discs, 0, 40, 0, 0))):
         assert assert_enclosed(enclosures, expression, function_of(text), ranges, whole) > 1e-4
+
+
+def test_a_narrow_piece_magnifies_the_tail_of_a_derivative():
+    """T_5, scaled to size 1 on the ellipse, is 0 at all five nodes of a piece of half-width 1/1000."""
+    nothing = np.zeros((1, 5))
+    interpolant = Interpolant(np.array([[1e-3]]), nothing, nothing, np.zeros(1), np.zeros(1, int))
+    assert interpolant.enclosure((1,)).remainder[0] >= 25 * 2 / 3**5 * 1000
+
+
+def test_the_bounds_of_terms_add_up():
+    assert 2.0 ** exponent_of_sum(np.array([[3], [3], [3], [2], [-900]]))[0] >= 28
+
+
+def test_forms_cover_the_rounding_of_inputs_and_constants():
+    for text, ranges in (("x", [(10**9 + Fraction(1, 3), 10**9 + 1)]), ("x*(exp(1e-9) - 1)^2*1e18", [(1, 2)])):
+        expression, point = formula(text, ranges), piece([0.3], [0])
+        (enclosure,), _ = expression.by_forms(point, False, 6)
+        (x,) = point_of(ranges, point, 0, [0])
+        truth = x if text == "x" else x * mp.expm1(mp.mpf(10) ** -9) ** 2 * 10**18
+        assert abs(truth - enclosure.polynomial.constant[0]) <= enclosure.remainder[0]
 
 
 def test_a_kinked_term_is_enclosed_beside_the_interpolant():

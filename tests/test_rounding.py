@@ -122,6 +122,10 @@ def test_each_step_of_a_run_is_counted(name):
     assert least * UNIT <= moved(node, [(1, 2), (1, 2)])[0] < np.inf
 
 
+def test_a_subnormal_input_may_be_read_as_zero():
+    assert moved(vectors.dense(X, np.array([[2.0**120]])), [(0, Fraction(1, 2**130))])[0] >= 2.0**-10
+
+
 def test_a_fixed_input_that_the_type_lacks_is_rounded():
     assert moved(written.subtract(Y, number(1)), [(0, 1), 1 + Fraction(1, 2**24)])[0] >= UNIT
 
@@ -143,6 +147,11 @@ SLOPES = {
 def test_each_step_of_differentiation_is_counted(name):
     node, least = SLOPES[name]
     assert least * UNIT <= moved(node, [(1, 2)], 1)[1]
+
+
+def test_the_derivatives_of_softplus_allow_for_its_threshold():
+    """Above 20, PyTorch's slope is exactly 1 and its curvature 0."""
+    assert (moved(written.call("softplus", X), [(20, 21)], 2, "float64") >= np.exp(-20)).all()
 
 
 def test_there_is_no_bound_where_a_run_may_overflow_or_leave_a_domain():

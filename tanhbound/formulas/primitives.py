@@ -307,6 +307,11 @@ def _gelu_tanh(u: Node) -> Node:
     return u * _mean_with_one(function("tanh", _root(tree.scaled(2, _inverse(PI))) * cubic))
 
 
+def _mish(u: Node) -> Node:
+    """u·tanh(softplus u), through s = sigmoid(−u), which cannot overflow: tanh(−log s) = 2/(1 + s²) − 1."""
+    return u * (tree.scaled(2, _inverse(_one_plus(_square(function("sigmoid", _minus(u)))))) - ONE)
+
+
 def _decay_below_zero(u: Node) -> Node:
     return function("exp", _minus(tree.kink(_minus(u), 1, 0)))
 
@@ -350,7 +355,7 @@ DEFINITIONS: dict[str, Definition] = {
         lambda u: function("log1p", function("exp", u)), _SOFTPLUS_ACCURACY, slope=lambda u: function("sigmoid", u)
     ),
     "silu": Definition(lambda u: u * function("sigmoid", u), Accuracy(7, 0, 7)),
-    "mish": Definition(lambda u: u * function("tanh", function("softplus", u)), Accuracy(10, 0, 10)),
+    "mish": Definition(_mish, Accuracy(10, 0, 10)),
     "gelu": Definition(lambda u: u * _mean_with_one(function("erf", u * _root(tree.number(_HALF)))), Accuracy(6, 0, 6)),
     "gelu_tanh": Definition(_gelu_tanh, Accuracy(6, 0, 6)),
     "elu": Definition(

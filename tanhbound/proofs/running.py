@@ -12,7 +12,7 @@ from tanhbound.formulas import tree
 from tanhbound.formulas.arrays import Floats, nearest_float
 from tanhbound.formulas.derivatives import partials, plan
 from tanhbound.formulas.evaluation import Algebra
-from tanhbound.formulas.primitives import NONNEGATIVE, NONZERO, accuracy
+from tanhbound.formulas.primitives import NONNEGATIVE, NONZERO, PRIMITIVES, accuracy
 from tanhbound.formulas.rewriting import rebuilt
 from tanhbound.formulas.tree import Node
 from tanhbound.problem.box import Box
@@ -245,9 +245,15 @@ class Run:
         self.outputs, self.dtype, self.frame, self.order = tuple(outputs), dtype, frame, order
         self.indices = multi_indices_up_to(order, frame.dimension)
         self.nodes = tree.in_order(*outputs)
-        # The further nodes that slopes are made of.
-        planned = (node for output in outputs for node, _, _ in plan(output, order)) if order else ()
-        self.slope_nodes = list(dict.fromkeys([*self.nodes, *planned]))[len(self.nodes) :]
+        planned = [step for output in outputs for step in plan(output, order)] if order else []
+        # A function that a runtime has its own routine for passes its absolute error on to the parts of its slope.
+        self.routines: dict[Node, list[str]] = {}
+        for node, _, slope in planned:
+            if slope and node.operation == "call":
+                for part in set(tree.in_order(slope)) - set(tree.in_order(node.operands[1])):
+                    self.routines.setdefault(part, []).append(node.data)
+        walked = set(self.nodes) - self.routines.keys()
+        self.slope_nodes = [node for node in tree.in_order(*(node for node, _, _ in planned)) if node not in walked]
 
     def moved(self, pieces: Pieces, blocks: int) -> tuple[Floats, list[Bend]]:
         """For each piece (rows), bounds on how far each derivative of each output can move (columns)."""
@@ -261,7 +267,11 @@ class Run:
         for node in self.slope_nodes:  # No affine map follows these, so their symbols would have nothing to cancel.
             ranges = map(rounding.exact_range, node.operands)
             walk.step(node, [Form(centre, {}, radius, ZEROS) for centre, radius in ranges], ())
-            gaps[node] = rounding.step(node, [within(gaps[operand]) for operand in node.operands], ()).radius()
+            gap = rounding.step(node, [within(gaps[operand]) for operand in node.operands], ()).radius()
+            if node.operation in PRIMITIVES and node in self.routines:
+                inherited = max(accuracy(name, self.dtype).absolute for name in self.routines[node])
+                gap = gap + SLOPE_MARGIN * inherited * rounding.unit
+            gaps[node] = np.maximum(gap, gaps.get(node, gap))
         columns = []
         for output in self.outputs:
             columns.append(gaps[output][0])
