@@ -1,20 +1,20 @@
 """Formulas on intervals with two ends. Wide balls are poor, and cannot stop exactly at 0 or 1/3.
 
 An end stays an exact rational while it can, and is otherwise a ball that holds a true end.
-Operands are clamped to each function's domain, which reading the target has proved them to lie in.
 """
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from fractions import Fraction
 from functools import reduce
 
 from flint import arb, fmpq
 
+from tanhbound.analysis.images import image
 from tanhbound.analysis.remembering import Remembering
 from tanhbound.formulas.balls import ball, rational
 from tanhbound.formulas.primitives import PRIMITIVES
-from tanhbound.formulas.tree import Node
 
 End = fmpq | arb
 _EXACT_BITS = 2048
@@ -38,6 +38,8 @@ def _short(end: End, repeats: int = 1) -> End:
 
 
 class Interval:
+    """An `AnyInterval` that raises `UnboundedError` for a result that it cannot bound."""
+
     __slots__ = ("high", "low")
 
     def __init__(self, low: End, high: End) -> None:
@@ -74,6 +76,47 @@ class Interval:
     def smallest_size(self) -> arb:
         return arb(abs(self).low).abs_lower()
 
+    def _refuse_zero(self) -> None:
+        if not (self.low > 0 or self.high < 0):
+            raise UnboundedError
+
+    def zero(self) -> Interval:
+        return point(_ZERO)
+
+    def jump(self) -> Interval:
+        self._refuse_zero()
+        return self.zero()
+
+    def reciprocal(self) -> Interval:
+        self._refuse_zero()
+        return Interval(_short(self.high) ** -1, _short(self.low) ** -1)
+
+    def size_power(self, exponent: Fraction) -> Interval:
+        low, high = (self.low, self.high) if exponent.numerator >= 0 else (self.high, self.low)
+        return Interval(_raised(low, exponent, upper=False), _raised(high, exponent, upper=True))
+
+    def by_sign(self, above: Callable[[], Interval], below: Callable[[], Interval], continuous: bool) -> Interval:
+        if self.high < 0 or (continuous and self.high <= 0):
+            return below()
+        if self.low > 0 or (continuous and self.low >= 0):
+            return above()
+        return above().hull(below())
+
+    def rising(self, name: str) -> Interval:
+        return _between(name, arb(self.low), arb(self.high))
+
+    def falling(self, name: str) -> Interval:
+        return _between(name, arb(self.high), arb(self.low))
+
+    def wave(self, name: str) -> Interval:
+        low, high = arb(self.low), arb(self.high)
+        ends = point(getattr(low, name)()).hull(point(getattr(high, name)()))
+        # Counted in turns from a crest, crests lie at whole numbers and troughs halfway between.
+        first_crest = 0.25 if PRIMITIVES[name].shape == "sine" else 0
+        first, last = (end / (2 * arb.pi()) - first_crest for end in (low, high))
+        crest, trough = (not (first - shift).lower().ceil() > last - shift for shift in (0, 0.5))
+        return Interval(-_ONE if trough else ends.low, _ONE if crest else ends.high)
+
 
 def point(value: End) -> Interval:
     return Interval(value, value)
@@ -84,56 +127,20 @@ def _raised(end: End, exponent: Fraction, upper: bool) -> End:
     if not end > 0:
         if exponent < 0:
             raise UnboundedError
+        if not exponent:
+            return _ONE
         top = arb(end).abs_upper()
-        return _ONE if not exponent else top ** ball(exponent) if upper and not top.is_zero() else _ZERO
+        return top ** ball(exponent) if upper and not top.is_zero() else _ZERO
     if exponent.denominator == 1:
         return _short(end, abs(exponent.numerator)) ** exponent.numerator
     return _ONE if end == 1 else arb(end) ** ball(exponent)
 
 
-def _size_power(size: Interval, exponent: Fraction) -> Interval:
-    low, high = (size.low, size.high) if exponent >= 0 else (size.high, size.low)
-    return Interval(_raised(low, exponent, upper=False), _raised(high, exponent, upper=True))
-
-
-def _two_sided_power(value: Interval, exponent: Fraction, left: Fraction | int) -> Interval:
-    """u^p for u > 0, and left·|u|^p for u < 0."""
-    if value.low > 0:
-        return _size_power(value, exponent)
-    below = _size_power((-value).positive_part(), exponent) * point(rational(left)) if left else point(_ZERO)
-    if value.high < 0 or (exponent > 0 and value.high <= 0):
-        return below
-    above = _size_power(value.positive_part(), exponent)
-    return above if exponent > 0 and value.low >= 0 else above.hull(below)
-
-
-def _wave(value: Interval, name: str) -> Interval:
-    low, high = arb(value.low), arb(value.high)
-    ends = point(getattr(low, name)()).hull(point(getattr(high, name)()))
-    first, last = (end / (2 * arb.pi()) - (0.25 if PRIMITIVES[name].shape == "sine" else 0) for end in (low, high))
-    crest, trough = (not (first - shift).lower().ceil() > last - shift for shift in (0, 0.5))
-    return Interval(-_ONE if trough else ends.low, _ONE if crest else ends.high)
-
-
-def _apply(node: Node, value: Interval) -> Interval:
-    match node.operation:
-        case "power" if node.numbers[0].denominator > 1:
-            return _size_power(value.positive_part(), node.numbers[0])
-        case "power":
-            return _two_sided_power(value, node.numbers[0], -1 if node.numbers[0] % 2 else 1)
-        case "kink":
-            return _two_sided_power(value, *node.numbers)
-        case "jump":
-            if value.low > 0 or value.high < 0:
-                return point(_ZERO)
-            raise UnboundedError
-    name, primitive = node.operation, PRIMITIVES[node.operation]
-    if primitive.shape in ("sine", "cosine"):
-        return _wave(value, name)
-    first, last = (abs(value).high, abs(value).low) if primitive.shape == "bell" else (value.low, value.high)
-    if not primitive.off_cuts(arb(first), arb(0)):
+def _between(name: str, first: arb, last: arb) -> Interval:
+    """From a primitive's value at `first` up to its value at `last`."""
+    if not PRIMITIVES[name].off_cuts(first, arb(0)):
         raise UnboundedError
-    return Interval(getattr(arb(first), name)(), getattr(arb(last), name)())
+    return Interval(getattr(first, name)(), getattr(last, name)())
 
 
-INTERVALS = Remembering(lambda value: point(_short(rational(value))), lambda: point(arb.pi()), _apply)
+INTERVALS = Remembering(lambda value: point(_short(rational(value))), lambda: point(arb.pi()), image)

@@ -1,13 +1,12 @@
 """Graphs on arrays of float64 intervals, rounded outward. NaN at either end means "unknown".
 
-An array has a row for each entry of its node and a column for each box. Operands are clamped to each
-function's domain, which they must have been proved to lie in.
+An array has a row for each entry of its node and a column for each box.
 """
 
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
@@ -16,18 +15,18 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from flint import arb
 
+from tanhbound.analysis.images import image
 from tanhbound.formulas.arrays import Array, Floats, elementwise, floats, nearest_float
 from tanhbound.formulas.evaluation import Algebra
-from tanhbound.formulas.primitives import PRIMITIVES
 from tanhbound.formulas.tree import Node
 from tanhbound.proofs import elementary
 from tanhbound.proofs.ball_arrays import filled, picked, stacked
 from tanhbound.proofs.elementary import SAFETY, TINY, UNIT, float_above
 
-_LARGEST_FLOAT = 1e300
-
 
 class FloatInterval:
+    """An array of `AnyInterval`."""
+
     __slots__ = ("high", "low")
 
     def __init__(self, low: Floats, high: Floats) -> None:
@@ -59,6 +58,64 @@ class FloatInterval:
         middle = (self.low + self.high) / 2
         return middle, np.maximum(self.high - middle, middle - self.low) * SAFETY
 
+    def _excludes_zero(self) -> Array:
+        return (self.low > 0) | (self.high < 0)
+
+    def zero(self) -> FloatInterval:
+        return _number(Fraction(0))
+
+    def jump(self) -> FloatInterval:
+        zero = np.where(self._excludes_zero(), 0.0, np.nan)
+        return FloatInterval(zero, zero)
+
+    def positive_part(self) -> FloatInterval:
+        return FloatInterval(np.maximum(self.low, 0), np.maximum(self.high, 0))
+
+    def reciprocal(self) -> FloatInterval:
+        signed = self._excludes_zero()
+        return outward(np.where(signed, 1 / self.high, np.nan), np.where(signed, 1 / self.low, np.nan))
+
+    def size_power(self, exponent: Fraction) -> FloatInterval:
+        if exponent < 0:
+            return self.size_power(-exponent).reciprocal()
+        if exponent.denominator > 2:
+            logarithm = _between("log", np.maximum(self.low, TINY), np.maximum(self.high, TINY))
+            raised = (logarithm * _number(exponent)).rising("exp")
+            return FloatInterval(np.where(self.low > TINY, np.maximum(raised.low, 0), 0), raised.high)
+        base = self if exponent.denominator == 1 else outward(np.sqrt(self.low), np.sqrt(self.high)).positive_part()
+        result = base if exponent else _number(Fraction(1))
+        for bit in f"{exponent.numerator:b}"[1:]:
+            for factor in (result, base) if bit == "1" else (result,):
+                result = outward(result.low * factor.low, result.high * factor.high).positive_part()
+        return result
+
+    def by_sign(
+        self, above: Callable[[], FloatInterval], below: Callable[[], FloatInterval], continuous: bool
+    ) -> FloatInterval:
+        right, left = above(), below()
+        # Comparisons with NaN are false, so an unknown operand takes the hull of both sides.
+        positive, negative = self.low > 0, self.high < 0
+        return FloatInterval(
+            np.where(positive, right.low, np.where(negative, left.low, np.minimum(right.low, left.low))),
+            np.where(positive, right.high, np.where(negative, left.high, np.maximum(right.high, left.high))),
+        )
+
+    def rising(self, name: str) -> FloatInterval:
+        return _between(name, self.low, self.high)
+
+    def falling(self, name: str) -> FloatInterval:
+        return _between(name, self.high, self.low)
+
+    def wave(self, name: str) -> FloatInterval:
+        """A wave's slope is at most 1 in size."""
+        middle, radius = (self.low, 0.0) if self.low is self.high else self.middle_and_radius()
+        values, errors = at_points(name, middle)
+        wave = around(values, (errors + radius) * SAFETY)
+        return FloatInterval(np.fmax(wave.low, -1), np.fmin(wave.high, 1))
+
+
+size_power = FloatInterval.size_power
+
 
 def outward(low: Floats, high: Floats) -> FloatInterval:
     """Widens two ends that each came of one rounded operation."""
@@ -86,76 +143,6 @@ def _between(name: str, first: Floats, last: Floats) -> FloatInterval:
     values, errors = at_points(name, np.array(np.broadcast_arrays(first, last)))
     low, high = (errors, errors) if isinstance(errors, float) else errors
     return outward(values[0] - low, values[1] + high)
-
-
-def _wave(name: str, value: FloatInterval) -> FloatInterval:
-    """A wave's slope is at most 1 in size."""
-    middle, radius = (value.low, 0.0) if value.low is value.high else value.middle_and_radius()
-    values, errors = at_points(name, middle)
-    wave = around(values, (errors + radius) * SAFETY)
-    return FloatInterval(np.fmax(wave.low, -1), np.fmin(wave.high, 1))
-
-
-def _reciprocal(value: FloatInterval) -> FloatInterval:
-    signed = (value.low > 0) | (value.high < 0)
-    return outward(np.where(signed, 1 / value.high, np.nan), np.where(signed, 1 / value.low, np.nan))
-
-
-def _not_negative(value: FloatInterval) -> FloatInterval:
-    return FloatInterval(np.maximum(value.low, 0), np.maximum(value.high, 0))
-
-
-def size_power(size: FloatInterval, exponent: Fraction) -> FloatInterval:
-    """A power of an interval that is not negative."""
-    if exponent < 0:
-        return _reciprocal(size_power(size, -exponent))
-    if exponent.denominator > 2:
-        logarithm = _between("log", np.maximum(size.low, TINY), np.maximum(size.high, TINY)) * _number(exponent)
-        raised = _between("exp", logarithm.low, logarithm.high)
-        return FloatInterval(np.where(size.low > TINY, np.maximum(raised.low, 0), 0), raised.high)
-    if exponent.denominator == 2:
-        size = _not_negative(outward(np.sqrt(size.low), np.sqrt(size.high)))
-    result = size if exponent else _number(Fraction(1))
-    for bit in f"{exponent.numerator:b}"[1:]:
-        for factor in (result, size) if bit == "1" else (result,):
-            result = _not_negative(outward(result.low * factor.low, result.high * factor.high))
-    return result
-
-
-def _two_sided_power(value: FloatInterval, exponent: Fraction, left: Fraction | int) -> FloatInterval:
-    """u^p for u > 0, and left·|u|^p for u < 0."""
-    if left == 1:
-        return size_power(abs(value), exponent)
-    above = size_power(_not_negative(value), exponent)
-    below = -size_power(_not_negative(-value), exponent) if left else _number(Fraction(0))
-    # Comparisons with NaN are false, so an unknown operand takes the hull of both sides.
-    positive, negative = value.low > 0, value.high < 0
-    return FloatInterval(
-        np.where(positive, above.low, np.where(negative, below.low, np.minimum(above.low, below.low))),
-        np.where(positive, above.high, np.where(negative, below.high, np.maximum(above.high, below.high))),
-    )
-
-
-def _apply(node: Node, value: FloatInterval) -> FloatInterval:
-    match node.operation:
-        case "power" if node.numbers[0] == -1:
-            return _reciprocal(value)
-        case "power" if node.numbers[0].denominator > 1:
-            return size_power(_not_negative(value), node.numbers[0])
-        case "power":
-            return _two_sided_power(value, node.numbers[0], -1 if node.numbers[0] % 2 else 1)
-        case "kink":
-            return _two_sided_power(value, *node.numbers)
-        case "jump":
-            zero = np.where((value.low > 0) | (value.high < 0), 0.0, np.nan)
-            return FloatInterval(zero, zero)
-    match PRIMITIVES[node.operation].shape:
-        case "increasing":
-            return _between(node.operation, value.low, value.high)
-        case "bell":
-            return _between(node.operation, value.largest_size(), value.smallest_size())
-        case "sine" | "cosine":
-            return _wave(node.operation, value)
 
 
 class Doubles(NamedTuple):
@@ -204,10 +191,10 @@ class FloatLayer(NamedTuple):
 
     def image(self, points: Floats, with_bias: bool) -> Floats:
         points = filled(points, self.weight.shape[1])
-        image = self.weight * points if len(points) == 1 else self.weight @ points
+        sums = self.weight * points if len(points) == 1 else self.weight @ points
         if with_bias and self.bias is not None:
-            image += self.bias
-        return image
+            sums += self.bias
+        return sums
 
     def error(self, sizes: Floats, radii: Floats | float, with_bias: bool) -> Floats:
         """How far the `image` of a point may be from the true image of any point within the radii of it.
@@ -239,7 +226,7 @@ def float_layer(node: Node) -> FloatLayer:
 
 class _FloatIntervals(Algebra[FloatInterval]):
     def __init__(self) -> None:
-        super().__init__(_number, lambda: around(np.array([[math.pi]]), 0.0), _apply)
+        super().__init__(_number, lambda: around(np.array([[math.pi]]), 0.0), image)
 
     def weighted_sum(self, terms: Sequence[tuple[Fraction | int, FloatInterval]]) -> FloatInterval:
         return super().weighted_sum([(1, -value) if weight == -1 else (weight, value) for weight, value in terms])
