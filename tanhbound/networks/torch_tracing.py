@@ -6,6 +6,7 @@ place act on the shadow as they do on the memory, so they need no rules of their
 
 from __future__ import annotations
 
+from array import array
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -65,7 +66,9 @@ class _Shadows:
     def __init__(self, samples: int) -> None:
         self._choices = samples + 1
         self._starts: dict[Node, int] = {}
-        self._entries = 1
+        self._nodes: list[Node] = []
+        # The first entry of each node, and then the first that is free.
+        self._edges = array("q", [1])
         self._reasons: list[str] = []
         # The tensor is kept too, so that its address is not used again.
         self._by_address: dict[int, tuple[Any, Any]] = {}
@@ -97,8 +100,9 @@ class _Shadows:
         if not isinstance(value, Computed):
             return torch.tensor(_CONSTANT, device="cpu")
         if value.node not in self._starts:
-            self._starts[value.node] = self._entries
-            self._entries += value.node.size
+            self._starts[value.node] = self._edges[-1]
+            self._nodes.append(value.node)
+            self._edges.append(self._edges[-1] + value.node.size)
         return torch.from_numpy(np.array((self._starts[value.node] + value.places) * self._choices + value.samples + 1))
 
     def read(self, tensor: Any) -> Tensor:
@@ -111,7 +115,7 @@ class _Shadows:
             tags = tags.copy()
             tags[plain] = self.tags_for(tensors.computed(values[plain])).numpy()
         entries, samples = np.divmod(tags, self._choices)
-        nodes, starts = list(self._starts), np.fromiter(self._starts.values(), int)
+        nodes, starts = self._nodes, np.frombuffer(self._edges, np.int64)
         used, owners = np.unique(np.searchsorted(starts, entries, "right") - 1, return_inverse=True)
         shifts = np.cumsum([0, *(nodes[place].size for place in used)])[:-1] - starts[used]
         node = vectors.concat([nodes[place] for place in used])
