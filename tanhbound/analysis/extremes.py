@@ -2,21 +2,19 @@
 
 from __future__ import annotations
 
-import heapq
 import math
 from contextlib import suppress
-from itertools import count
+from operator import itemgetter
 from typing import NamedTuple
 
 from flint import arb, fmpq
 
 from tanhbound.analysis.intervals import INTERVALS, UnboundedError
-from tanhbound.analysis.ranges import Cell, centre, halves, intervals
+from tanhbound.analysis.ranges import Cell, centre, halves, intervals, lowest_face, slopes_on
+from tanhbound.analysis.subdivision import Subdivision
 from tanhbound.formulas import tree
 from tanhbound.formulas.balls import BALLS
-from tanhbound.formulas.derivatives import partials
 from tanhbound.formulas.tree import Node
-from tanhbound.theory.counts import multi_indices_up_to
 
 # The budget counts evaluations of one node or one of its slopes.
 _BUDGET = 6_000
@@ -47,40 +45,36 @@ def sampled_values(root: Node, cell: Cell) -> list[arb]:
 
 def _on_piece(root: Node, piece: Cell) -> tuple[Peak, Cell]:
     """The peak on a piece, and the face of it that holds the peak, as far as the signs of the slopes show."""
-    slopes, attained, bound = {}, arb.neg_inf(), arb.pos_inf()
+    slopes, attained, bound = [], arb.neg_inf(), arb.pos_inf()
     with suppress(UnboundedError):
-        found = partials(INTERVALS, root, intervals(piece), multi_indices_up_to(1, len(piece)))
-        slopes = dict(enumerate(list(found.values())[1:]))
-    face = list(piece)
-    for axis, slope in slopes.items():
-        if slope.low >= 0 or slope.high <= 0:
-            end = piece[axis][1 if slope.low >= 0 else 0]
-            face[axis] = end, end
+        slopes = slopes_on(root, piece)
+    face = lowest_face(piece, [-slope for slope in slopes])
     with suppress(UnboundedError):
-        middle = INTERVALS.evaluate(root, intervals(centre(tuple(face))))
+        middle = INTERVALS.evaluate(root, intervals(centre(face)))
         attained = max(attained, arb(middle.low).lower())
-        bound = min(bound, arb(INTERVALS.evaluate(root, intervals(tuple(face))).high).upper())
+        bound = min(bound, arb(INTERVALS.evaluate(root, intervals(face)).high).upper())
         if slopes:
-            rise = sum(slope.largest_size() * (face[axis][1] - face[axis][0]) / 2 for axis, slope in slopes.items())
+            rise = sum(slope.largest_size() * (high - low) / 2 for slope, (low, high) in zip(slopes, face, strict=True))
             bound = min(bound, (arb(middle.high) + rise).upper())
-    return Peak(attained, bound), tuple(face)
+    return Peak(attained, bound), face
 
 
 def highest(root: Node, cell: Cell, gap: arb) -> Peak:
     """It stops once the two ends are within `gap`, or when its budget is spent."""
     attained = max((value.lower() for value in sampled_values(root, cell)), default=arb.neg_inf())
-    heap: list[tuple[arb, int, Cell]] = []
-    fresh: tuple[Cell, ...] = (cell,)
-    serial = count()
+
+    def examine(piece: Cell) -> tuple[arb, Cell]:
+        nonlocal attained
+        peak, face = _on_piece(root, piece)
+        attained = max(attained, peak.attained)
+        return peak.bound, face
+
+    pieces = Subdivision([cell], examine, [itemgetter(0)], newest_first=True)
     splits = _BUDGET // (len(tree.in_order(root)) * (3 + len(root.axes)))
     while True:
-        for piece in fresh:
-            peak, face = _on_piece(root, piece)
-            attained = max(attained, peak.attained)
-            heapq.heappush(heap, (peak.bound.neg(exact=True), -next(serial), face))
-        negated, _, worst = heapq.heappop(heap)
-        bound, free = negated.neg(exact=True), [axis for axis in root.axes if worst[axis][0] < worst[axis][1]]
+        _, (bound, face) = pieces.worst()
+        free = [axis for axis in root.axes if face[axis][0] < face[axis][1]]
         splits -= 1
         if splits < 0 or not free or bound - attained <= gap:
             return Peak(attained, bound)
-        fresh = halves(worst, cell, free)
+        pieces.split(halves(face, cell, free))

@@ -5,11 +5,9 @@ Parts that share no variable are independent, so sums and products of them need 
 
 from __future__ import annotations
 
-import heapq
 import math
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from itertools import count
 from typing import NamedTuple
 
 import numpy as np
@@ -21,6 +19,7 @@ from tanhbound.analysis.interpolation import Interpolator
 from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError
 from tanhbound.analysis.moduli import ellipse_moduli
 from tanhbound.analysis.ranges import Cell, halves, intervals, kinks
+from tanhbound.analysis.subdivision import Subdivision
 from tanhbound.formulas import tree
 from tanhbound.formulas.arrays import array, elementwise, matrix
 from tanhbound.formulas.balls import BALLS, ball
@@ -107,18 +106,18 @@ def _on_piece(value: Interval, share: arb) -> Moments:
 
 def _by_pieces(root: Node, cell: Cell) -> Moments:
     """Splits the piece whose square is least certain."""
-    heap: list[tuple[arb, int, Cell, Moments]] = []
-    fresh: tuple[Cell, ...] = (cell,)
-    serial = count()
-    for _ in range(1 + _BUDGET // (2 * len(tree.in_order(root)))):
-        if heap:
-            fresh = halves(heapq.heappop(heap)[2], cell, root.axes)
-        for piece in fresh:
-            found = Moments(arb(0, math.inf), arb(0, math.inf))
-            with suppress(UnboundedError):
-                found = _on_piece(INTERVALS.evaluate(root, intervals(piece)), _share(piece, cell))
-            heapq.heappush(heap, (-found.square.rad(), next(serial), piece, found))
-    pieces = [found for *_, found in heap]
+
+    def examine(piece: Cell) -> Moments:
+        try:
+            return _on_piece(INTERVALS.evaluate(root, intervals(piece)), _share(piece, cell))
+        except UnboundedError:
+            return Moments(arb(0, math.inf), arb(0, math.inf))
+
+    cover = Subdivision([cell], examine, [lambda found: found.square.rad()])
+    for _ in range(_BUDGET // (2 * len(tree.in_order(root)))):
+        worst, _ = cover.worst()
+        cover.split(halves(worst, cell, root.axes))
+    pieces = cover.findings()
     return Moments(sum((each.mean for each in pieces), arb(0)), sum((each.square for each in pieces), arb(0)))
 
 

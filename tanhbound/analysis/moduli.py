@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import heapq
 import math
 from collections.abc import Callable
 from fractions import Fraction
-from itertools import count
 from typing import NamedTuple
 
 from flint import acb, arb
@@ -14,6 +12,7 @@ from flint import acb, arb
 from tanhbound.analysis.complex_balls import COMPLEX_BALLS
 from tanhbound.analysis.intervals import UnboundedError
 from tanhbound.analysis.ranges import Cell
+from tanhbound.analysis.subdivision import Subdivision
 from tanhbound.formulas import tree
 from tanhbound.formulas.balls import ball, magnitude
 from tanhbound.formulas.tree import Node
@@ -71,29 +70,25 @@ class _Cover:
             return None
 
     def bound(self, refinements: int) -> arb | None:
-        """The worst rectangle is split first, and among unbounded ones the newest, so a pole is met quickly."""
-        budget = min(_MOST_CELLS, _NODE_BUDGET // len(tree.in_order(self.root)))
+        """On |f| over the region, once the worst rectangle is split this many times. None if a singularity is near."""
         # Real formulas are symmetric under conjugation.
-        fresh: list[_Rectangle] = [((0.0, 1.0), (0.5, 0.5), *[(0.0, 1.0)] * (2 * len(self.axes) - 2))]
-        unbounded: list[_Rectangle] = []
-        heap: list[tuple[arb, int, _Rectangle]] = []
-        serial = count()
+        upper_half: _Rectangle = ((0.0, 1.0), (0.5, 0.5), *[(0.0, 1.0)] * (2 * len(self.axes) - 2))
+        rectangles: Subdivision[_Rectangle, arb] = Subdivision([upper_half], self.modulus, [lambda modulus: modulus])
+        budget = min(_MOST_CELLS, _NODE_BUDGET // len(tree.in_order(self.root))) - 1
         while True:
-            for rectangle in fresh:
-                budget -= 1
-                if (modulus := self.modulus(rectangle)) is None:
-                    unbounded.append(rectangle)
-                else:
-                    heapq.heappush(heap, (modulus.neg(exact=True), next(serial), rectangle))
-            if not unbounded and (budget <= 0 or (refinements := refinements - 1) < 0):
-                return heap[0][0].abs_upper()
-            worst = unbounded.pop() if unbounded else heapq.heappop(heap)[2]
+            if (worst := rectangles.unsettled()) is None:
+                worst, modulus = rectangles.worst()
+                if budget <= 0 or refinements <= 0:
+                    return modulus
+                refinements -= 1
             part = max(range(len(worst)), key=lambda each: worst[each][1] * self.lengths[each % 2])
             middle, half = worst[part]
             if budget <= 0 or half < _FINEST:
                 return None
-            parts = [(*worst[:part], (middle + side * half / 2, half / 2), *worst[part + 1 :]) for side in (-1, 1)]
-            fresh = [each for each in parts if not self.misses(each, part // 2)]
+            halves = [(*worst[:part], (middle + side * half / 2, half / 2), *worst[part + 1 :]) for side in (-1, 1)]
+            inside = [each for each in halves if not self.misses(each, part // 2)]
+            budget -= len(inside)
+            rectangles.split(inside)
 
 
 def moduli(root: Node, cell: Cell, region: Callable[[Fraction], Region], quick: bool = False) -> dict[Fraction, arb]:

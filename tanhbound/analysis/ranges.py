@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from flint import fmpq
 
 from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError
+from tanhbound.analysis.subdivision import Subdivision
 from tanhbound.formulas import tree
 from tanhbound.formulas.balls import rational
 from tanhbound.formulas.derivatives import partials
@@ -58,14 +59,27 @@ def halves(cell: Cell, whole: Cell, axes: Collection[int]) -> tuple[Cell, Cell]:
     return cut(cell, axis, (cell[axis][0] + cell[axis][1]) / 2)
 
 
-def _lowest_face(node: Node, cell: Cell) -> Cell:
-    """The part of the cell that holds the minimum, as far as the signs of the slopes show."""
-    if 0 < len(cell) <= _FEW_AXES:
-        for index, slope in partials(INTERVALS, node, intervals(cell), multi_indices_up_to(1, len(cell))).items():
-            if any(index) and (slope.low >= 0 or slope.high <= 0):
-                end = cell[index.index(1)][0 if slope.low >= 0 else 1]
-                cell = _with(cell, index.index(1), end, end)
-    return cell
+def slopes_on(node: Node, cell: Cell) -> list[Interval]:
+    """The range of the node's slope along each axis."""
+    _, *slopes = partials(INTERVALS, node, intervals(cell), multi_indices_up_to(1, len(cell))).values()
+    return slopes
+
+
+def lowest_face(cell: Cell, slopes: Sequence[Interval]) -> Cell:
+    """The part of the cell that holds the minimum, as far as the signs of the slopes along the first axes show."""
+    face = list(cell)
+    for axis, slope in enumerate(slopes):
+        low, high = cell[axis]
+        if slope.low >= 0:
+            face[axis] = low, low
+        elif slope.high <= 0:
+            face[axis] = high, high
+    return tuple(face)
+
+
+def _on_lowest_face(node: Node, cell: Cell) -> Interval:
+    slopes = slopes_on(node, cell) if 0 < len(cell) <= _FEW_AXES else []
+    return INTERVALS.evaluate(node, intervals(lowest_face(cell, slopes)))
 
 
 def _holds(value: Interval, requirement: str) -> bool:
@@ -80,7 +94,7 @@ def _proved(node: Node, requirement: str, cell: Cell) -> bool:
             return True
         signed = [node, tree.scaled(-1, node)] if requirement == NONZERO else [node]
         strictness = NONNEGATIVE if requirement == NONNEGATIVE else POSITIVE
-        return any(_holds(INTERVALS.evaluate(each, intervals(_lowest_face(each, cell))), strictness) for each in signed)
+        return any(_holds(_on_lowest_face(each, cell), strictness) for each in signed)
     except UnboundedError:
         return False
 
@@ -97,11 +111,9 @@ def _fails(node: Node, requirement: str, place: Cell) -> bool:
 
 def find_doubt(node: Node, requirement: str, whole: Cell, budget: int = _KINK_BUDGET) -> Doubt | None:
     """None if the node is proved to meet the requirement on the whole cell."""
-    stack, cost = [whole], len(tree.in_order(node)) * (1 + len(node.axes)) // 2
-    while stack:
-        cell = stack.pop()
-        if _proved(node, requirement, cell):
-            continue
+    cost = len(tree.in_order(node)) * (1 + len(node.axes)) // 2
+    cells = Subdivision([whole], lambda cell: _proved(node, requirement, cell) or None)
+    while (cell := cells.unsettled()) is not None:
         for place in (centre(cell), *(tuple((ends[side],) * 2 for ends in cell) for side in (0, 1))):
             if _fails(node, requirement, place):
                 return Doubt(place, FAILS)
@@ -109,7 +121,7 @@ def find_doubt(node: Node, requirement: str, whole: Cell, budget: int = _KINK_BU
             return Doubt(cell, PINPOINTED)
         if (budget := budget - cost) < 0:
             return Doubt(cell, GAVE_UP)
-        stack += reversed(halves(cell, whole, node.axes))
+        cells.split(reversed(halves(cell, whole, node.axes)))
     return None
 
 
@@ -148,18 +160,28 @@ def _cut_at_kink(nodes: Sequence[Node], cell: Cell, whole: Cell) -> tuple[Cell, 
     return halves(cell, whole, {axis for node in nodes for axis in node.axes})
 
 
+def _outside(whole: Cell, support: Cell) -> Iterator[Cell]:
+    """Slabs that cover the part of the whole that is not in the support."""
+    for axis, ((low, high), (first, last)) in enumerate(zip(whole, support, strict=True)):
+        if low < first:
+            yield _with(whole, axis, low, first)
+        if last < high:
+            yield _with(whole, axis, last, high)
+
+
 def find_nonzero(root: Node, whole: Cell, support: Cell) -> Cell | None:
     """None if the formula is proved to vanish outside the support, else a cell where that failed."""
-    stack = []
-    for axis, ((low, high), (first, last)) in enumerate(zip(whole, support, strict=True)):
-        stack += [(root, cut(whole, axis, first)[0])] * (low < first) + [(root, cut(whole, axis, last)[1])] * (
-            last < high
-        )
-    budget = _SUPPORT_PIECES + len(stack)
-    while stack:
-        node, cell = stack.pop()
-        if (node := resolve_kinks(node, cell, budget=0)) is not tree.ZERO:
-            if not kinks(node) or _proved(node, NONZERO, centre(cell)) or (budget := budget - 1) < 0:
-                return cell
-            stack += [(node, part) for part in _cut_at_kink(kinks(node), cell, whole)]
+
+    def resolved(node: Node, cells: Iterable[Cell]) -> list[tuple[Node, Cell]]:
+        return [(resolve_kinks(node, cell, budget=0), cell) for cell in cells]
+
+    slabs = resolved(root, _outside(whole, support))
+    pieces = Subdivision(slabs, lambda piece: piece[0] is tree.ZERO or None)
+    budget = _SUPPORT_PIECES + len(slabs)
+    while (piece := pieces.unsettled()) is not None:
+        node, cell = piece
+        budget -= 1
+        if not kinks(node) or _proved(node, NONZERO, centre(cell)) or budget < 0:
+            return cell
+        pieces.split(resolved(node, _cut_at_kink(kinks(node), cell, whole)))
     return None

@@ -6,7 +6,9 @@ import math
 from collections.abc import Callable
 from contextlib import suppress
 from fractions import Fraction
-from functools import cached_property
+from functools import cached_property, partial
+from operator import itemgetter
+from typing import NamedTuple
 
 from flint import arb, ctx
 
@@ -17,6 +19,7 @@ from tanhbound.analysis.majorants import majorant
 from tanhbound.analysis.moduli import ellipse_moduli, moduli, stadium
 from tanhbound.analysis.ranges import Cell, centre, halves, intervals, kinks
 from tanhbound.analysis.series import taylor_coefficients
+from tanhbound.analysis.subdivision import Subdivision
 from tanhbound.formulas import tree
 from tanhbound.formulas.balls import ball, precision
 from tanhbound.formulas.derivatives import partials
@@ -56,6 +59,21 @@ def _is_entire(node: Node) -> bool:
     if node.operation in PRIMITIVES and node.axes:
         return PRIMITIVES[node.operation].reach is None
     return not node.axes or node.operation in ("input", "sum", "product") or _is_monomial(node)
+
+
+class _Piece(NamedTuple):
+    """`inherited` are the bounds of a piece that holds this one, if it had any."""
+
+    cell: Cell
+    inherited: list[arb] | None = None
+
+
+def _bounds_on(on_cell: Callable[[Cell], list[arb]], piece: _Piece) -> list[arb] | None:
+    try:
+        bounds = on_cell(piece.cell)
+    except UnboundedError:
+        return piece.inherited
+    return bounds if piece.inherited is None else list(map(min, bounds, piece.inherited))
 
 
 class DerivativeBounds:
@@ -155,29 +173,23 @@ class DerivativeBounds:
         """Splits the piece with the largest bound, until that is near the bound at the piece's own centre."""
         terms, axes = ctx.cap, self.root.axes
         cost = len(tree.in_order(self.root)) * max(terms, 8, len(axes)) * max(1, terms // 64)
-        pieces: list[tuple[Cell, list[arb]]] = []
-        waiting, budget = [self.cell], _FINITE_BUDGET // cost
-        while waiting:
-            piece = waiting.pop()
-            try:
-                pieces.append((piece, on_piece(piece)))
-            except UnboundedError:
-                if (budget := budget - 1) < 0 or not axes:
-                    return [arb.pos_inf()] * terms
-                waiting += halves(piece, self.cell, axes)
-        watched = [terms - 1, terms // 2 if terms > 2 else 0] if axes else []
+        orders = [terms - 1, terms // 2 if terms > 2 else 0]
+        pieces = Subdivision([_Piece(self.cell)], partial(_bounds_on, on_piece), [itemgetter(each) for each in orders])
+        budget = _FINITE_BUDGET // cost
+        while (piece := pieces.unsettled()) is not None:
+            budget -= 1
+            if budget < 0 or not axes:
+                return [arb.pos_inf()] * terms
+            pieces.split(map(_Piece, halves(piece.cell, self.cell, axes)))
+        watched = list(orders)
         for step in range(min(_MOST_SPLITS, _REFINING_BUDGET * min(4, len(axes)) // cost)):
             order = watched[step % len(watched)]
-            column = [bounds[order] for _, bounds in pieces]
-            place = max(range(len(pieces)), key=column.__getitem__)
-            worst, bounds = pieces[place]
+            (worst, _), bounds = pieces.worst(orders.index(order))
             with suppress(UnboundedError):
                 if step % 5 < 2 and bounds[order] <= on_piece(centre(worst))[order] * (1 + (order + 1) ** 2 / 1000):
                     watched.remove(order)
                     if not watched:
                         break
                     continue
-                parts = [(part, list(map(min, on_piece(part), bounds))) for part in halves(worst, self.cell, axes)]
-                del pieces[place]
-                pieces += parts
-        return [max(column) for column in zip(*(bounds for _, bounds in pieces), strict=True)]
+                pieces.split(_Piece(half, bounds) for half in halves(worst, self.cell, axes))
+        return [max(column) for column in zip(*pieces.findings(), strict=True)]

@@ -167,7 +167,8 @@ class _EquationReader(Reader):
         """
         self.work += len(tree.in_order(node)) * order**2
         if self.work > limits.DIFFERENTIATED_NODES:
-            message = f"written out, the derivatives pass the limit of {limits.DIFFERENTIATED_NODES:,} operations; simplify them"
+            limit = limits.DIFFERENTIATED_NODES
+            message = f"written out, the derivatives pass the limit of {limit:,} operations; simplify them"
             raise self.source.error(place, message)
         unknowns = list(self.unknowns)
         series = {

@@ -11,6 +11,7 @@ import numpy as np
 from flint import arb
 
 from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError
+from tanhbound.analysis.subdivision import Subdivision
 from tanhbound.formulas import tree
 from tanhbound.formulas.balls import ball, precision, rational
 from tanhbound.formulas.derivatives import partials
@@ -19,7 +20,7 @@ from tanhbound.formulas.rewriting import rebuilt
 from tanhbound.formulas.tree import Node
 from tanhbound.proofs.pieces import Frame, Pieces
 
-_MOST_PIECES = 200
+_MOST_SPLITS = 99
 
 
 def _up_to(size: arb) -> Interval:
@@ -65,20 +66,22 @@ def crude_bounds(root: Node, frame: Frame, order: int) -> list[arb] | None:
     m^m/m! times as large.
     """
     line, hulls = _along_a_line(root, frame.dimension), _Hulls()
-    bounds, waiting = [arb(0)] * (order + 1), [Pieces.whole(frame.dimension)]
+    orders = [(m,) for m in range(order + 1)]
+
+    def examine(piece: Pieces) -> list[arb] | None:
+        directions = [Interval(rational(-1), rational(1))] * frame.dimension
+        try:
+            found = partials(hulls, line, [hulls.number(Fraction(0)), *frame.intervals(piece), *directions], orders)
+            return [value.largest_size() for value in found.values()]
+        except UnboundedError:
+            return None
+
     with precision(frame.bits):
-        zero, directions = hulls.number(Fraction(0)), [Interval(rational(-1), rational(1))] * frame.dimension
-        for _ in range(_MOST_PIECES):
-            piece = waiting.pop()
-            try:
-                found = partials(
-                    hulls, line, [zero, *frame.intervals(piece), *directions], [(m,) for m in range(order + 1)]
-                )
-                bounds = [bound.max(value.largest_size()) for bound, value in zip(bounds, found.values(), strict=True)]
-            except UnboundedError:
-                if not piece.divisible().all():
-                    return None
-                waiting += [piece.halved(1).take(slice(side, side + 1)) for side in (0, 1)]
-            if not waiting:
-                return [(bound * m**m / math.factorial(m)).abs_upper() for m, bound in enumerate(bounds)]
-    return None
+        pieces, splits = Subdivision([Pieces.whole(frame.dimension)], examine), 0
+        while (piece := pieces.unsettled()) is not None:
+            splits += 1
+            if splits > _MOST_SPLITS or not piece.divisible().all():
+                return None
+            pieces.split(piece.halved(1).take(slice(side, side + 1)) for side in (0, 1))
+        bounds = map(max, zip(*pieces.findings(), strict=True))
+        return [(bound * m**m / math.factorial(m)).abs_upper() for m, bound in enumerate(bounds)]
