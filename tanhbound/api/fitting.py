@@ -7,38 +7,37 @@ from dataclasses import dataclass
 from typing import Unpack
 
 from tanhbound import limits
+from tanhbound.api.fit_targets import TargetOptions, read_target, with_what_format_1_holds
 from tanhbound.arithmetic.printing import round_up
 from tanhbound.arithmetic.real import Real
 from tanhbound.arithmetic.turns import cached_in_turn
-from tanhbound.certificates.certificate import Certificate, formula_of
-from tanhbound.certificates.references import Reference
+from tanhbound.certificates.certificate import Certificate
 from tanhbound.deadlines import Progress
 from tanhbound.errors import InputError
 from tanhbound.figures.canvas import check_picture
 from tanhbound.figures.errors import draw_fit
 from tanhbound.files import PathLike
-from tanhbound.fitting.fitter import Fitter
+from tanhbound.fitting.allowance import LARGEST_VALUE
+from tanhbound.fitting.encoding import GAIN_AND_SHIFT
+from tanhbound.fitting.fitter import FEW_VARIABLES, Fitter
+from tanhbound.fitting.task import Task
 from tanhbound.fitting.theorems import widths_in_time
-from tanhbound.formulas.numbers import (
-    Number,
-    NumberLike,
-    read_integer,
-    read_positive,
-    read_seconds,
-    read_tolerance,
-)
+from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_positive, read_seconds, read_tolerance
 from tanhbound.networks.network import Network
-from tanhbound.networks.statement import with_problem
 from tanhbound.networks.storage import check_destination, save_network
-from tanhbound.problem.problem import FormulaOptions, Problem, read_problem
-from tanhbound.sizing.comparison import Comparison, read_name
+from tanhbound.problem.problem import Problem
+from tanhbound.sizing.comparison import Comparison, read_depth, read_name
+from tanhbound.sizing.method import DEFAULT_DEPTH
 
 DTYPES = ("float64", "float32")
 
 
 @dataclass(frozen=True, repr=False)
 class Fit:
-    """The narrowest network found, not the least possible. It is true only if it is proved; else `reason` says why."""
+    """The narrowest network found, not the least possible. It is true only if it is proved; else `reason` says why.
+
+    `proof` is "certify" or "block by block". `depth` is the most hidden layers that were allowed.
+    """
 
     network: Network
     certificate: Certificate
@@ -46,7 +45,9 @@ class Fit:
     problem: Problem
     eps: Number
     reason: str | None
-    seconds_left: float = 0
+    proof: str
+    depth: int
+    seconds_left: float
 
     @property
     def proved(self) -> bool:
@@ -73,37 +74,61 @@ class Fit:
         return widths_in_time(self.problem, self.eps, time.monotonic() + self.seconds_left)
 
 
+def _read_activation(given: str | None, has_against: bool) -> str:
+    try:
+        return read_name("tanh" if given is None else given, "--activation", list(GAIN_AND_SHIFT))
+    except InputError as error:
+        hint = ". It is the fitted network's; for the file of --against, use --against-activation"
+        raise InputError(f"{error}{hint if has_against else ''}") from None
+
+
+def _read_cap(given: NumberLike | None, dtype: str) -> float | None:
+    if given is None:
+        return None
+    cap = min(-float(-read_positive(given, "--max-weight", "100").value), LARGEST_VALUE[dtype])
+    if cap < 1 / LARGEST_VALUE[dtype]:
+        raise InputError(f"--max-weight: it is too small for {dtype}; give at least {1 / LARGEST_VALUE[dtype]:g}")
+    return cap
+
+
 def fit(
     eps: NumberLike,
     *,
     output: PathLike | None = None,
+    depth: NumberLike | None = None,
+    activation: str | None = None,
     dtype: str | None = None,
     max_weight: NumberLike | None = None,
     seed: NumberLike | None = None,
     timeout: NumberLike | None = None,
     plot: PathLike | None = None,
     progress: Progress | None = None,
-    **target: Unpack[FormulaOptions],
+    **target: Unpack[TargetOptions],
 ) -> Fit:
-    """Searches for a narrow float network of one hidden layer that is certified to meet the tolerance."""
+    """Searches for a narrow float network that is certified to meet the tolerance as it runs.
+
+    The target is formulas `f`, the solution of `pde` with `bc`, or the network `against`.
+    """
     deadline, tolerance = time.monotonic() + read_seconds(timeout, limits.FIT_SECONDS), read_tolerance(eps)
-    if target.get("f") is None:
-        raise InputError('--f: it is missing; give the function to fit, as in --f "sin(2*pi*x)"')
     float_type = read_name(dtype or DTYPES[0], "--dtype", DTYPES)
-    cap = None if max_weight is None else read_positive(max_weight, "--max-weight", "100").value
-    start, problem = read_integer(0 if seed is None else seed, "--seed", 0), read_problem(**target)
+    function, cap = _read_activation(activation, target.get("against") is not None), _read_cap(max_weight, float_type)
+    start, layers = read_integer(0 if seed is None else seed, "--seed", 0), read_depth(depth)
     if output is not None:
         check_destination(output)
     if plot is not None:
         check_picture(plot)
-    reference = Reference(problem.target, (0,), (formula_of(problem).root,))
-    (network, assessment), ending = Fitter(problem, reference, tolerance, float_type, cap, deadline).run(
-        start, progress
-    )
-    network = with_problem(network, problem)
+    problem, reference, formulas = read_target(target, tolerance.value, deadline)
+    if depth is None:
+        layers = 1 if problem.d <= FEW_VARIABLES else DEFAULT_DEPTH
+
+    task = Task(problem, reference, tolerance.value, layers, float_type, function, cap, start, deadline, formulas)
+    found, ending = Fitter(task, progress).run()
+    network, assessment = with_what_format_1_holds(found.network, problem), found.assessment
     if output is not None:
         save_network(network, output)
     if plot is not None:
         draw_fit(plot, network, problem, reference, assessment.certificate)
-    reason, left = None if assessment.verdict == "proved" else ending, max(0, deadline - time.monotonic())
-    return Fit(network, assessment.certificate, assessment.rounding, problem, tolerance, reason, left)
+    reason, left = None if found.proved else ending, max(0, deadline - time.monotonic())
+    return Fit(
+        network, assessment.certificate, assessment.rounding, problem, tolerance, reason, found.proof, layers, left
+    )

@@ -1,72 +1,81 @@
-"""The neurons' values and derivatives at the samples, and how those change with the hidden weights.
+"""A chain's neurons at the samples, with their derivatives, and how those change with the hidden weights.
 
-`hidden` has a row (w, b) for each neuron, in the coordinates of [−1, 1]^d.
+It is backpropagation done in jets, so it serves every depth and every order of derivative.
 """
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-
 import numpy as np
 
+from tanhbound.fitting.jets import Jet
 from tanhbound.formulas.arrays import Floats
-from tanhbound.theory.counts import MultiIndex
-from tanhbound.theory.tanh import derivative_polynomial
+
+# For each hidden layer, a row of weights for each neuron, with the bias last. The inputs are those of [−1, 1]^d.
+Hidden = tuple[Floats, ...]
 
 
-def _stacked(blocks: list[Floats]) -> Floats:
-    return blocks[0] if len(blocks) == 1 else np.concatenate(blocks)
+def widths_of(hidden: Hidden) -> tuple[int, ...]:
+    return tuple(map(len, hidden))
+
+
+def shaped_like(hidden: Hidden, weights: Floats) -> Hidden:
+    """A list of all the hidden weights, cut into layers."""
+    layers, start = [], 0
+    for layer in hidden:
+        layers.append(weights[start : start + layer.size].reshape(layer.shape))
+        start += layer.size
+    return tuple(layers)
 
 
 class Neurons:
-    """Matrices have a row for each derivative at each point, and a column for each neuron."""
+    """For each layer: its `inputs` with a column of ones, its `outputs`, and their `slopes`. Rows are points.
 
-    def __init__(self, hidden: Floats, points: Floats, indices: Sequence[MultiIndex], stretch: Floats) -> None:
-        self.points, self.stretch, self.slopes = points, stretch, hidden[:, :-1] * stretch
-        self.factors = [[axis for axis, count in enumerate(index) for _ in range(count)] for index in indices]
-        self._orders = [np.tanh(points @ hidden.T)]
+    Below, `outer` is the output layer's weights without the biases, and a sample is one derivative at one point.
+    """
 
-    def _tanh(self, order: int) -> Floats:
-        while len(self._orders) <= order:
-            value, known = self._orders[0], len(self._orders)
-            if known <= 2:
-                self._orders.append(1 - value * value if known == 1 else -2 * value * self._orders[1])
-            else:
-                self._orders.append(np.polyval(np.array(derivative_polynomial(known)[::-1], float), value))
-        return np.asarray(self._orders[order])
-
-    def _gain(self, axes: Sequence[int]) -> Floats | int:
-        return math.prod(self.slopes[:, axis] for axis in axes)
+    def __init__(self, hidden: Hidden, points: Jet) -> None:
+        self.hidden, self.inputs = hidden, [points]
+        self.outputs: list[Jet] = []
+        self.slopes: list[Jet] = []
+        for layer in hidden:
+            if self.outputs:
+                self.inputs.append(self.outputs[-1].with_ones())
+            outputs, slopes = (self.inputs[-1] @ layer.T).tanh()
+            self.outputs.append(outputs)
+            self.slopes.append(slopes)
 
     def values(self) -> Floats:
-        return _stacked([self._tanh(len(axes)) * self._gain(axes) if axes else self._tanh(0) for axes in self.factors])
+        """Of the last layer, by sample and neuron."""
+        return self.outputs[-1].stacked()
+
+    def influences(self, outer: Floats) -> list[Jet]:
+        """For each layer, the slope of the outputs along its neurons' sums, by output, point and neuron."""
+        found = [self.slopes[-1].mapped(lambda part: part * outer[:, None])]
+        for layer, slopes in zip(self.hidden[:0:-1], self.slopes[-2::-1], strict=True):
+            found.append((found[-1] @ layer[:, :-1]) * slopes)
+        return found[::-1]
 
     def jacobian(self, outer: Floats) -> Floats:
-        """Of Σ outer·neuron, with a column for each entry of `hidden`."""
+        """By output, sample and hidden weight."""
         blocks = []
-        for axes in self.factors:
-            block = (self._tanh(len(axes) + 1) * (outer * self._gain(axes)))[:, :, None] * self.points[:, None, :]
-            for place, axis in enumerate(axes):
-                others = self._gain([*axes[:place], *axes[place + 1 :]])
-                block[:, :, axis] += self._tanh(len(axes)) * (outer * others * self.stretch[axis])
-            blocks.append(block.reshape(len(self.points), -1))
-        return _stacked(blocks)
+        for influence, inputs in zip(self.influences(outer), self.inputs, strict=True):
+            products = influence.mapped(lambda part: part[..., None]) * inputs.mapped(lambda part: part[:, None])
+            block = products.stacked(axis=1)
+            blocks.append(block.reshape(*block.shape[:2], -1))
+        return blocks[0] if len(blocks) == 1 else np.concatenate(blocks, axis=2)
 
-    def curvature(self, outer: Floats, move: Floats, outer_move: Floats) -> Floats:
-        """The second derivative of Σ outer·neuron along a move of both kinds of weight."""
-        shift, blocks = self.points @ move.T, []
-        for axes in self.factors:
-            # The series, to second order in the move, of each neuron's factor outer·Π w.
-            constant, linear, quadratic = outer, outer_move, np.zeros_like(outer)
-            for axis in axes:
-                own, change = self.slopes[:, axis], move[:, axis] * self.stretch[axis]
-                constant, linear, quadratic = (
-                    constant * own,
-                    linear * own + constant * change,
-                    quadratic * own + linear * change,
-                )
-            order = len(axes)
-            block = (self._tanh(order + 2) * shift * shift) @ constant + (self._tanh(order + 1) * shift) @ (2 * linear)
-            blocks.append(block + self._tanh(order) @ (2 * quadratic) if axes else block)
-        return _stacked(blocks)
+    def curvature(self, outer: Floats, move: Hidden, outer_move: Floats) -> Floats:
+        """Half the second derivative along a move of all the weights, by output and sample."""
+        # The terms of first and second order in the move: of a layer's sums, and then of its outputs.
+        linear, quadratic = self.inputs[0] @ move[0].T, None
+        for place, (outputs, slopes) in enumerate(zip(self.outputs, self.slopes, strict=True)):
+            if quadratic is not None:
+                weights, change = self.hidden[place][:, :-1].T, move[place].T
+                quadratic = quadratic @ weights + linear @ change[:-1]
+                linear = linear @ weights + self.inputs[place] @ change
+            moved = slopes * linear
+            bend = (outputs * moved * linear).mapped(np.negative)
+            quadratic = bend if quadratic is None else bend + slopes * quadratic
+            linear = moved
+        assert quadratic is not None
+        return (quadratic @ outer.T + linear @ outer_move.T).stacked().T

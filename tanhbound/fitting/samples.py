@@ -2,90 +2,151 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
+from itertools import pairwise, product
 from typing import NamedTuple
 
 import numpy as np
 
-from tanhbound.certificates.certificate import formula_of
 from tanhbound.certificates.spread import spread_points
 from tanhbound.errors import InputError
-from tanhbound.formulas.arrays import Array, Floats
+from tanhbound.fitting.jets import Jet, input_jet
+from tanhbound.fitting.task import Task
+from tanhbound.formulas import tree
+from tanhbound.formulas.arrays import Array, Floats, balls
+from tanhbound.formulas.balls import precision
 from tanhbound.formulas.derivatives import partials
-from tanhbound.problem.problem import Problem
-from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval
+from tanhbound.proofs.ball_arrays import lost_bits, partials_at
+from tanhbound.proofs.float_values import FLOAT_VALUES
 from tanhbound.proofs.pieces import Frame
 from tanhbound.theory.counts import multi_indices_up_to
 
-_POOL_SIDE = {1: 2001, 2: 81, 3: 25}
+# The pool is a grid of this many points a side, or in more variables, this many points in all.
+_POOL_SIDE, _POOL_POINTS = {1: 2001, 2: 81, 3: 25, 4: 12}, 20_000
 _REFINEMENTS = 24
+# Neighbours whose values differ by more than this share of the range get a point between them.
+_FRONT = 0.01
+_NUMBERS_AT_ONCE = 2 * 10**6
+# Floats are trusted if, at this many points, they are within a share of the tolerance or of the target's size.
+_PROBES, _SHARE_OF_TOLERANCE, _SHARE_OF_SIZE = 12, 0.02, 1e-14
+_LEAST_KNOWN_SHARE = 0.9
+_FEWEST_POINTS = 40
+_POINTS_FOR_A_DEEP_WEIGHT = 2
+# Keeps the points on the faces from counting for nothing in an integral.
+_LEAST_SINE_SQUARED = 1e-3
 
 
 class Samples(NamedTuple):
-    """`points` has a column of ones at its end. `values` has a row for each derivative."""
+    """`points` has a column of ones at its end. `values` is by output, derivative and point."""
 
     points: Floats
     values: Floats
 
     def take(self, chosen: Array) -> Samples:
-        return Samples(self.points[chosen], self.values[:, chosen])
+        return Samples(self.points[chosen], self.values[..., chosen])
 
     def joined(self, other: Samples) -> Samples:
-        return Samples(np.vstack([self.points, other.points]), np.hstack([self.values, other.values]))
+        return Samples(np.vstack([self.points, other.points]), np.concatenate([self.values, other.values], axis=2))
+
+    def emptied(self) -> Samples:
+        return self.take(np.zeros(0, int))
+
+    def volumes(self) -> Floats:
+        """About the share of the box that each point stands for, if they are spaced as Chebyshev's are."""
+        places = self.points[:, :-1]
+        if places.shape[1] > 1:
+            volumes = np.sqrt(1 + _LEAST_SINE_SQUARED - places**2).prod(axis=1)
+        else:
+            order, volumes = np.argsort(places[:, 0]), np.zeros(len(places))
+            volumes[order] = np.gradient(places[order, 0]) + np.finfo(float).eps
+        return np.asarray(volumes / volumes.sum())
 
 
 class Sampler:
-    """A dense `pool` for checking, and training sets that grow with the width."""
+    """A dense `pool` for checking, and training sets that grow with the network. Every kind of target is graphs."""
 
-    def __init__(self, problem: Problem) -> None:
-        self.root, self.frame, self.dimension = formula_of(problem).root, Frame(problem.box), problem.d
-        self.indices = multi_indices_up_to(problem.k, problem.d)
-        line = -np.cos(np.linspace(0, np.pi, _POOL_SIDE[problem.d]))
-        self.pool = self.at(np.stack(np.meshgrid(*[line] * problem.d, indexing="ij"), axis=-1).reshape(-1, problem.d))
+    def __init__(self, task: Task) -> None:
+        problem = task.problem
+        self.nodes, self.frame, self.dimension = task.reference.nodes, Frame(problem.box), problem.d
+        self.indices, self.stretch = multi_indices_up_to(problem.k, problem.d), 2 / self.frame.sides
+        self._needs_balls = self._floats_fail(float(task.tolerance), problem.relative)
+        places = self._pool_places()
+        self.pool = self.at(places)
+        if len(self.pool.points) < _LEAST_KNOWN_SHARE * len(places):
+            raise InputError("--f: float64 cannot hold the target's values on the domain; rescale it, or use build")
         if problem.d == 1:
             self._resolve_fronts()
-        self.trouble = self.pool.take(np.zeros(0, int))
+        self.trouble = self.pool.emptied()
         self._sets: dict[int, Samples] = {}
 
-    def at(self, points: Floats) -> Samples:
-        inputs = self.frame.points((points + 1) / 2)
-        found = partials(
-            FLOAT_INTERVALS, self.root, [FloatInterval(each, each) for each in inputs.T[:, None]], self.indices
-        )
-        middles, radii = np.array(
-            [np.broadcast_arrays(*each.middle_and_radius(), points.T[:1])[:2] for each in found.values()]
-        ).swapaxes(0, 1)[:, :, 0]
-        # A derivative has no value exactly on a kink.
-        known = (radii <= 1e-3 * (np.abs(middles).max(where=np.isfinite(middles), initial=0) + 1e-100)).all(axis=0)
-        if len(points) > 100 and known.mean() < 0.9:
-            raise InputError("--f: float64 cannot evaluate this formula on the domain; rescale it, or use build")
-        return Samples(np.column_stack([points, np.ones(len(points))]), middles).take(known)
+    def _pool_places(self) -> Floats:
+        if self.dimension not in _POOL_SIDE:
+            return self._spread(_POOL_POINTS)
+        line = -np.cos(np.linspace(0, np.pi, _POOL_SIDE[self.dimension]))
+        return np.stack(np.meshgrid(*[line] * self.dimension, indexing="ij"), axis=-1).reshape(-1, self.dimension)
+
+    def _spread(self, count: int) -> Floats:
+        corners = np.array(list(product((-1.0, 1.0), repeat=self.dimension)))
+        return np.vstack([corners, 2 * spread_points(count, self.dimension) - 1])
+
+    def _in_floats(self, inputs: Floats) -> Floats:
+        found = (partials(FLOAT_VALUES, node, list(inputs.T[:, None]), self.indices) for node in self.nodes)
+        return np.array([[np.broadcast_to(part[0], len(inputs)) for part in each.values()] for each in found])
+
+    def _in_balls(self, inputs: Floats) -> Floats:
+        with precision(self.frame.bits + max(map(lost_bits, self.nodes))):
+            found = [list(partials_at(node, balls(inputs), self.indices).values()) for node in self.nodes]
+        return np.array(found).astype(float)
+
+    def _floats_fail(self, tolerance: float, relative: bool) -> bool:
+        """Whether the target cancels too badly for floats, as a network from `build` does."""
+        inputs = self.frame.points(spread_points(_PROBES, self.dimension))
+        exact = self._in_balls(inputs)
+        known = np.isfinite(exact)
+        size = np.abs(exact[known]).max(initial=0)
+        allowed = max(_SHARE_OF_SIZE * size, _SHARE_OF_TOLERANCE * tolerance * (size if relative else 1))
+        return not (np.abs(self._in_floats(inputs) - exact)[known] <= allowed).all()
+
+    def at(self, places: Floats) -> Samples:
+        """Without any point where a derivative has no value."""
+        evaluate = self._in_balls if self._needs_balls else self._in_floats
+        numbers = len(places) * len(self.indices) * sum(node.size for node in tree.in_order(*self.nodes) if node.axes)
+        chunks = np.array_split(self.frame.points((places + 1) / 2), min(len(places), 1 + numbers // _NUMBERS_AT_ONCE))
+        values = np.concatenate([evaluate(chunk) for chunk in chunks], axis=2)
+        return Samples(np.column_stack([places, np.ones(len(places))]), values).take(np.isfinite(values).all((0, 1)))
+
+    def jet(self, samples: Samples) -> Jet:
+        return input_jet(samples.points, self.indices, self.stretch)
 
     def _resolve_fronts(self) -> None:
         for _ in range(_REFINEMENTS):
-            points, values = self.pool.points[:, 0], self.pool.values[0]
-            steep = np.flatnonzero(np.abs(np.diff(values)) > np.ptp(values) / 100)
+            points, values = self.pool.points[:, 0], self.pool.values[:, 0]
+            steep = np.flatnonzero((np.abs(np.diff(values)) > _FRONT * np.ptp(values, axis=1)[:, None]).any(axis=0))
             if not 0 < len(steep) < len(points) // 2:
                 return
             self.pool = self.pool.joined(self.at((points[steep, None] + points[steep + 1, None]) / 2))
             self.pool = self.pool.take(np.argsort(self.pool.points[:, 0]))
 
-    def _along_the_line(self, count: int) -> Samples:
+    def _along_the_line(self, count: int) -> Floats:
         """Chebyshev's spacing, with a third of the points drawn to where the target bends."""
-        points, values = self.pool.points[:, 0], self.pool.values[0]
+        points, values = self.pool.points[:, 0], self.pool.values[:, 0]
         angles = np.arccos(-points)
-        bends = np.abs(np.diff(np.diff(values) / np.diff(points), prepend=np.nan))[1:]
-        masses = np.cbrt(np.append(bends, bends[-1]) * np.diff(points) ** 2) + 1e-300
+        bends = np.abs(np.diff(np.diff(values) / np.diff(points))).max(axis=0)
+        masses = np.cbrt(np.append(bends, bends[-1]) * np.diff(points) ** 2) + np.finfo(float).tiny
         shares = 2 / 3 * angles / np.pi + np.append(0, np.cumsum(masses / masses.sum())) / 3
-        return self.at(-np.cos(np.interp(np.linspace(0, 1, count), shares, angles))[:, None])
+        return np.asarray(-np.cos(np.interp(np.linspace(0, 1, count), shares, angles))[:, None])
 
-    def training(self, width: int) -> Samples:
-        count = (9 * width + 50) if self.dimension == 1 else (self.dimension + 2) * (4 * width + 16 * self.dimension)
-        count = max(count // min(2, len(self.indices)), 40)
-        if count not in self._sets:
-            corners = np.stack(np.meshgrid(*[[-1.0, 1.0]] * self.dimension), axis=-1).reshape(-1, self.dimension)
-            spread = np.vstack([corners, 2 * spread_points(count, self.dimension) - 1])
-            self._sets[count] = self._along_the_line(count) if self.dimension == 1 else self.at(spread)
+    def count(self, widths: Sequence[int]) -> int:
+        """Of the points to train on: a few for each weight."""
+        first = widths[0]
+        count = (9 * first + 50) if self.dimension == 1 else (self.dimension + 2) * (4 * first + 16 * self.dimension)
+        count += _POINTS_FOR_A_DEEP_WEIGHT * sum(map(math.prod, pairwise(widths)))
+        return max(count // min(2, len(self.indices)), _FEWEST_POINTS)
+
+    def training(self, widths: Sequence[int]) -> Samples:
+        if (count := self.count(widths)) not in self._sets:
+            self._sets[count] = self.at(self._along_the_line(count) if self.dimension == 1 else self._spread(count))
         return self._sets[count].joined(self.trouble)
 
     def note_trouble(self, samples: Samples, most: int) -> None:
@@ -95,18 +156,10 @@ class Sampler:
 
     def add_to_pool(self, inputs: Sequence[float]) -> None:
         """Adds the neighbourhood of a point of the box at which a certificate found the fit wanting."""
-        centre = (
-            2
-            * (np.array(inputs)[[not axis.fixed for axis in self.frame.box.inputs]] - self.frame.start)
-            / self.frame.sides
-            - 1
-        )
+        free = np.array(inputs)[[not axis.fixed for axis in self.frame.box.inputs]]
+        centre = ((free - self.frame.start) * self.stretch - 1).clip(-1, 1)
         steps = np.array([0, *(sign * 4.0**-power for power in range(3, 9) for sign in (-1, 1))])
-        near = self.at(
-            np.unique(
-                (centre + steps[:, None, None] * np.eye(self.dimension)).reshape(-1, self.dimension).clip(-1, 1), axis=0
-            )
-        )
-        self.note_trouble(self.at(centre[None].clip(-1, 1)), len(self.trouble.points) + 1)
-        self.pool = self.pool.joined(near)
+        near = (centre + steps[:, None, None] * np.eye(self.dimension)).reshape(-1, self.dimension).clip(-1, 1)
+        self.note_trouble(self.at(centre[None]), len(self.trouble.points) + 1)
+        self.pool = self.pool.joined(self.at(near))
         self.pool = self.pool.take(np.unique(self.pool.points, axis=0, return_index=True)[1])

@@ -1,0 +1,74 @@
+"""Between the layers that are trained, with tanh on [−1, 1]^d, and those that are saved."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from tanhbound.fitting.neurons import Hidden
+from tanhbound.fitting.task import Task
+from tanhbound.formulas.arrays import Array, Floats
+from tanhbound.networks.network import Network
+from tanhbound.problem.box import Box
+from tanhbound.proofs.pieces import Frame
+
+# tanh z = gain·g(gain·z) − shift, for each activation g.
+GAIN_AND_SHIFT = {"tanh": (1, 0), "sigmoid": (2, 1)}
+# Rounding a weight to the float type must not carry it over the cap.
+_CAP_EPSILONS = 2
+
+
+def in_activation(layer: Array, activation: str, *, first: bool, last: bool) -> Array:
+    """A layer of a tanh chain, with its biases last, for the same function with this activation. Fractions stay so."""
+    gain, shift = GAIN_AND_SHIFT[activation]
+    if not first:
+        layer = np.column_stack([layer[:, :-1] * gain, layer[:, -1] - shift * layer[:, :-1].sum(axis=1)])
+    return layer if last else layer * gain
+
+
+def network_on(box: Box, layers: Sequence[Array], activation: str, dtype: str) -> Network:
+    """From layers with their biases last, the first of which takes the free inputs. A fixed input gets no weight."""
+    first = np.zeros((len(layers[0]), len(box.inputs) + 1), layers[0].dtype)
+    first[:, [*(not axis.fixed for axis in box.inputs), True]] = layers[0]
+    return Network.dense([(layer[:, :-1], layer[:, -1]) for layer in (first, *layers[1:])], activation, dtype)
+
+
+class Encoding:
+    """Layers are counted from 0, and have their biases last."""
+
+    def __init__(self, task: Task, frame: Frame) -> None:
+        self._task, self.stretch, self.middle = task, 2 / frame.sides, frame.start + frame.sides / 2
+        self.cap = task.max_weight and task.max_weight * (1 - _CAP_EPSILONS * float(np.finfo(task.dtype).eps))
+
+    def _saved(self, layer: Floats, place: int, last: bool = False) -> Floats:
+        if place == 0:
+            slopes = layer[:, :-1] * self.stretch
+            layer = np.column_stack([slopes, layer[:, -1] - slopes @ self.middle])
+        return in_activation(layer, self._task.activation, first=place == 0, last=last)
+
+    def trained(self, layer: Floats, place: int, last: bool = False) -> Floats:
+        """What a saved layer stands for."""
+        gain, shift = GAIN_AND_SHIFT[self._task.activation]
+        layer = layer if last else layer / gain
+        if place == 0:
+            return np.column_stack([layer[:, :-1] / self.stretch, layer[:, -1] + layer[:, :-1] @ self.middle])
+        weights = layer[:, :-1] / gain
+        return np.column_stack([weights, layer[:, -1] + shift * weights.sum(axis=1)])
+
+    def saved(self, layer: Floats, place: int, last: bool = False) -> Floats:
+        """Within the cap, and rounded to the float type."""
+        limit = self.cap or float(np.finfo(self._task.dtype).max)
+        return np.nan_to_num(self._saved(layer, place, last)).clip(-limit, limit).astype(self._task.dtype).astype(float)
+
+    def capped(self, layer: Floats, place: int) -> Floats:
+        """Shrinking a whole row keeps the neuron's place."""
+        if not self.cap:
+            return layer
+        return np.asarray(layer / np.maximum(1, np.abs(self._saved(layer, place)).max(axis=1)[:, None] / self.cap))
+
+    def passes_cap(self, outer: Floats, place: int) -> bool:
+        return bool(self.cap and np.abs(self._saved(outer, place, last=True)).max() > self.cap)
+
+    def network(self, saved: Hidden) -> Network:
+        return network_on(self._task.problem.box, saved, self._task.activation, self._task.dtype)

@@ -1,0 +1,119 @@
+"""Fits in many variables, and the proof of a joined chain as it is saved and run."""
+
+from fractions import Fraction
+
+import mpmath as mp
+import numpy as np
+import pytest
+from flint import arb
+from oracles import network_function
+from test_fit import in_onnxruntime, in_torch, points_in_the_cube
+
+import tanhbound
+from tanhbound.api.fit_targets import read_target
+from tanhbound.arithmetic.real import real
+from tanhbound.fitting import blockwise
+from tanhbound.fitting.plans import float_plans
+from tanhbound.fitting.task import Task
+from tanhbound.formulas.balls import fraction, precision
+from tanhbound.networks.network import Network
+
+BELL = "exp(-(" + "+".join(f"x{axis}^2" for axis in range(1, 9)) + "))"
+
+
+@pytest.mark.parametrize(("eps", "more"), [(1e-4, ""), (5e-2, "--dtype float32 --activation sigmoid")])
+def test_a_bell_in_eight_variables_runs_within_its_bound(run, eps, more):
+    answer = run(f"fit --f {BELL} --domain -1:1 --eps {eps} --depth 2 {more} -o n.onnx --json").json
+    assert (answer["verdict"], answer["proof"]) == ("proved", "block by block") and answer["width"] <= 24
+    points = ((2 * points_in_the_cube(8) - 1) * np.linspace(0, 1, 20_000)[:, None]).astype(answer["dtype"])
+    error = np.abs(in_onnxruntime("n.onnx", points)[:, 0] - np.exp(-np.square(points, dtype=float).sum(axis=1))).max()
+    assert error <= answer["certificate"]["upper"] + answer["rounding_error_bound"] <= eps
+
+
+def test_outputs_of_different_depths_load_into_pytorch(run):
+    targets = "--f 'u = tanh(x1*x1-x7)' --f 'v = exp(x3)-x4' --f 'w = 2' --domain x5=1/3"
+    answer = run(f"fit {targets} --eps 1e-2 --depth 2 --norm L2 --relative -o n.npz --plot n.png --json").json
+    torch, model = in_torch("n.npz", [7, *answer["widths"], 3])
+    x = points_in_the_cube(7).T
+    truth = np.array([np.tanh(x[0] ** 2 - x[6]), np.exp(x[2]) - x[3], 2 + 0 * x[0]]).T
+    error = model(torch.from_numpy(x.T)).detach().numpy() - truth
+    assert np.linalg.norm(error) / np.linalg.norm(truth) <= answer["certificate"]["upper"] <= 1e-2
+
+
+def test_slopes_are_proved_block_by_block():
+    result = tanhbound.fit("1e-2", f="sin(x1+x2+x3) + exp(x4-x7)", depth=1, k=1)
+    points, step = points_in_the_cube(7, 2000), 1e-5 * np.eye(7)[6]
+    slopes = (result.network(points + step) - result.network(points - step))[:, 0] / 2e-5
+    assert result and np.abs(slopes + np.exp(points[:, 3] - points[:, 6])).max() <= float(result.certificate.upper)
+
+
+def test_weights_above_the_cap_are_never_proved():
+    result = tanhbound.fit("1e-2", f="100*tanh(x1+x7)", depth=1, max_weight=5)
+    assert not result and "--max-weight" in result.reason and result.network.max_weight <= 5
+
+
+def exact_chain(text, dtype, scale=1.0, order=0):
+    """Each block is a tanh, and its stand-in is exact: so all the error is rounding. `scale` makes it cancel."""
+    problem, reference, formulas = read_target({"f": text, "domain": "-1:1", "k": order}, real(1), np.inf)
+    task = Task(problem, reference, real(1), 2, dtype, formulas=formulas)
+    (plan,) = float_plans(task, 6)
+    stand_ins = []
+    for block in plan.blocks:
+        ((low, high),) = (map(fraction, span) for span in block.box)
+        inner = [[(high - low) / 2]] * 2, [(high + low) / 2] * 2
+        stand_ins.append(Network.dense([inner, ([[scale + 1, -scale]], [0])]))
+    return task, blockwise.Chain(task, plan, stand_ins)
+
+
+def test_rounding_is_carried_through_the_blocks():
+    task, chain = exact_chain("tanh(tanh(x/3+1/7)/3)", "float32", 100.0)
+    found = blockwise.proved_chain(task, [chain], [[real(0)] * 2], blockwise.Conversion(real(1)))
+    upper, rounding = float(found.assessment.certificate.upper), float(found.assessment.rounding)
+    points = (2 * points_in_the_cube(1, 5000) - 1).astype("float32")
+    values, truth = points, np.tanh(np.tanh(points[:, 0].astype(float) / 3 + 1 / 7) / 3)
+    for layer in found.network.layers:
+        values = values @ layer.weight.T.astype("float32") + layer.bias.astype("float32")
+        values = np.tanh(values) if layer.activation else values
+    assert 0 < np.abs(found.network(points)[:, 0] - truth).max() <= upper
+    assert 1e-6 < np.abs(values[:, 0] - truth).max() <= upper + rounding
+
+
+def test_saving_the_weights_counts_in_the_slopes():
+    task, chain = exact_chain("tanh(x/3+1/7)", "float32", order=1)
+    found = blockwise.proved_chain(task, [chain], [[real(0)]], blockwise.Conversion(real(1)))
+    with mp.workdps(30):
+        missed = mp.diff(lambda x: network_function(found.network)(x) - mp.tanh(x / 3 + mp.mpf(1) / 7), 0)
+    assert 0 < abs(missed) <= float(found.assessment.certificate.upper) < 1e-4
+
+
+@pytest.mark.parametrize("term", ["held", "rounded", "flushed", "overflow"])
+def test_each_term_of_a_sums_error_is_needed(term):
+    task, _ = exact_chain("tanh(x)", "float32")
+    weights, operands = {
+        "held": ([Fraction(1, 3)], [1.0]),
+        "rounded": ([1, *[Fraction(1, 2**24)] * 8], [1.0] * 9),
+        "flushed": ([Fraction(1, 2**100)], [2.0**-100]),
+        "overflow": ([2**100], [2.0**100]),
+    }[term]
+    exact = np.array([[*weights, 0]], object)
+    saved, computed = exact.astype("float32"), np.float32(0)
+    with np.errstate(all="ignore"):
+        for weight, operand in zip(saved[0], operands, strict=False):
+            computed += weight * np.float32(operand)
+    arithmetic = blockwise._EXACT if term == "held" else blockwise._running(task)
+    with precision(200):
+        (bound,) = blockwise._sum_errors(exact, saved.astype(float), list(map(arb, operands)), arithmetic)
+    truth = sum(weight * Fraction(operand) for weight, operand in zip(weights, operands, strict=True))
+    assert (
+        not bound.is_finite()
+        if term == "overflow"
+        else 0 < abs(Fraction(float(computed)) - truth) <= fraction(bound.fmpq())
+    )
+
+
+@pytest.mark.parametrize(("bias", "sum_error", "value_error"), [(0, 1e-3, 0), (4, 0.5, 0), (4, 0, 1e-3)])
+def test_a_blocks_deviation_is_bounded_closely(bias, sum_error, value_error):
+    stand_in, sums = Network.dense([([[1.0]], [bias]), ([[-7.0]], [0.0])]), bias + np.linspace(-1, 1, 201)
+    moved = 7 * (np.abs(np.tanh(sums - sum_error) - np.tanh(sums)).max() + value_error)
+    bound = float(blockwise._block_deviation(stand_in, [arb(sum_error)], arb(value_error)))
+    assert moved * (1 - 1e-12) <= bound <= 2 * moved
