@@ -196,6 +196,13 @@ def test_a_network_that_floats_cannot_run_is_sampled_exactly():
     assert np.abs(tanhbound.fit("1e-2", against=built).network(points) - np.sin(2 * points)).max() <= 1e-2
 
 
+def test_an_equations_solution_is_fitted(run):
+    outcome = run("""fit --pde "-u'' = pi^2*sin(pi*x)" --bc 'x=0,1: u = 0' --eps 1e-3 -o n.onnx --json""")
+    points = points_in_the_cube(1)
+    assert outcome.status == 0 and np.abs(in_onnxruntime("n.onnx", points) - np.sin(np.pi * points)).max() <= 1e-3
+    assert tanhbound.load_network("n.onnx").problem.target is None
+
+
 @pytest.mark.parametrize(
     ("options", "said"),
     [
@@ -205,6 +212,7 @@ def test_a_network_that_floats_cannot_run_is_sampled_exactly():
         ("--f 'sin(x1)+x9' --eps 1e-700", "cannot reach"),
         ("--eps 1", "--f: it is missing"),
         ("--f x --against n.onnx --eps 1", "keep one"),
+        ("--f x --pde 'u_x = 1' --eps 1", "keep one"),
         ("--f x --layers a,b --eps 1", "--against"),
         ("--f x --activation relu --eps 1", "tanh, sigmoid"),
         ("--f x --depth 0 --eps 1", "--depth"),

@@ -6,12 +6,13 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple, TypedDict, cast
+from typing import Any, NamedTuple, cast
 
 from tanhbound import limits
-from tanhbound.api.certifying import _inputs_implied as inputs_implied
+from tanhbound.api.certifying import inputs_implied
 from tanhbound.arithmetic.real import Real
 from tanhbound.certificates import references
+from tanhbound.certificates.assessment import share_of
 from tanhbound.certificates.certificate import check_order, formula_of
 from tanhbound.certificates.references import Reference
 from tanhbound.errors import InputError
@@ -25,10 +26,13 @@ from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.inputs import NAME_EACH, WrittenFormula, arrange
 from tanhbound.problem.lets import PairsLike
 from tanhbound.problem.problem import Problem, is_given, read_problem
-from tanhbound.problem.written_equations import TextsLike, read_texts
+from tanhbound.problem.written_equations import EquationOptions, TextsLike, read_texts
+
+# The most of the time that pinning an equation's solution may take.
+_SOLUTION_SHARE = 0.5
 
 
-class TargetOptions(TypedDict, total=False):
+class TargetOptions(EquationOptions, total=False):
     """The options of `fit` that say what is asked, by the same names."""
 
     f: TextsLike | None
@@ -110,16 +114,27 @@ def _another_network(options: dict[str, Any], deadline: float) -> Asked:
     )
 
 
+def _solution(options: dict[str, Any], tolerance: Real, deadline: float) -> Asked:
+    from tanhbound.solutions.stand_ins import pinned_solution
+
+    if "outputs" in options:
+        raise InputError("--outputs: fit solves one equation, for one output named u; drop --outputs")
+    return Asked(*pinned_solution(tolerance, share_of(deadline, _SOLUTION_SHARE), **options))
+
+
 def _asked(options: dict[str, Any], tolerance: Real, deadline: float) -> Asked:
-    kinds = [name for name in ("f", "against") if name in options]
+    equations = [name for name in EquationOptions.__annotations__ if name in options]
+    kinds = [name for name in ("f", "against", *equations[:1]) if name in options]
     if len(kinds) > 1:
         raise InputError(f"--{' and --'.join(kinds)} each describe the target; keep one")
     if not kinds:
-        raise InputError('--f: it is missing; give the function to fit, as in --f "sin(2*pi*x)", or --against')
+        raise InputError('--f: it is missing; give the function to fit, as in --f "sin(2*pi*x)", or --against or --pde')
     if "against" in options:
         return _another_network(options, deadline)
     for name in options.keys() & {"against_activation", "layers"}:
         raise InputError(f"--{name.replace('_', '-')}: it describes the file of --against; add that, or drop it")
+    if equations:
+        return _solution(options, tolerance, deadline)
     texts = options["f"] if isinstance(options["f"], list | tuple) else [options["f"]]
     if len(texts) == 1 and "outputs" not in options:
         return _one_formula(options)

@@ -13,6 +13,7 @@ from tanhbound.cli.output import ANSWERED, UNDECIDED, progress_bar, write_json
 @shared.output_option
 @shared.named_formula_options
 @shared.norm_options
+@shared.equation_options
 @shared.option("--against", "FILE", "The target is another network, which is then compressed.", type=click.Path())
 @shared.option("--against-activation", "NAME", "If that file is bare weights: the function between its dense layers.")
 @shared.option("--layers", "A,B,C", "If that file is bare weights: its layers in order, by name.")
