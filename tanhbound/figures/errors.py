@@ -95,10 +95,12 @@ def _samples(panel: Panel) -> _Samples:
 def _draw(axes: Axes, panel: Panel) -> None:
     lines, values, decade, through = _samples(panel)
     names = [axis.name for axis in panel.box.axes]
-    label = panel.label + (f", in units of 1e{decade}" if decade else "")
+    label = panel.label + (f" / 1e{decade}" if decade else "")
     limit = float(panel.size * power_of_ten(-decade)) if panel.bound else np.nanmax(np.abs(values))
-    section = ", ".join(f"{name} = {place:.4g}" for name, place in zip(names[2:], through[2:], strict=True))
-    axes.set(xlabel=names[0], title=panel.title + (f"\nat {shortened(section, 50)}" if section else ""))
+    section = [f"{axis.name} = {axis.low.text}" for axis in panel.box.inputs if axis.fixed]
+    section += [f"{name} = {place:.4g}" for name, place in zip(names[2:], through[2:], strict=True)]
+    drawn_at = f"\ndrawn at {shortened(', '.join(section), 50)}" if section else ""
+    axes.set(xlabel=names[0], title=panel.title + drawn_at)
     if len(lines) == 1:
         axes.plot(lines[0], values, linewidth=1)
         axes.set(ylabel=label)
@@ -129,10 +131,12 @@ def _draw_all(path: PathLike, panels: Sequence[Panel]) -> None:
             figure.legend(list(keys.values()), list(keys), loc="outside lower right", ncols=len(keys))
 
 
-def _enclosure(problem: Problem, lower: Real, upper: Real) -> str:
-    return (
-        f"{'worst' if problem.norm == 'max' else 'L2'} {{}} certified in [{round_down(lower, 4)}, {round_up(upper, 4)}]"
-    )
+def _summary(problem: Problem, what: str, order: int, lower: Real, upper: Real) -> str:
+    if problem.norm == "max":
+        figure = f"worst {what}" + (f" up to order {order}" if order else "")
+    else:
+        figure = f"H{order} {what}" if order else f"L2 {what}"
+    return f"{figure} certified in [{round_down(lower, 4)}, {round_up(upper, 4)}]"
 
 
 def _error_panels(model: Model, problem: Problem, reference: Reference, certificate: Certificate) -> list[Panel]:
@@ -143,11 +147,12 @@ def _error_panels(model: Model, problem: Problem, reference: Reference, certific
     part = next(each for each in certificate.parts if each.derivative == orders)
     bound = problem.norm == "max" and (certificate.tight or not part.lower.certainly_above(0))
     kind = "relative error" if problem.relative else "error"
-    summary = _enclosure(problem, certificate.lower, certificate.upper).format(kind)
+    summary = _summary(problem, kind, problem.k, certificate.lower, certificate.upper)
+    summary = summary if len(reference.outputs) == 1 else f"together: {summary}"
     panels = []
     for output, node in zip(reference.outputs, reference.nodes, strict=True):
         name = shortened(problem.target.label, 50) if len(reference.outputs) == 1 else f"output {output}"
-        label = f"(target − network)_{along}, sampled" if along else "target − network, sampled"
+        label = f"error_{along} (sampled)" if along else "error (sampled)"
         size = part.upper if bound or not part.lower.certainly_above(0) else part.lower
         panels.append(
             Panel(f"{name}\n{summary}", label, derivative(node - own[output], index), box, size, bound, certificate.at)
@@ -158,12 +163,11 @@ def _error_panels(model: Model, problem: Problem, reference: Reference, certific
 def _residual_panel(problem: Problem, row: ResidualBound, upper: Real) -> Panel:
     """Of its worst face."""
     face = row.faces[0]
-    fixed = ", ".join(f"{axis.name} = {axis.low.text}" for axis in face.box.inputs if axis.fixed)
-    title = shortened(row.equation, 40) + (f" at {shortened(fixed, 20)}" if fixed else "")
-    summary = _enclosure(problem, row.lower, upper).format("residual")
+    title = f"{shortened(row.equation, 36)} ({shortened(row.where, 20)})"
+    summary = _summary(problem, "residual", 0, row.lower, upper)
     bound = problem.norm == "max" and row.tight
     size = upper if bound or not row.lower.certainly_above(0) else row.lower
-    return Panel(f"{title}\n{summary}", "residual, sampled", face.expression, face.box, size, bound, row.at)
+    return Panel(f"{title}\n{summary}", "residual (sampled)", face.expression, face.box, size, bound, row.at)
 
 
 def draw_certification(
@@ -183,5 +187,5 @@ def draw_fit(path: PathLike, model: Model, problem: Problem, reference: Referenc
     output, frame = outputs_on(model, problem.box, 0)[reference.outputs[0]], Frame(problem.box)
     size = np.abs(_in_floats(output, frame, np.linspace(0, 1, 9)[:, None].repeat(frame.dimension, 1))[0]).max()
     scale = power_of_ten(0 if 1e-3 < size < 1e4 or not size else math.floor(math.log10(size)))
-    network = Panel(f"the network, {model.description}", "network", output, problem.box, scale, False, ())
+    network = Panel(f"the network, {model.description}", "network", output, problem.box, scale, False, certificate.at)
     _draw_all(path, [network, *_error_panels(model, problem, reference, certificate)])
