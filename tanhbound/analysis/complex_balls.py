@@ -12,7 +12,8 @@ from tanhbound.formulas.tree import Node
 
 
 def _real_square(value: arb) -> arb:
-    return (value.abs_lower() ** 2).union(value.abs_upper() ** 2)
+    least, most = value.abs_lower(), value.abs_upper()
+    return (least * least).union(most * most)
 
 
 def _whole_power(base: acb, exponent: int) -> acb:

@@ -10,7 +10,7 @@ import math
 import operator
 from collections.abc import Iterator
 from fractions import Fraction
-from functools import lru_cache, reduce
+from functools import cache, lru_cache, reduce
 from itertools import accumulate, islice, takewhile
 
 from flint import arb, arb_series, ctx
@@ -72,13 +72,19 @@ def _length(length: Length, square: Interval, cell: Cell) -> arb_series:
     return composed(arb_series(_uppers(outer)), [speed.sqrt().upper() for speed in speeds])
 
 
+@cache
+def _node_of(name: str) -> Node:
+    """Any node of this primitive."""
+    return function(name, tree.PI)
+
+
 def _outer_terms(node: Node, value: Interval) -> Iterator[arb]:
     """Bounds on |g^(j)(u)|/j! for j = 1, 2, … over the operand's range."""
     if node.operation in ("power", "kink"):
         return _power_terms(node, value)
 
     def largest(name: str) -> arb:
-        return INTERVALS.apply(function(name, tree.PI), value).largest_size()
+        return INTERVALS.apply(_node_of(name), value).largest_size()
 
     return iter(PRIMITIVES[node.operation].terms(Operand(arb(1), value.smallest_size(), arb(value.high), largest)))
 

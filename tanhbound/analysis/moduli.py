@@ -5,12 +5,14 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from fractions import Fraction
+from itertools import cycle
 from typing import NamedTuple
 
 from flint import acb, arb
 
 from tanhbound.analysis.complex_balls import COMPLEX_BALLS
 from tanhbound.analysis.intervals import UnboundedError
+from tanhbound.analysis.poles import denominators, find_zero
 from tanhbound.analysis.ranges import Cell
 from tanhbound.analysis.subdivision import Subdivision
 from tanhbound.formulas import tree
@@ -22,6 +24,8 @@ _FINEST = 2.0**-40
 _REFINEMENTS = 20
 _SMALLEST_SIZE, _LARGEST_SIZE = Fraction(1, 2**34), 2**14
 _MOST_MODULUS_BITS = 10**5
+# After these many splits that have left a rectangle without a bound, a pole is looked for near it.
+_POLE_SEARCHES = (12, 24, 48, 96, 192, 384)
 _BISECTIONS, _QUICK_BISECTIONS = 7, 3
 
 
@@ -47,27 +51,57 @@ def stadium(radius: Fraction) -> Region:
 _Rectangle = tuple[tuple[float, float], ...]
 
 
-class _Cover:
+class _Neighbourhood:
+    """The product of one region around each side of the cell."""
+
     def __init__(self, root: Node, cell: Cell, region: Region) -> None:
         self.root, self.region, self.axes = root, region, sorted(root.axes)
         self.frames = [(arb((low + high) / 2), arb((high - low) / 2)) for low, high in cell]
         self.reach = region.flat + region.across, region.up
         self.scales, self.lengths = [ball(each) for each in self.reach], [float(each) for each in self.reach]
+        self._across = float(region.across)
 
     def misses(self, rectangle: _Rectangle, variable: int) -> bool:
-        across, up = (max(0.0, abs(middle) - half) for middle, half in rectangle[2 * variable : 2 * variable + 2])
-        beyond = max(0.0, across * self.lengths[0] * (1 - 1e-14) - self.region.flat) / float(self.region.across)
+        (real, width), (imaginary, height) = rectangle[2 * variable : 2 * variable + 2]
+        across, up = max(0.0, abs(real) - width), max(0.0, abs(imaginary) - height)
+        beyond = max(0.0, across * self.lengths[0] * (1 - 1e-14) - self.region.flat) / self._across
         return beyond**2 + up**2 > 1 + 1e-9  # The margins cover the rounding of this line and the last.
 
-    def modulus(self, rectangle: _Rectangle) -> arb | None:
+    def _value(self, node: Node, rectangle: _Rectangle) -> acb:
         inputs = [acb(0)] * len(self.frames)
         for place, axis in enumerate(self.axes):
-            real, imaginary = (arb(*rectangle[2 * place + part]) * self.scales[part] for part in (0, 1))
+            real = arb(*rectangle[2 * place]) * self.scales[0]
+            imaginary = arb(*rectangle[2 * place + 1]) * self.scales[1]
             inputs[axis] = self.frames[axis][0] + self.frames[axis][1] * acb(real, imaginary)
+        return COMPLEX_BALLS.evaluate(node, inputs)
+
+    def modulus(self, rectangle: _Rectangle) -> arb | None:
         try:
-            return COMPLEX_BALLS.evaluate(self.root, inputs).abs_upper()
+            return self._value(self.root, rectangle).abs_upper()
         except UnboundedError:
             return None
+
+    def _finds_pole(self, near: _Rectangle, attempt: int) -> bool:
+        """Whether moving one variable from the rectangle's centre leads to a place in the region with no bound."""
+        if not (candidates := denominators(self.root)):
+            return False
+        node = candidates[attempt % len(candidates)]
+        variable = self.axes.index(sorted(node.axes)[attempt % len(node.axes)])
+        stretch = self.lengths[1] / self.lengths[0]
+
+        def around(point: complex, half: float) -> _Rectangle:
+            middles = [middle for middle, _ in near]
+            middles[2 * variable : 2 * variable + 2] = point.real, point.imag / stretch
+            return tuple((middle, half) for middle in middles)
+
+        start = complex(near[2 * variable][0], near[2 * variable + 1][0] * stretch)
+        try:
+            pole = find_zero(lambda point: complex(self._value(node, around(point, 0.0))), start)
+        except (UnboundedError, OverflowError):
+            return False
+        if pole is None or any(self.misses(around(pole, 0.0), each) for each in range(len(self.axes))):
+            return False
+        return self.modulus(around(pole, _FINEST / 4)) is None
 
     def bound(self, refinements: int) -> arb | None:
         """On |f| over the region, once the worst rectangle is split this many times. None if a singularity is near."""
@@ -75,13 +109,19 @@ class _Cover:
         upper_half: _Rectangle = ((0.0, 1.0), (0.5, 0.5), *[(0.0, 1.0)] * (2 * len(self.axes) - 2))
         rectangles: Subdivision[_Rectangle, arb] = Subdivision([upper_half], self.modulus, [lambda modulus: modulus])
         budget = min(_MOST_CELLS, _NODE_BUDGET // len(tree.in_order(self.root))) - 1
+        failures = 0
         while True:
-            if (worst := rectangles.unsettled()) is None:
+            if (worst := rectangles.unsettled()) is not None:
+                failures += 1
+                if failures in _POLE_SEARCHES and self._finds_pole(worst, _POLE_SEARCHES.index(failures)):
+                    return None
+            else:
                 worst, modulus = rectangles.worst()
                 if budget <= 0 or refinements <= 0:
                     return modulus
                 refinements -= 1
-            part = max(range(len(worst)), key=lambda each: worst[each][1] * self.lengths[each % 2])
+            sides = [half * length for (_, half), length in zip(worst, cycle(self.lengths))]
+            part = sides.index(max(sides))
             middle, half = worst[part]
             if budget <= 0 or half < _FINEST:
                 return None
@@ -99,7 +139,7 @@ def moduli(root: Node, cell: Cell, region: Callable[[Fraction], Region], quick: 
     met: dict[Fraction, arb] = {}
 
     def bounded(size: Fraction, refinements: int = 0) -> bool:
-        modulus = _Cover(root, cell, region(size)).bound(refinements * min(3, len(root.axes)))
+        modulus = _Neighbourhood(root, cell, region(size)).bound(refinements * min(3, len(root.axes)))
         if modulus is None or magnitude(modulus) >= _MOST_MODULUS_BITS:
             return False
         met[size] = modulus

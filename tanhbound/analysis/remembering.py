@@ -38,9 +38,9 @@ class Remembering(Algebra[Value]):
         if node.operation != "sum":
             return super().step(node, operands, inputs)
         constant, *weights = self._numbers(node, ctx.prec)
-        total, *terms = (
-            part if weight is None else part * weight for weight, part in zip(weights, operands, strict=True)
-        )
-        for term in terms:
-            total = total + term
+        total = None
+        for weight, part in zip(weights, operands, strict=True):
+            term = part if weight is None else part * weight
+            total = term if total is None else total + term
+        assert total is not None
         return total if constant is None else total + constant
