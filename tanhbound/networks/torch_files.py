@@ -182,6 +182,11 @@ def torch_arrays(content: bytes, file: str) -> dict[str, Stored]:
     try:
         checkpoint = _from_archive(open_archive(content), file) if content.startswith(b"PK") else _from_stream(content)
         found = list(_contents(checkpoint.root, (), set()))
+        if not found:
+            raise InputError(
+                f"it holds no tensors within the limit of {limits.CHECKPOINT_NESTING} levels of nesting; "
+                "save the weights with torch.save(model.state_dict(), path)"
+            )
         check_count(len(found))
         arrays = {
             ".".join(path): Stored(tuple(map(int, item.arguments[2])), partial(_values, checkpoint, item.arguments))

@@ -1,0 +1,28 @@
+import re
+from decimal import Decimal
+from pathlib import Path
+
+import pytest
+
+from tanhbound import InputError, limits, load_network
+
+PAGE = (Path(__file__).parent.parent / "docs" / "limits.md").read_text(encoding="utf-8")
+FIGURES = {Decimal(text.replace(",", "")) for text in re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?(?:e-?\d+)?", PAGE)}
+
+
+@pytest.mark.parametrize("name", [name for name in vars(limits) if name.isupper()])
+def test_the_manual_gives_every_limit(name):
+    value = getattr(limits, name)
+    assert (Decimal(f"1e{value}") if name.endswith("EXPONENT") else value) in FIGURES
+
+
+def test_a_checkpoint_is_read_down_to_the_limit_of_nesting(tmp_path):
+    torch = pytest.importorskip("torch")
+    saved = torch.nn.Sequential(torch.nn.Linear(1, 3), torch.nn.Tanh(), torch.nn.Linear(3, 1)).state_dict()
+    for _ in range(limits.CHECKPOINT_NESTING - 1):
+        saved = {"inner": saved}
+    torch.save(saved, tmp_path / "within.pt")
+    torch.save({"inner": saved}, tmp_path / "past.pt")
+    assert load_network(tmp_path / "within.pt", activation="tanh").inputs == 1
+    with pytest.raises(InputError, match=f"limit of {limits.CHECKPOINT_NESTING} levels"):
+        load_network(tmp_path / "past.pt", activation="tanh")
