@@ -6,6 +6,18 @@ from pathlib import Path
 from benchmarks.certifying import LINE, train
 from benchmarks.measure import Row, call, command, timed
 
+_WIDTH = 24
+_LONGEST_WORD = 48
+
+
+def _waves(count):
+    return "+".join(f"sin(x{n}*x{n + 1})" for n in range(1, count + 1))
+
+
+def _series(count):
+    return f"sum(cos(n*x)/n^2, n, 1, {count})"
+
+
 # The command, its argument, its options, and what changes to make it ten times the size.
 CASES = [
     ("size", None, {"eps": "1e-8", "d": 3}, {"eps": "1e-80", "d": 30}),
@@ -19,7 +31,42 @@ CASES = [
     ("build", None, {"eps": "1e-3", "f": "abs(x-0.7)", "method": "spline"}, {"eps": "1e-4"}),
     ("fit", None, {"eps": "1e-5", "f": "cos(7x)"}, {"f": "cos(70x)"}),
     ("reproduce", "figure2", {"eps": "1e-1..1e-12"}, {"eps": "1e-1..1e-120"}),
+    ("size", None, {"eps": "1e-8", "d": 3, "method": "stacked"}, {"eps": "1e-80", "d": 30}),
+    ("build", None, {"eps": "1e-4", "f": "exp(x)*cos(5x)", "method": "stacked"}, {"f": "exp(x)*cos(50x)"}),
+    ("size", None, {"eps": "1e-6", "f": _waves(3), "method": "composed"}, {"f": _waves(30)}),
+    ("build", None, {"eps": "1e-3", "f": _waves(2), "method": "composed"}, {"f": _waves(20)}),
+    ("size", None, {"eps": "1e-6", "f": "exp(sin(x*y))/(2+z)", "method": "composed", "depth": 3}, {"depth": 30}),
+    ("size", None, {"eps": "1e-4", "f": _series(10), "norm": "L2"}, {"f": _series(100)}),
+    ("certify", "small.json", {"f": LINE, "norm": "L2"}, {"file": "large.json"}),
+    ("certify", "2-blocks.onnx", {"f": LINE}, {"file": "20-blocks.onnx"}),
+    ("certify", "small.json", {"f": LINE, "pde": f"u_xx = {_series(10)}"}, {"pde": f"u_xx = {_series(100)}"}),
+    (
+        "size",
+        None,
+        {"eps": "1e-4", "pde": f"u_xx - u = {_series(2)}", "bc": "x=0,1: u=0"},
+        {"pde": f"u_xx - u = {_series(20)}"},
+    ),
 ]
+
+
+def save_residual_blocks(path, blocks):
+    """An untrained ONNX model of one input, each of whose blocks adds sin(hW) to h."""
+    import numpy as np
+    import onnx.parser
+
+    random = np.random.default_rng(blocks)
+    steps = [f"a{n} = MatMul(h{n}, w{n}) b{n} = Sin(a{n}) h{n + 1} = Add(h{n}, b{n})" for n in range(blocks)]
+    body = f"h0 = MatMul(x, first) {' '.join(steps)} y = MatMul(h{blocks}, last)"
+    model = onnx.parser.parse_model(f'<ir_version: 9, opset_import: ["": 20]> g (double[N,1] x) => (y) {{ {body} }}')
+    weights = {"first": random.normal(size=(1, _WIDTH)), "last": random.normal(size=(_WIDTH, 1))}
+    weights |= {f"w{n}": random.normal(size=(_WIDTH, _WIDTH)) / _WIDTH for n in range(blocks)}
+    model.graph.initializer.extend(onnx.numpy_helper.from_array(values, name) for name, values in weights.items())
+    onnx.save(model, path)
+    return 0, None
+
+
+def _shortened(word):
+    return word if len(word) <= _LONGEST_WORD else f"{word[:12]}…{word[-14:]}"
 
 
 def through_the_api(name, arguments, options):
@@ -34,6 +81,8 @@ def scaling():
     with tempfile.TemporaryDirectory() as folder:
         for file, width in (("small.json", 24), ("large.json", 240)):
             call(train, str(Path(folder) / file), LINE, (0, 1), [1, width, width, 1])
+        for blocks in (2, 20):
+            call(save_residual_blocks, str(Path(folder) / f"{blocks}-blocks.onnx"), blocks)
         for name, argument, usual, change in CASES:
             for options in (dict(usual), usual | change):
                 shown = options.pop("file", argument)
@@ -41,7 +90,7 @@ def scaling():
                 words = [word for key, value in options.items() for word in (f"--{key}", str(value))]
                 cost, inside = command(name, *arguments, *words), call(through_the_api, name, arguments, options)[0]
                 yield Row(
-                    " ".join([name, *filter(None, [shown]), *words]),
+                    " ".join([name, *filter(None, [shown]), *map(_shortened, words)]),
                     cost.seconds,
                     cost.megabytes,
                     f"API {inside.seconds:.3f} s",
