@@ -184,7 +184,7 @@ def torch_arrays(content: bytes, file: str) -> dict[str, Stored]:
         found = list(_contents(checkpoint.root, (), set()))
         if not found:
             raise InputError(
-                f"it holds no tensors within the limit of {limits.CHECKPOINT_NESTING} levels of nesting; "
+                f"it has no layers within the limit of {limits.CHECKPOINT_NESTING} levels of nesting; "
                 "save the weights with torch.save(model.state_dict(), path)"
             )
         check_count(len(found))
