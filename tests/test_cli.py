@@ -3,15 +3,18 @@
 import json
 import os
 import pty
+import re
 import resource
 import subprocess
 import sys
 from pathlib import Path
 
+import click
 import pytest
 
 import tanhbound
-from tanhbound.cli.main import COMMANDS
+from tanhbound.cli.help import UNGROUPED
+from tanhbound.cli.main import COMMANDS, main
 
 COMMAND = [sys.executable, "-m", "tanhbound"]
 
@@ -21,6 +24,18 @@ def test_help_has_an_example_and_every_command_is_a_function(run, command):
     outcome = run(f"{command} --help")
     assert f"  tanhbound {command}" in outcome.out.partition("Example")[2]
     assert not command or getattr(tanhbound, command).__doc__
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_help_has_each_option_once_in_a_group_and_the_common_ones_first(run, command):
+    out = run(f"{command} --help").out
+    groups = out[out.index("Common options:") :]
+    shown = re.findall(r"^  (?:-\w, )?(--[\w-]+)", groups, re.MULTILINE)
+    options = [each for each in main.get_command(None, command).params if isinstance(each, click.Option)]
+    assert sorted(shown) == sorted(["--help", *(max(each.opts, key=len) for each in options)])
+    common = groups.partition("\n\n")[0]
+    assert "--json" in common and all(each.opts[0] in common for each in options if each.required)
+    assert UNGROUPED not in out and max(map(len, out.splitlines())) <= 80
 
 
 def test_version_and_completion(run, monkeypatch):
@@ -42,6 +57,7 @@ def test_the_calculator_loads_no_heavy_library():
         [sys.executable, "-c", script, "size", "--eps", "1e-6", "--json"], capture_output=True, text=True, check=True
     ).stdout
     assert "mpmath" in out.split() and not {"rich", "numpy", "flint", "onnx", "matplotlib"} & set(out.split())
+    assert not {"tanhbound.cli.help", "tanhbound.cli.mismatches"} & set(out.split())
 
 
 @pytest.mark.parametrize(
@@ -62,6 +78,11 @@ def test_the_calculator_loads_no_heavy_library():
 def test_tables_fit_80_columns_with_nothing_cut(run, command):
     out = run(command).out
     assert max(map(len, out.splitlines())) <= 80 and "…" not in out and "\x1b" not in out
+
+
+def test_a_target_with_no_method_is_described_once_and_sent_to_fit(run):
+    out = " ".join(run("size --eps 0.01 --f sqrt(x)").out.split())
+    assert out.count("slope is unbounded") == 1 and "tanhbound fit" in out
 
 
 def test_users_text_is_not_markup(run):
@@ -127,7 +148,11 @@ def test_progress_shows_on_a_terminal_and_stdout_stays_json(command):
         ("sweep --eps 0.1 --plot no/such/folder.png", "folder"),
         ("check --property width-vs-d --d 2", "no two points"),
         ("certify missing.json", "missing.json"),
-        ("fit --f x*y*z*t --eps 0.1", "up to 3"),
+        ("size --eps 0.1 --timeout 3", "certify, build, fit"),
+        ("size --eps 0.1 --epz 3", "--eps"),
+        ("size --eps 0.1 --f 1 + x", "in quotes"),
+        ("size --eps 0.1 wave.toml", "--problem"),
+        ("certify a.onnx b.onnx", "--against"),
         ("build --eps 0.1 --method sobolev", "narrow"),
     ],
 )

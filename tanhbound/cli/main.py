@@ -30,6 +30,31 @@ def _report_crash(error: Exception) -> None:
         click.echo("Run again with TANHBOUND_TRACEBACK=1 to see where it arose.", err=True)
 
 
+class _Command(click.Command):
+    """Help and refusals load only when they are needed, so an answer does not wait for them."""
+
+    allow_extra_args = True
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            left_over = super().parse_args(ctx, args)
+        except click.NoSuchOption as error:
+            from tanhbound.cli.mismatches import refuse_option
+
+            refuse_option(error.option_name, ctx)
+            raise
+        if left_over and not ctx.resilient_parsing:
+            from tanhbound.cli.mismatches import refuse_arguments
+
+            refuse_arguments(left_over, ctx)
+        return left_over
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        from tanhbound.cli.help import write_options
+
+        write_options(ctx, formatter)
+
+
 class _Commands(click.Group):
     def main(self, *arguments: Any, **settings: Any) -> Any:
         try:
@@ -51,8 +76,8 @@ class _Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        command: click.Command = getattr(import_module(f"tanhbound.cli.commands.{cmd_name}"), cmd_name)
-        return command
+        plain: click.Command = getattr(import_module(f"tanhbound.cli.commands.{cmd_name}"), cmd_name)
+        return _Command(cmd_name, callback=plain.callback, params=plain.params, help=plain.help)
 
     def invoke(self, ctx: click.Context) -> None:
         if isinstance(sys.stdout, io.TextIOWrapper):
@@ -84,8 +109,10 @@ def main() -> None:
     """How wide must a tanh network be to approximate a function to a given accuracy?
 
     \b
-    Example:
+    Examples:
       tanhbound size --d 1 --eps 1e-6
+      tanhbound fit --f "sin(2*pi*x)" --eps 1e-6 -o sine.npz
+      tanhbound certify sine.npz --eps 1e-6
 
     \b
     Shell completion (for zsh or fish, say so in place of bash):
