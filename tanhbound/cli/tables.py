@@ -17,10 +17,7 @@ from tanhbound.problem.problem import Problem
 from tanhbound.sizing.comparison import Comparison
 from tanhbound.sizing.method import Guarantee
 
-EXISTENCE = (
-    "Evidence: theorem. These are existence results: the weights can be huge, and training need not find them. "
-    "`tanhbound fit` looks for a network that works in float64."
-)
+EXISTENCE = "Evidence: theorem (existence results: weights can be huge, and hard to train)."
 _HEADINGS = ("method", "theorem", ">N", ">s", ">delta", ">widths", ">parameters", ">error <=")
 _LINE, _GAP = 80, 2
 
@@ -63,14 +60,13 @@ def _ranges(axes: Sequence[Axis]) -> str:
 
 
 def _norm_text(problem: Problem) -> str:
-    derivatives = f"derivatives up to order {problem.k}"
-    if 0 < len(problem.box.axes) < len(problem.box.inputs):
-        derivatives += f" along {', '.join(axis.name for axis in problem.box.axes)} only"
     if problem.norm == "max":
-        text = f"largest error in values and in {derivatives}" if problem.k else "largest error"
+        text = "largest error in values and derivatives" if problem.k else "largest error"
     else:
-        text = f"H{problem.k} error, from the L2 errors of values and of {derivatives}" if problem.k else "L2 error"
-    return f"{text}, relative to the same norm of the target" if problem.relative else text
+        text = f"H{problem.k} error" if problem.k else "L2 error"
+    if problem.k and 0 < len(problem.box.axes) < len(problem.box.inputs):
+        text += f", differentiated along {', '.join(axis.name for axis in problem.box.axes)} only"
+    return f"{text}, relative to the target's norm" if problem.relative else text
 
 
 def problem_facts(problem: Problem, eps: Number | None = None) -> list[tuple[str, str]]:
@@ -105,7 +101,7 @@ def _show_rows(rows: Sequence[Guarantee], best: Guarantee, digits: int) -> None:
         say(table(_HEADINGS, cells, rows.index(best)), "")
     elif _fits(brief_headings, brief):
         sources = "; ".join(f"{row.method} is {row.source}" for row in rows if row.method not in row.source)
-        say(table(brief_headings, brief, rows.index(best)), "", *([f"Theorems: {sources}."] if sources else []))
+        say(table(brief_headings, brief, rows.index(best)), "", *([f"Theorems: {sources}.", ""] if sources else []))
     else:
         names = [heading.lstrip(">") for heading in _HEADINGS[2:]]
         figures = (zip(names, line[2:], strict=True) for line in cells)
@@ -130,9 +126,13 @@ def show_comparison(comparison: Comparison, digits: int) -> None:
         if row.plan:
             say(f"The plan of {row.method}:", facts(plan_facts(row)), "")
     for reason in dict.fromkeys(each.reason for each in comparison.skipped):
-        say(f"Skipped {', '.join(each.method for each in comparison.skipped if each.reason == reason)}: {reason}.")
+        methods = ", ".join(each.method for each in comparison.skipped if each.reason == reason)
+        brief = reason.replace(f" ({comparison.problem.target.text})", "")  # The first line has said it.
+        say(f"Skipped {methods}: {brief}.")
     if not rows:
         say("No method applies.", style="bold")
+        if comparison.eps and comparison.problem.target.fields["class"] == "formula":
+            say("`tanhbound fit` needs no theorem, and may still find a network.")
         return
     if any(0 in row.widths for row in rows):
         say("A width of 0 means that no cell is active: the zero network meets that bound.")
