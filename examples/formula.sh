@@ -5,8 +5,5 @@ set -euo pipefail
 # The widths that the theorems guarantee.
 tanhbound size --f "1/(1+25x^2)" --domain -1:1 --eps 1e-6
 
-# A network that works in float64.
+# A network that works in float64, certified as it is saved.
 tanhbound fit --f "1/(1+25x^2)" --domain -1:1 --eps 1e-6 -o runge.onnx
-
-# The file carries its problem, so only the new question is given: is the slope good too?
-tanhbound certify runge.onnx --k 1 --eps 1e-3

@@ -5,6 +5,14 @@ class InputError(ValueError):
     """Bad input, or input past a limit. The message names the option and the mend."""
 
 
+class UnknownKeyError(InputError):
+    """A problem file has a key that the command does not take."""
+
+    def __init__(self, message: str, key: str = "") -> None:
+        super().__init__(message)
+        self.key = key
+
+
 class NotApplicableError(Exception):
     """A method's theorem says nothing about this problem. The message is the reason."""
 

@@ -85,6 +85,11 @@ def test_a_target_with_no_method_is_described_once_and_sent_to_fit(run):
     assert out.count("slope is unbounded") == 1 and "tanhbound fit" in out
 
 
+def test_a_sweep_says_once_why_its_rows_have_no_method(run):
+    assert run("sweep --eps 0.1,0.01 --lipschitz 1 --k 1 --method narrow").out.count("Skipped narrow") == 1
+    assert "Skipped" not in run("sweep --eps 0.1,0.01 --lipschitz 1").out
+
+
 def test_users_text_is_not_markup(run):
     assert "[bold]n[red].json" in run("build --eps 1e-2 -o [bold]n[red].json").out
     assert "\x1b" not in run(["size", "--eps", "1", "--f", "x\x1b[2J"]).err

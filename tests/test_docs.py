@@ -1,6 +1,6 @@
 """Runs the docs' examples, a page at a time, and checks what the pages point to."""
 
-import importlib
+import importlib.util
 import os
 import re
 import shutil
@@ -21,7 +21,7 @@ def blocks(page):
 
 
 def shell(script, folder):
-    prelude = f'tanhbound() {{ "{sys.executable}" -m tanhbound "$@"; }}\n'
+    prelude = f'tanhbound() {{ "{sys.executable}" -m tanhbound "$@"; }}\npython() {{ "{sys.executable}" "$@"; }}\n'
     environment = os.environ | {"COLUMNS": "80", "PYTHONPATH": str(Path(tanhbound.__file__).parent.parent)}
     return subprocess.run(
         ["bash", "-c", prelude + script], cwd=folder, env=environment, capture_output=True, text=True, check=False
@@ -38,7 +38,10 @@ def test_examples(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if "| jq" in page.read_text(encoding="utf-8") and not shutil.which("jq"):
         pytest.skip("jq is not installed")
+    shutil.copytree(ROOT / "examples", tmp_path / "examples")
     for language, code in blocks(page):
+        if "examples/train" in code and not all(map(importlib.util.find_spec, ("torch", "onnxscript"))):
+            continue
         if language == "python":
             exec(code, {})
         elif language == "json":
@@ -80,6 +83,19 @@ def test_every_recipe_fails_when_one_of_its_commands_does(tmp_path, printed):
             stand_in = f"tanhbound() {{ echo >> calls; printf '{printed}'; [ $(wc -l < calls) -ne {failing} ]; }}\n"
             done = subprocess.run(["bash", "-c", stand_in + recipe], cwd=tmp_path, capture_output=True, check=False)
             assert done.returncode != 0, recipe
+
+
+def test_the_readme_shows_the_examples_as_they_are():
+    readme = PAGES[0].read_text(encoding="utf-8")
+    assert (ROOT / "examples/heat.toml").read_text(encoding="utf-8") in readme
+    scripts = "".join((ROOT / "examples" / name).read_text(encoding="utf-8") for name in ("formula.sh", "pinn.sh"))
+    commands = re.findall(r"^(?:tanhbound|python) .*", scripts, re.MULTILINE)
+    assert commands == re.findall(r"^\$ (.*)", readme, re.MULTILINE)[1:]
+
+
+def test_the_readme_lists_every_page():
+    table = PAGES[0].read_text(encoding="utf-8").partition("## Docs")[2]
+    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in table] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)

@@ -59,9 +59,9 @@ def listed(cell, every):
 
 
 def assert_says_what_to_do(outcome, command):
-    """As a refusal of ours and not of click's, or as the reason for an undecided verdict."""
-    assert outcome.status in (2, 3), command
-    said = outcome.err if outcome.status == 2 else outcome.json["reason"]
+    """As a refusal of ours and not of click's, or as the reason that no method applies or nothing is decided."""
+    assert outcome.status != 0, command
+    said = outcome.err if outcome.status == 2 else outcome.json.get("reason") or str(outcome.json["skipped"])
     assert "Usage:" not in said and MEND.search(said), (command, said)
 
 
@@ -83,6 +83,13 @@ def test_each_target_in_each_norm(run, name, kind):
         assert problem.get("norm", "max") == ("L2" if norm in ("L2", "Hk") else "max")
         assert problem.get("relative", False) == (norm == "relative")
         assert norm not in ("k", "Hk") or int(problem["k"]) == 1
+
+
+@pytest.mark.parametrize(("name", "key"), [("build", "pde"), ("size", "against"), ("check", "norm"), ("fit", "a")])
+def test_a_problem_file_is_given_the_same_reason(run, name, key):
+    Path("p.toml").write_text(f'{key} = "1"')
+    reason = run(f"{REQUESTS[name]} --{key} 1").err.partition(f"--{key}: ")[2]
+    assert "`tanhbound" in reason and reason in run(f"{REQUESTS[name]} --problem p.toml").err
 
 
 @pytest.mark.parametrize("name", REQUESTS)

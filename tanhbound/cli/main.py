@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from tanhbound.cli.output import BAD_INPUT, CRASHED, INTERRUPTED, PIPE_CLOSED, REFUTED, drop_output
-from tanhbound.errors import InputError, NotApplicableError
+from tanhbound.errors import InputError, NotApplicableError, UnknownKeyError
 from tanhbound.version import __version__
 
 COMMANDS = ("size", "bound", "constants", "sweep", "check", "certify", "build", "fit", "reproduce")
@@ -42,6 +42,11 @@ class _Command(click.Command):
             from tanhbound.cli.mismatches import refuse_option
 
             refuse_option(error.option_name, ctx)
+            raise
+        except UnknownKeyError as error:
+            from tanhbound.cli.mismatches import refuse_key
+
+            refuse_key(error.key, ctx)
             raise
         if left_over and not ctx.resilient_parsing:
             from tanhbound.cli.mismatches import refuse_arguments

@@ -51,12 +51,22 @@ def _commands_with(option: str, context: click.Context) -> list[str]:
     return [str(each.name) for each in commands if each and any(option in known.opts for known in each.params)]
 
 
+def _reason(option: str, context: click.Context) -> str | None:
+    kind = next((kind for kind, options in _KINDS.items() if option in options.split()), "")
+    return _REASONS.get((str(context.command.name), kind))
+
+
+def refuse_key(key: str, context: click.Context) -> None:
+    """Raises `InputError` if a problem file's key is a target or a norm that the command cannot take."""
+    if reason := _reason(f"--{key}", context):
+        raise InputError(f"--problem: {quoted(key)} is not an option of this command; {reason}")
+
+
 def refuse_option(option: str, context: click.Context) -> None:
     """Raises `InputError` if the option belongs to other commands. One that none has is left to click."""
-    command = str(context.command.name)
-    for kind, options in _KINDS.items():
-        if option in options.split() and (command, kind) in _REASONS:
-            raise InputError(f"{option}: {_REASONS[command, kind]}")
+    command = context.command.name
+    if reason := _reason(option, context):
+        raise InputError(f"{option}: {reason}")
     if others := _commands_with(option, context):
         raise InputError(
             f"{option}: {command} does not take it; it is an option of {', '.join(others)}. "

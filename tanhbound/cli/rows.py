@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import csv
 import sys
+import textwrap
 from collections.abc import Callable, Iterable, Sequence
 
 import click
@@ -11,6 +12,7 @@ import click
 from tanhbound.arithmetic.printing import count_text
 from tanhbound.cli.documents import comparison_document, row_document, unrounded
 from tanhbound.cli.output import write_json
+from tanhbound.cli.skipped import skipped_sentences
 from tanhbound.sizing.batches import BadLine
 from tanhbound.sizing.comparison import Comparison
 from tanhbound.sizing.methods import METHODS
@@ -70,13 +72,13 @@ def _fitted(count: int, room: int) -> str:
 
 def table_writer(digits: int) -> Writer:
     """A rich table must hold every row before it prints one, so these columns have fixed widths."""
-    last_heading = ""
+    last_heading = last_reasons = ""
 
     def line(first: str, cells: Iterable[str], columns: Sequence[int]) -> str:
         return " ".join([first.rjust(_EPS_COLUMN), *map(str.rjust, cells, columns)])
 
     def write(row: Comparison | BadLine) -> None:
-        nonlocal last_heading
+        nonlocal last_heading, last_reasons
         if isinstance(row, BadLine):
             click.echo(f"line {row.line}: {row.error}", err=True)
             return
@@ -94,5 +96,9 @@ def table_writer(digits: int) -> Writer:
             _fitted(widths[name], room) if name in widths else "-" for name, room in zip(names, columns, strict=True)
         )
         print(line(str(unrounded(row.eps.value, digits)), cells, columns), flush=True)
+        reasons = "" if row.results else " ".join(skipped_sentences(row))
+        if reasons and reasons != last_reasons:
+            print(textwrap.fill(reasons, _LINE), flush=True)
+        last_reasons = reasons
 
     return write

@@ -10,6 +10,7 @@ from rich.table import Table
 
 from tanhbound.arithmetic.printing import count_text, round_up
 from tanhbound.cli.documents import unrounded
+from tanhbound.cli.skipped import skipped_sentences
 from tanhbound.cli.solutions import solution_fact
 from tanhbound.formulas.numbers import Number
 from tanhbound.problem.box import Axis
@@ -125,10 +126,7 @@ def show_comparison(comparison: Comparison, digits: int) -> None:
     for row in rows:
         if row.plan:
             say(f"The plan of {row.method}:", facts(plan_facts(row)), "")
-    for reason in dict.fromkeys(each.reason for each in comparison.skipped):
-        methods = ", ".join(each.method for each in comparison.skipped if each.reason == reason)
-        brief = reason.replace(f" ({comparison.problem.target.text})", "")  # The first line has said it.
-        say(f"Skipped {methods}: {brief}.")
+    say(*skipped_sentences(comparison))
     if not rows:
         say("No method applies.", style="bold")
         if comparison.eps and comparison.problem.target.fields["class"] == "formula":

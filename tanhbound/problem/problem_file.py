@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from tanhbound import limits
-from tanhbound.errors import InputError, quoted
+from tanhbound.errors import InputError, UnknownKeyError, quoted
 from tanhbound.files import PathLike
 from tanhbound.formulas.tokens import canonical_name
 from tanhbound.problem.box import is_one_pair
@@ -103,7 +103,7 @@ def _option_name(key: str, options: Collection[str]) -> str:
     shown = sorted(option.replace("_", "-") for option in options if option != "source")
     close = difflib.get_close_matches(name, shown, 1)
     mend = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(shown)}"
-    raise InputError(f"{quoted(key)} is not an option of this command; {mend}")
+    raise UnknownKeyError(f"{quoted(key)} is not an option of this command; {mend}", name)
 
 
 def _refuse_strays(document: Mapping[str, Any], options: Collection[str]) -> None:
@@ -154,7 +154,8 @@ def read_problem_file(path: PathLike, options: Collection[str]) -> dict[str, Val
     try:
         return _read_options(path, options)
     except InputError as error:
-        raise InputError(f"--problem {quoted(path)}: {error}") from None
+        error.args = (f"--problem {quoted(path)}: {error}",)
+        raise
 
 
 def _by_name(items: object) -> dict[str, object] | None:
