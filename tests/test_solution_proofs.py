@@ -15,7 +15,7 @@ from tanhbound.formulas.arrays import balls
 from tanhbound.formulas.balls import precision, rational
 from tanhbound.problem.problem import read_problem
 from tanhbound.proofs.ball_arrays import partials_at
-from tanhbound.solutions.extremes import ranges_of
+from tanhbound.solutions.extremes import is_above, ranges_of
 from tanhbound.solutions.form import normal_form
 from tanhbound.solutions.models import Model, Models, NoModelError
 from tanhbound.solutions.polynomials import Polynomial
@@ -53,6 +53,21 @@ def test_arithmetic_is_exact(first, second):
     assert value(one.coordinate(0), POINT) == POINT[0]
     for sign, end in zip((-1, 1), SPANS[0], strict=True):
         assert value(one.at_end(0, sign), POINT) == value(one, (end, *POINT[1:]))
+        assert value(one.half(len(first) - 1, sign), POINT) == value(one, POINT)
+    assert one.half(0, -1).spans[0][1] == one.half(0, 1).spans[0][0] == sum(SPANS[0]) / 2
+
+
+def test_an_integral():
+    x, y = (random_polynomial(0, (1, 1)).coordinate(axis) for axis in range(2))
+    assert (x * x * x * y * y).integral() == (2**4 - Fraction(1, 81)) / 4 / 3
+
+
+@pytest.mark.parametrize("side", [Fraction(1, 7), Fraction(13, 7)])
+def test_a_narrow_dip_beside_a_high_peak_decides_a_sign(side):
+    x, y = (random_polynomial(0, (1, 1)).coordinate(axis) for axis in range(2))
+    across, along = x - x.constant(side), y - y.constant(Fraction(3, 11))
+    bowl = (across * across + along * along) * (x * x * x * x * x * x + x.constant(Fraction(1)))
+    assert is_above(bowl, Fraction(-1, 10**9)) and not is_above(bowl, Fraction(0))
 
 
 @pytest.mark.parametrize("shape", [(1,), (2,), (19,), (3, 7), (6, 1, 4)])
@@ -77,7 +92,7 @@ def test_a_range_holds_the_extremes_between_its_points(seed):
     values = series(np.append(series.deriv().roots().real.clip(-1, 1), (-1, 1)))
     for found in ranges_of(polynomial):
         assert found.low - 1e-13 <= values.min() and values.max() <= found.high + 1e-13
-    assert found.high - found.low < 1.0001 * np.ptp(values)
+    assert found.high - found.low < 1.001 * np.ptp(values)
 
 
 def test_a_range_holds_a_spike_at_a_corner():
@@ -139,6 +154,11 @@ def cap(x):
 def test_a_sound_pair_is_proved_at_its_own_distance():
     solution = proved(form_of("-u'' = 2"), fitted(lambda x: x * (1 - x) + 9e-4), fitted(cap), math.inf)
     assert 2e-3 <= float(solution.within) < 2.03e-3
+    box, truth = form_of("u'' = 0").box, 1e-3 * math.sqrt(43 / 15)
+    assert truth * (1 - 1e-12) <= float(solution.typically_within(box)) < 1.001 * truth
+    short = solution.shortened(Fraction(1))
+    lost = float((solution.polynomial - short.polynomial).size())
+    assert float(short.within) >= 2e-3 + lost > 0.1 and float(short.typically_within(box)) > lost + 1e-3
 
 
 @pytest.mark.parametrize(

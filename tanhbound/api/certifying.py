@@ -160,10 +160,10 @@ def _residuals(model: Model, statement: Statement, request: Request) -> tuple[Re
 def _with_solution(known: Certification, request: Request, exact: bool) -> tuple[Certification, Reference | None]:
     """Whatever stands in the way becomes the reason, so that the residuals are never lost."""
     try:
-        reference, error = against_solution(known.network, known.problem, request, exact)
+        reference, within, error = against_solution(known.network, known.problem, request, exact)
     except InputError as obstacle:
         return replace(known, missing=str(obstacle)), None
-    return replace(known, outputs=reference.outputs, error=error, missing=None, within=reference.within), reference
+    return replace(known, outputs=reference.outputs, error=error, missing=None, within=within), reference
 
 
 def certify(

@@ -16,10 +16,11 @@ _CHECKED_DENSITY = 2.5
 # The barrier outweighs each sampled residual by this factor, which leaves room between the points and for the proof.
 _ROOM = 1.4
 # No kind of row gets less than this share of the barrier.
-_LEAST_SHARE = 0.05
+_LEAST_SHARE = 0.03
 # A barrier is mended this many times at most, wherever it falls short by more than the spare factor.
 _MENDINGS, _SPARE = 8, 1.15
-_SHAPINGS = 6
+# A barrier is shaped this many times at most, and no more once that gains less than this share.
+_SHAPINGS, _LEAST_GAIN = 16, 0.03
 _ROUNDING, _LEAST_SIZE = 1e-15, 1e-30
 # The share of its squared misfit that a solve for a barrier may leave.
 _ROUGHLY = 1e-10
@@ -106,6 +107,8 @@ class Barriers:
             pairs = zip(self._lacks(shaped, 1), self._collocation.weights, strict=True)
             shaped = shaped + self._response([_envelope(lack, weight.shape) for lack, weight in pairs])
             found.append(self._raised(shaped))
+            if not self.largest(found[-1]) < (1 - _LEAST_GAIN) * self.largest(found[-2]):
+                break
         return sorted(found, key=self.largest)
 
     def fault(self, margin: Floats) -> str | None:

@@ -6,6 +6,7 @@ import math
 from collections.abc import Iterator
 from fractions import Fraction
 from functools import lru_cache
+from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -18,8 +19,12 @@ from tanhbound.proofs.elementary import SAFETY, TABLE_BITS
 from tanhbound.solutions.polynomials import Polynomial
 
 # Points for each degree along an axis.
-_DENSITIES = (4, 8, 16, 32, 64, 256, 1024)
-_MOST_POINTS, _MOST_TABLE, _CHUNK = 10**8, 3 * 10**7, 10**6
+_DENSITIES = (4, 8, 16, 32, 64)
+# A sign is sought from this many enclosures of a box before that is halved, and in this many boxes.
+_TRIES, _MOST_BOXES = 3, 400
+# The share of what a box has to spare that shortening its halves may take.
+_SHORTENING = Fraction(1, 64)
+_MOST_POINTS, _MOST_TABLE, _CHUNK = 3 * 10**7, 3 * 10**7, 10**6
 # Bounds the rounding in a value, as a share of the coefficients' sum. With n terms along the axes together it is at
 # most about (n + 10)·2^−53, and the limit on tables keeps n below 2^15.
 _ROUNDING = 2.0**-32
@@ -98,3 +103,28 @@ def close_range(polynomial: Polynomial, share: Fraction) -> tuple[Fraction, Frac
         if found.high - found.greatest <= share * (found.greatest - found.least):
             break
     return found.low, found.high
+
+
+def _roughest_axis(polynomial: Polynomial) -> int:
+    sizes = (np.abs(polynomial.integers) / np.abs(polynomial.integers).max()).astype(float)
+    return int(np.argmax([(sizes * degrees**2).sum() for degrees in np.indices(sizes.shape)]))
+
+
+def is_above(polynomial: Polynomial, level: Fraction) -> bool:
+    """Whether it is proved to be above the level on all of its spans. Halving parts high peaks from low plains."""
+    waiting = [(polynomial, level)]
+    for _ in range(_MOST_BOXES):
+        polynomial, level = waiting.pop()
+        for found in islice(ranges_of(polynomial), _TRIES):
+            if found.least <= level:
+                return False
+            if found.low > level:
+                break
+        else:
+            axis = _roughest_axis(polynomial)
+            for sign in (-1, 1):
+                half, lost = polynomial.half(axis, sign).shortened((found.least - level) * _SHORTENING)
+                waiting.append((half, level + lost))
+        if not waiting:
+            return True
+    return False

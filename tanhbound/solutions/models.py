@@ -18,7 +18,7 @@ from tanhbound.formulas.tree import Node
 from tanhbound.problem.box import fraction_above
 from tanhbound.problem.formula import problem_of
 from tanhbound.proofs.domains import needs
-from tanhbound.solutions.extremes import close_range, ranges_of
+from tanhbound.solutions.extremes import close_range, is_above
 from tanhbound.solutions.polynomials import Polynomial
 
 _CONSTANT_BITS = 256
@@ -49,10 +49,7 @@ class Model:
         return Model(product, carried + lost, self.accuracy)
 
     def is_above_zero(self) -> bool:
-        for found in ranges_of(self.polynomial):
-            if found.low > self.remainder or found.least <= self.remainder:
-                break
-        return found.low > self.remainder
+        return is_above(self.polynomial, self.remainder)
 
 
 def _product(first: Polynomial, second: Polynomial) -> Polynomial:

@@ -7,7 +7,7 @@ from fractions import Fraction
 from functools import lru_cache
 
 import numpy as np
-from flint import fmpz_poly
+from flint import fmpz_mat, fmpz_poly
 
 from tanhbound.deadlines import check_time
 from tanhbound.formulas import tree, vectors
@@ -56,6 +56,21 @@ def _convolved(first: Array, second: Array) -> Array:
     product = np.zeros(math.prod(shape), object)
     product[: len(entries)] = entries
     return product.reshape(shape)
+
+
+@lru_cache(maxsize=8)
+def _halving(count: int, sign: int) -> fmpz_mat:
+    """Row j holds the Chebyshev coefficients of 2^count·T_j((z + sign)/2), by the three-term recurrence."""
+    rows = np.zeros((count + 1, count + 2), object)
+    rows[0, 0] = 2**count
+    rows[1, :2] = sign * 2 ** (count - 1), 2 ** (count - 1)
+    for degree in range(1, count - 1):
+        row, doubled = rows[degree], np.zeros(count + 2, object)  # 2z·T_k = T_{k+1} + T_{|k−1|}.
+        doubled[1:] += row[:-1]
+        doubled[:-1] += row[1:]
+        doubled[1] += row[0]
+        rows[degree + 1] = doubled // 2 + sign * row - rows[degree - 1]  # Row j is a multiple of 2^(count − j).
+    return fmpz_mat(rows[:count, :count].tolist())
 
 
 class Polynomial:
@@ -145,6 +160,24 @@ class Polynomial:
         signs = np.array([sign**degree for degree in range(self.integers.shape[axis])], object)
         summed = (np.moveaxis(self.integers, axis, -1) * signs).sum(axis=-1, keepdims=True)
         return Polynomial(np.moveaxis(summed, -1, axis), self.unit, self.spans)
+
+    def half(self, axis: int, sign: int) -> Polynomial:
+        """The same function, on the upper half of one span if the sign is 1, and on the lower if it is −1."""
+        lines, count = np.moveaxis(self.integers, axis, -1), self.integers.shape[axis]
+        product = fmpz_mat(lines.reshape(-1, count).tolist()) * _halving(count, sign)
+        integers = np.array(list(map(int, product.entries())), object).reshape(lines.shape)
+        low, high = self.spans[axis]
+        span = ((low + high) / 2, high) if sign > 0 else (low, (low + high) / 2)
+        spans = (*self.spans[:axis], span, *self.spans[axis + 1 :])
+        return Polynomial(np.moveaxis(integers, -1, axis), self.unit / 2**count, spans)
+
+    def integral(self) -> Fraction:
+        """Over the spans. The mean of T_n is 1/(1 − n²) for an even n, and 0 for an odd one."""
+        sums = self.integers
+        for low, high in self.spans:
+            integrals = np.array([(high - low) / (1 - degree**2) for degree in range(0, len(sums), 2)])
+            sums = np.tensordot(integrals, sums[::2], 1)
+        return Fraction(sums.item() * self.unit)
 
     def derivative(self, index: MultiIndex) -> Polynomial:
         """Along the inputs. As dy/dx is 2/side, each step takes twice the derivative along y, over the side."""

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import math
 from fractions import Fraction
 from typing import NamedTuple
 
-from tanhbound.arithmetic.real import Real, real
+from tanhbound.arithmetic.real import ONE, Real, real, smallest
 from tanhbound.certificates import signs
 from tanhbound.certificates.certificate import NoBoundError
 from tanhbound.formulas import tree
@@ -14,7 +15,7 @@ from tanhbound.formulas.rewriting import substituted
 from tanhbound.formulas.tree import Node
 from tanhbound.problem.box import Box, fraction_above
 from tanhbound.proofs.domains import Sign, known_sign
-from tanhbound.solutions.extremes import close_range
+from tanhbound.solutions.extremes import close_range, is_above
 from tanhbound.solutions.form import NormalForm, Row
 from tanhbound.solutions.models import Model, Models, NoModelError
 from tanhbound.solutions.polynomials import Polynomial
@@ -26,15 +27,25 @@ _PEAK_SHARE = Fraction(1, 100)
 
 
 class Solution(NamedTuple):
-    """Every classical solution is `within` this distance of the polynomial, on the whole box."""
+    """Every classical solution is `within` this distance of the polynomial, on the whole box.
+
+    At each point it is even within the value of `margin`.
+    """
 
     polynomial: Polynomial
     within: Real
+    margin: Polynomial
+
+    def typically_within(self, box: Box) -> Real:
+        """A bound on the root mean square of the distance, which is far less where that peaks at a corner."""
+        short, lost = self.margin.shortened(fraction_above(self.within) * _CLOSER)
+        mean = (short * short).integral() / math.prod(box.sides, start=ONE)
+        return smallest([mean.sqrt() + lost, self.within])
 
     def shortened(self, allowed: Fraction) -> Solution:
         """With a shorter polynomial, at a distance that is greater by at most about `allowed`."""
         polynomial, lost = self.polynomial.shortened(allowed)
-        return Solution(polynomial, self.within + lost)
+        return Solution(polynomial, self.within + lost, self.margin + polynomial.constant(lost))
 
 
 class _Substitution:
@@ -94,7 +105,7 @@ def _check_strict(row: Row, substitution: _Substitution, sign: int) -> None:
 def proved(form: NormalForm, centre: Polynomial, margin: Polynomial, deadline: float) -> Solution:
     """`centre` is p and `margin` is w, both on the box's outer spans. `NoBoundError` names what is not proved."""
     assert centre.spans == margin.spans == tuple(axis.outer_span() for axis in form.box.axes)
-    if not Model(margin, Fraction(0), _CLOSER).is_above_zero():
+    if not is_above(margin, Fraction(0)):
         raise NoBoundError("the barrier is not proved to be positive")
     _, highest = close_range(margin, _PEAK_SHARE)
     share = highest / (highest + centre.size())
@@ -102,4 +113,4 @@ def proved(form: NormalForm, centre: Polynomial, margin: Polynomial, deadline: f
     for row in reversed(form.rows):
         for sign, barrier in ((1, centre + margin), (-1, centre - margin)):
             _check_strict(row, _Substitution(form.box, row, barrier, accuracy, deadline), sign)
-    return Solution(centre, real(highest))
+    return Solution(centre, real(highest), margin)

@@ -25,6 +25,7 @@ from tanhbound.solutions.starts import level_start, marched_start
 
 SOLUTION_COEFFICIENTS, SOLUTION_DEGREE = 8_000, 1_000
 OUT_OF_TIME = "no barrier was found in time"
+_HINT = "; with --eps, the search goes further"
 _FIRST_COUNTS = {1: 12, 2: 9, 3: 6}
 # Each step has about this many times the coefficients of the last, along axes whose tail is this share of the worst.
 _GROWTH, _WORTH_GROWING, _LEAST_GROWTH = 1.6, 0.2, 1.05
@@ -77,6 +78,7 @@ class Search:
         check_corners(form)
         self.form, self.obstacle = form, OUT_OF_TIME
         self.found: list[Solution] = []
+        self._patient = patient
         self._trial_size = (_PATIENT_TRIAL if patient else _HASTY_TRIAL)[form.box.dimension]
         self._shape: Shape | None = (_FIRST_COUNTS[form.box.dimension],) * form.box.dimension
         self._trials: list[_Trial] = []
@@ -154,6 +156,8 @@ class Search:
         self._trials.append(trial)
         self._idle_steps = 0 if solution else self._idle_steps + 1
         self.found += [solution] if solution else []
+        if not self.found and not self._patient and trial.centre.size >= self._trial_size:
+            self.obstacle = f"{self.obstacle.removesuffix(_HINT)}{_HINT}"
         grown = shape if self._is_hopeless() else _grown(shape, trial.tails)
         self._shape = grown if math.prod(grown) > _LEAST_GROWTH * math.prod(shape) else None
         return solution

@@ -1,4 +1,4 @@
-"""Pins a solution as closely as a question needs, and makes it a `Reference`. No bound rests on the aims here."""
+"""Pins a solution as closely as a question needs, and makes it a `Reference`."""
 
 from __future__ import annotations
 
@@ -37,6 +37,8 @@ _MOST_CLOSER = 1_000
 # Dropping small coefficients may add this share of the distance.
 _DROPPED_SHARE = Fraction(1, 16)
 
+Distance = Callable[[Solution], Real]
+
 
 class _Sampler:
     """Guesses norms, as the size of a constant that would have that norm."""
@@ -66,21 +68,27 @@ def _form(problem: Problem, deadline: float) -> NormalForm:
     return form
 
 
-def _pinned(search: Search, aim: Callable[[Node], float], deadline: float) -> Solution:
+def _pinned(search: Search, distance: Distance, aim: Callable[[Node], float], deadline: float) -> Solution:
     """The first that is as close as `aim` asks, given its polynomial, or else the closest."""
-    while solution := search.closer(deadline):
-        solution = solution.shortened(fraction_above(solution.within) * _DROPPED_SHARE)
-        if float(solution.within) <= aim(solution.polynomial.graph()):
-            return solution
-    if not search.found:
+    solution = None
+    while found := search.closer(deadline):
+        solution = found.shortened(fraction_above(distance(found)) * _DROPPED_SHARE)
+        if float(distance(solution)) <= aim(solution.polynomial.graph()):
+            break
+    if solution is None:
         raise NoBoundError(search.obstacle)
-    return search.found[-1].shortened(fraction_above(search.found[-1].within) * _DROPPED_SHARE)
+    return solution
 
 
-def solution_for(model: Model, problem: Problem, request: Request) -> Reference:
-    """Close enough to enclose this model's error as the request asks, if that is within reach.
+def distance_in_norm(solution: Solution, problem: Problem) -> Real:
+    """The size of a constant whose norm is at least that of any classical solution less the polynomial."""
+    return solution.within if problem.norm == "max" else solution.typically_within(problem.box)
 
-    `NoBoundError` says why there is none.
+
+def solution_for(model: Model, problem: Problem, request: Request) -> tuple[int, Solution]:
+    """The output that the equations are about, and a solution close enough to enclose its error as requested.
+
+    If that is out of reach, it is the closest. `NoBoundError` says why there is none.
     """
     form, sampler = _form(problem, request.deadline), _Sampler(problem)
     output = outputs_on(model, problem.box, 0)[form.output]
@@ -94,8 +102,8 @@ def solution_for(model: Model, problem: Problem, request: Request) -> Reference:
         room = abs(sampler.allowed(request.tolerance, polynomial) - error) * _ROOM_SHARE
         return min(for_ratio, max(room, for_ratio / _MOST_CLOSER))
 
-    solution = _pinned(Search(form, patient=request.tolerance is not None), aim, request.deadline)
-    return Reference(problem.target, (form.output,), (solution.polynomial.graph(),), solution.within)
+    search = Search(form, patient=request.tolerance is not None)
+    return form.output, _pinned(search, lambda solution: distance_in_norm(solution, problem), aim, request.deadline)
 
 
 def pinned_solution(tolerance: Real, deadline: float, **options: Unpack[SolutionOptions]) -> tuple[Problem, Reference]:
@@ -105,7 +113,9 @@ def pinned_solution(tolerance: Real, deadline: float, **options: Unpack[Solution
     """
     problem = read_solution(**options)
     search, sampler = Search(_form(problem, deadline), patient=True), _Sampler(problem)
-    solution = _pinned(search, lambda polynomial: sampler.allowed(tolerance, polynomial) * _FITTING_SHARE, deadline)
+    solution = _pinned(
+        search, lambda each: each.within, lambda graph: sampler.allowed(tolerance, graph) * _FITTING_SHARE, deadline
+    )
     graph = solution.polynomial.graph()
     if not float(solution.within) <= sampler.allowed(tolerance, graph) / 2:
         raise NoBoundError(
