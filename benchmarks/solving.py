@@ -5,7 +5,7 @@ import json
 import time
 
 from benchmarks.measure import Row, call, command, timed, within
-from benchmarks.training import FOLDER, Pinn, train
+from benchmarks.training import FOLDER, Pinn, _train
 
 MEGABYTES = 2000
 _UNIT = (0, 1)
@@ -58,7 +58,10 @@ def pinned(place):
 
 def trained(name):
     """As a function for `call`: the path of that PINN's file."""
-    return 0, train(name, PINNS[name])
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    if not (path := FOLDER / f"{name}.onnx").exists():
+        _train(PINNS[name], path)
+    return 0, str(path)
 
 
 def solutions():

@@ -49,6 +49,8 @@ def document(result: Certification, digits: int) -> Document:
 
 
 def _verdict_text(result: Certification) -> str:
+    if result.reason and result.reason == result.missing:
+        return "undecided, as the error is not known"
     if result.verdict != "proved" or not (result.error and result.eps):
         return f"{result.verdict}: {result.reason}" if result.reason else str(result.verdict)
     if result.error.counts_rounding:

@@ -16,6 +16,5 @@ def solution_document(within: Real, digits: int) -> dict[str, object]:
 def solution_fact(within: Real) -> tuple[str, str]:
     return (
         "Solution",
-        f"pinned within {round_up(within, _DISTANCE_DIGITS)}, which the figures count. "
-        f"They hold for {_SCOPE}; that one exists is not proved.",
+        f"pinned within {round_up(within, _DISTANCE_DIGITS)} (counted). The bounds hold for {_SCOPE}, if there is one.",
     )

@@ -180,6 +180,10 @@ class Theorem(Method):
         problem = self.problem
         for low, _ in problem.target.stretches(problem.k, problem.box.radius):
             return low
+        if problem.target.has_series:
+            raise NotApplicableError(
+                f"it needs a bound on a derivative of order above k = {problem.k}, and none is proved"
+            )
         raise NotApplicableError(
             f"every theorem needs a bounded derivative of order above k = {problem.k}, "
             f"and none is known for this target ({problem.target.text})"

@@ -22,8 +22,8 @@ from tanhbound.solutions.polynomials import Polynomial
 _DENSITIES = (4, 8, 16, 32, 64)
 # A sign is sought from this many enclosures of a box before that is halved, and in this many boxes.
 _TRIES, _MOST_BOXES = 3, 400
-# The share of what a box has to spare that shortening its halves may take.
-_SHORTENING = Fraction(1, 64)
+# The share of a polynomial's size that shortening its halves may take.
+_SHORTENING = Fraction(1, 2**48)
 _MOST_POINTS, _MOST_TABLE, _CHUNK = 3 * 10**7, 3 * 10**7, 10**6
 # Bounds the rounding in a value, as a share of the coefficients' sum. With n terms along the axes together it is at
 # most about (n + 10)·2^−53, and the limit on tables keeps n below 2^15.
@@ -123,7 +123,7 @@ def is_above(polynomial: Polynomial, level: Fraction) -> bool:
         else:
             axis = _roughest_axis(polynomial)
             for sign in (-1, 1):
-                half, lost = polynomial.half(axis, sign).shortened((found.least - level) * _SHORTENING)
+                half, lost = polynomial.half(axis, sign).shortened(polynomial.size() * _SHORTENING)
                 waiting.append((half, level + lost))
         if not waiting:
             return True
