@@ -3,7 +3,7 @@
 import compileall
 import sys
 
-from benchmarks import accuracy, calculator, certifying, composing, equations, fitting, graphs, scaling
+from benchmarks import accuracy, calculator, certifying, composing, equations, fitting, graphs, scaling, solving
 from benchmarks.measure import ROOT
 
 GROUPS = [
@@ -15,7 +15,11 @@ GROUPS = [
     graphs.graphs,
     equations.residuals,
     certifying.build,
+    solving.solving,
     fitting.fit,
+    fitting.fit_evenly,
+    fitting.fit_deep,
+    fitting.fit_unseen,
     scaling.scaling,
     accuracy.accuracy,
 ]
