@@ -1,6 +1,7 @@
 import itertools
 import json
 import random
+import re
 import time
 from fractions import Fraction
 from pathlib import Path
@@ -284,4 +285,4 @@ def test_the_gate_and_the_printed_figures(run):
 def test_plots(run, options):
     save_network(Network.dense(random_layers(0, [2, 3, 1])), "n.npz")
     assert run(f"certify n.npz {options} --plot error.svg").status == 0
-    assert "worst error certified in" in Path("error.svg").read_text()
+    assert re.search("worst error (up to order 1 )?certified in", Path("error.svg").read_text())

@@ -11,7 +11,8 @@ import numpy as np
 
 from tanhbound import limits
 from tanhbound.arithmetic.real import Real, largest, smallest
-from tanhbound.certificates.bounds import FAST_DIMENSION, FLOOR, Bound, Request, enclose, ends
+from tanhbound.certificates.bounds import FAST_DIMENSION, FLOOR, Bound, Request, ends
+from tanhbound.certificates.enclosing import enclose
 from tanhbound.certificates.pilot import Pilot
 from tanhbound.certificates.rounding import in_norm, running_errors
 from tanhbound.certificates.signs import first_unmet
@@ -31,7 +32,7 @@ from tanhbound.problem.problem import Problem
 from tanhbound.proofs.domains import conditions
 from tanhbound.proofs.expression import Expression
 from tanhbound.proofs.pieces import Frame
-from tanhbound.proofs.running import as_run
+from tanhbound.proofs.runtime import as_run
 from tanhbound.theory.counts import MultiIndex, monomial_count
 
 Verdict = Literal["proved", "refuted", "undecided"]

@@ -9,8 +9,9 @@ import numpy as np
 
 from tanhbound.arithmetic.real import ZERO, Real
 from tanhbound.certificates.assessment import share_of
-from tanhbound.certificates.bounds import Bound, Request, enclose, ends
+from tanhbound.certificates.bounds import Bound, Request, ends
 from tanhbound.certificates.certificate import Verdict, is_tight, verdict_on
+from tanhbound.certificates.enclosing import enclose
 from tanhbound.certificates.signs import first_unmet
 from tanhbound.certificates.witnesses import witness
 from tanhbound.formulas.derivatives import has_jumps

@@ -12,7 +12,7 @@ import numpy as np
 from tanhbound.arithmetic.real import Real, real
 from tanhbound.certificates import splitting
 from tanhbound.certificates.bounds import joined, measure_of
-from tanhbound.certificates.search import BLOCKS
+from tanhbound.certificates.ways import BLOCKS
 from tanhbound.deadlines import OutOfTimeError, time_limit
 from tanhbound.formulas import vectors
 from tanhbound.formulas.arrays import Floats
@@ -21,7 +21,8 @@ from tanhbound.networks.network import Network
 from tanhbound.problem.norms import Norm
 from tanhbound.proofs.elementary import float_work
 from tanhbound.proofs.pieces import Frame, Pieces
-from tanhbound.proofs.running import Run, as_run
+from tanhbound.proofs.running import Run
+from tanhbound.proofs.runtime import as_run
 
 # A bound has settled once splitting along every axis leaves more than this share of it.
 _SETTLED = 0.6

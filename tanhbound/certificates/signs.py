@@ -9,7 +9,8 @@ import numpy as np
 
 from tanhbound.analysis import ranges
 from tanhbound.arithmetic.real import real
-from tanhbound.certificates.bounds import Bound, Request, enclose
+from tanhbound.certificates.bounds import Bound, Request
+from tanhbound.certificates.enclosing import enclose
 from tanhbound.formulas import tree, vectors
 from tanhbound.formulas.balls import precision, rational
 from tanhbound.formulas.primitives import NONNEGATIVE, NONZERO

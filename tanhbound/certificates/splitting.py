@@ -7,13 +7,16 @@ from collections.abc import Sequence
 import numpy as np
 
 from tanhbound.formulas.arrays import Array, Floats
+from tanhbound.formulas.balls import BALLS, magnitude, precision
 from tanhbound.formulas.primitives import PRIMITIVES
-from tanhbound.proofs.discs import Bend
-from tanhbound.proofs.expression import Polydiscs, Term
+from tanhbound.formulas.tree import Node
+from tanhbound.proofs.discs import Bend, Discs
+from tanhbound.proofs.expression import NO_BOUND, Expression, Polydiscs, Term
 from tanhbound.proofs.pieces import Pieces
 
 # A function that grows by more than this off the real axis is cheaper to split than to interpolate.
-_MOST_GROWTH = 2.0**10
+_GROWTH_BITS = 10
+_MOST_GROWTH = 2.0**_GROWTH_BITS
 _NEGLIGIBLE, _SHARP = 1e-12, 0.15
 # A smooth piece is at most this many times longer than it is wide.
 _MOST_ASPECT = 20
@@ -31,23 +34,41 @@ def _is_wild(bend: Bend) -> Array:
     return np.asarray(~(found.rest <= _MOST_GROWTH * (1 + np.abs(found.value) + np.abs(found.slope) * bend.radius)))
 
 
-def calm(bends: Sequence[Bend], count: int) -> Array:
-    """The pieces on which no entire function grows wildly."""
-    found = np.ones(count, bool)
-    for bend in filter(_is_entire, bends):
-        found &= ~_is_wild(bend).any(axis=0)
-    return found
+class Growth:
+    """Finds where an expression is so large off the real axis that splitting is cheaper than a high degree."""
+
+    def __init__(self, expression: Expression, formulas_in_balls: bool) -> None:
+        self.expression, self.formulas_in_balls = expression, formulas_in_balls
+        # For each formula in Arb, the exponent of the largest value seen so far.
+        self._sizes: dict[Term, int] = {}
+
+    def calm(self, discs: Polydiscs) -> Array:
+        """The pieces on which nothing grows so."""
+        found = np.ones(len(discs.pieces.half), bool)
+        for bend in filter(_is_entire, discs.walk.bends):
+            found &= ~_is_wild(bend).any(axis=0)
+        for terms, rows in zip(self.expression.terms, discs.exponents, strict=True):
+            for term, exponents in zip(terms, rows, strict=True):
+                if term.is_formula and self.formulas_in_balls:
+                    found &= self._formula_is_calm(term, exponents, discs.pieces)
+                elif not term.is_formula and term.for_discs is term.node:
+                    found &= _products_are_calm(term.node, discs.walk)
+        return found
+
+    def _formula_is_calm(self, term: Term, exponents: Array, pieces: Pieces) -> Array:
+        frame, size = self.expression.frame, self._sizes.get(term, -NO_BOUND)
+        with precision(frame.bits):
+            for centre in pieces.centre[(exponents > size + _GROWTH_BITS) & (exponents < NO_BOUND)]:
+                value = BALLS.evaluate(term.node, list(frame.coordinates(centre.astype(object))))
+                size = max(size, magnitude(value) + term.weight_exponent) if value.is_finite() else size
+        self._sizes[term] = size
+        return np.asarray((exponents <= size + _GROWTH_BITS) | (exponents == NO_BOUND))
 
 
-def calm_terms(discs: Polydiscs, terms: Sequence[Term]) -> Array:
-    """The pieces on which no term grows wildly, as one of many products can with no function to show it."""
-    found = np.ones(len(discs.pieces.half), bool)
-    for term in terms:
-        if not term.is_formula and term.for_discs is term.node:
-            bent, centre = discs.walk.bent_part(term.node), discs.walk.real_range(term.node).centre[0]
-            size = np.fmax(np.abs(centre), 1)
-            found &= ~discs.walk.analytic(term.node) | (bent <= _MOST_GROWTH**2 * size)
-    return found
+def _products_are_calm(node: Node, walk: Discs) -> Array:
+    """A node made of many products can grow wildly with no function to show it."""
+    size = np.fmax(np.abs(walk.real_range(node).centre[0]), 1)
+    return np.asarray(~walk.analytic(node) | (walk.bent_part(node) <= _MOST_GROWTH**2 * size))
 
 
 def _hardness(bend: Bend) -> Floats:
