@@ -115,5 +115,6 @@ class WidthCurves:
                 axes.invert_xaxis()
             if linear:
                 axes.set_ylim(bottom=0)
+                axes.locator_params(axis="y", integer=True)
             else:
                 label_decades(axes.yaxis)
