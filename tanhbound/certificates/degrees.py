@@ -11,10 +11,12 @@ from tanhbound.formulas.arrays import Array, Floats
 from tanhbound.proofs.chebyshev import ELLIPSE, tail
 from tanhbound.proofs.expression import Expression
 from tanhbound.proofs.pieces import Pieces
+from tanhbound.theory.counts import MultiIndex
 
 BITS_FOR_A_NODE = math.log2(ELLIPSE)
 _MOST_NODES, _MOST_DEGREE, _HOPELESS = 600_000, 2_000, 10**6
 _POINTS_FOR_A_PASS = 1_500
+_USUAL_COUNT, _ITERATIONS = 16, 5
 
 
 def most_nodes(dimension: int) -> int:
@@ -22,31 +24,24 @@ def most_nodes(dimension: int) -> int:
     return min(_MOST_DEGREE, int(_MOST_NODES ** (1 / dimension)))
 
 
-@lru_cache(maxsize=64)
-def _log2_odd_factorial(order: int) -> float:
-    return math.log2(math.prod(range(1, 2 * order, 2)))
-
-
-@lru_cache(maxsize=64)
-def _log2_value_factor(dimension: int) -> float:
-    share, exponent = tail(1, (0,) * dimension)
-    return math.log2(share) + exponent + BITS_FOR_A_NODE
+@lru_cache(maxsize=4096)
+def _tail_model(index: MultiIndex) -> tuple[float, int]:
+    """(a, p) for which this derivative's tail is about 2^a·n^p·ρ^−n."""
+    count, power = max(_USUAL_COUNT, 3 * sum(index)), 2 * max(index)
+    share, exponent = tail(count, index)
+    return math.log2(share) + exponent + count * BITS_FOR_A_NODE - power * math.log2(count), power
 
 
 def node_counts(expression: Expression, pieces: Pieces, bits: Floats) -> Array:
     """Nodes along each axis, for a tail that is this many bits below each component's bound on the polydisc."""
-    dimension, least = expression.dimension, expression.order + 2
-    # The factor in front of ρ^−n in the tail. A derivative's is larger than the value's.
-    bits = bits + (math.log2(6 * dimension) + dimension - 1 if expression.order else _log2_value_factor(dimension))
-    counts = np.fmax(bits / BITS_FOR_A_NODE, least)
+    indices, least = [index for _, index in expression.components], expression.order + 2
+    factors, powers = np.array(list(map(_tail_model, indices))).T
+    bits = bits + factors
     if expression.order:
-        # Markov's inequality: a derivative of order m gains n^2m/(2m − 1)!! on [−1, 1], and more on a small piece.
-        orders = np.array([sum(index) for _, index in expression.components])
-        divisors = np.array(list(map(_log2_odd_factorial, orders.tolist())))
-        narrowest = (pieces.half * expression.frame.sides).min(axis=1, keepdims=True)
-        for _ in range(3):
-            gains = orders * np.log2((counts + 1) ** 2 / narrowest) - divisors
-            counts = np.fmax((bits + np.maximum(gains, 0)) / BITS_FOR_A_NODE, least)
+        bits = bits - np.log2(pieces.half * expression.frame.sides) @ np.transpose(indices)
+    counts = np.fmax(bits / BITS_FOR_A_NODE, least)
+    for _ in range(_ITERATIONS if expression.order else 0):
+        counts = np.fmax((bits + powers * np.log2(counts + 1)) / BITS_FOR_A_NODE, least)
     return np.asarray(np.ceil(np.minimum(counts.max(axis=1), _HOPELESS)).astype(int))
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from tanhbound.arithmetic.real import ZERO, Real
 from tanhbound.certificates.assessment import share_of
-from tanhbound.certificates.bounds import Bound, Request, ends
+from tanhbound.certificates.bounds import GRACE_SECONDS, Bound, Request, ends
 from tanhbound.certificates.certificate import Verdict, is_tight, verdict_on
 from tanhbound.certificates.enclosing import enclose
 from tanhbound.certificates.signs import first_unmet
@@ -64,7 +65,13 @@ def _enclose_faces(faces: Sequence[Face], request: Request) -> dict[Face, Bound]
         boxes.setdefault(_place(face), []).append(face)
     found: dict[Face, Bound] = {}
     for count, own in enumerate(boxes.values(), 1):
-        deadline = request.deadline if count == len(boxes) else share_of(request.deadline, _FACE_SHARE)
+        if time.monotonic() > request.deadline + GRACE_SECONDS:
+            middle = np.full(own[0].box.dimension, 0.5)
+            found |= dict.fromkeys(own, Bound(ZERO, None, middle, middle))
+            continue
+        deadline = (
+            request.deadline if count == len(boxes) else min(request.deadline, share_of(request.deadline, _FACE_SHARE))
+        )
         expression = Expression([face.expression for face in own], Frame(own[0].box), 0)
         found |= zip(
             own, enclose(expression, request._replace(deadline=deadline), np.arange(len(own)), False), strict=True
@@ -75,7 +82,7 @@ def _enclose_faces(faces: Sequence[Face], request: Request) -> dict[Face, Bound]
 def _row(residual: Residual, bounds: dict[Face, Bound], request: Request) -> ResidualBound:
     faces = sorted(residual.faces, key=lambda face: -bounds[face].lower.log_estimate())
     (lower, upper), at = ends(request.norm, [bounds[face] for face in faces]), tuple[Number, ...]()
-    if request.norm == "max":
+    if request.norm == "max" and (upper is not None or lower.certainly_above(0)):
         worst = faces[0]
         lower, at = witness(
             worst.expression, (0,) * worst.box.dimension, Frame(worst.box), bounds[worst], request.deadline
