@@ -4,24 +4,19 @@ from __future__ import annotations
 
 from flint import acb, arb
 
-from tanhbound.analysis.intervals import UnboundedError
+from tanhbound.analysis.intervals import UnboundedError, ball_square
 from tanhbound.analysis.remembering import Remembering
 from tanhbound.formulas.balls import BALLS, ball
 from tanhbound.formulas.primitives import PRIMITIVES
 from tanhbound.formulas.tree import Node
 
 
-def _real_square(value: arb) -> arb:
-    least, most = value.abs_lower(), value.abs_upper()
-    return (least * least).union(most * most)
-
-
 def _whole_power(base: acb, exponent: int) -> acb:
-    """By squaring each part through its ends: Arb's own product of wide balls reaches far below zero."""
+    """By repeated squaring, with `ball_square` for each part."""
     result = base
     for bit in f"{abs(exponent):b}"[1:]:
         real, imaginary = result.real, result.imag
-        result = acb(_real_square(real) - _real_square(imaginary), 2 * real * imaginary)
+        result = acb(ball_square(real) - ball_square(imaginary), 2 * real * imaginary)
         if bit == "1":
             result *= base
     return result if exponent > 0 else 1 / result

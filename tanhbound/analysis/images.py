@@ -54,7 +54,8 @@ def _two_sided_power(value: Kind, exponent: Fraction, left: Fraction | int) -> K
     """u^p for u > 0, and left·|u|^p for u < 0, where `left` is 1, 0 or −1."""
     if left == 1:
         return _size(value).size_power(exponent)
-    below = {0: value.zero, -1: lambda: -(-value).positive_part().size_power(exponent)}[int(left)]
+    assert left in (0, -1)
+    below = (lambda: -(-value).positive_part().size_power(exponent)) if left else value.zero
     return value.by_sign(lambda: value.positive_part().size_power(exponent), below, continuous=exponent.numerator > 0)
 
 

@@ -16,7 +16,7 @@ from flint import arb, ctx, fmpq
 from tanhbound.analysis.chebyshev import ChebyshevSeries
 from tanhbound.analysis.extremes import sample_places
 from tanhbound.analysis.interpolation import Interpolator
-from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError
+from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError, ball_square
 from tanhbound.analysis.moduli import ellipse_moduli
 from tanhbound.analysis.ranges import Cell, halves, intervals, kinks
 from tanhbound.analysis.subdivision import Subdivision
@@ -92,7 +92,7 @@ def _by_series(series: ChebyshevSeries) -> Moments:
     distance = arb(0, ball(series.error(series.full_order)).upper())
     size = (middles * paired).sum().nonnegative_part().sqrt() + distance
     # The first entry is the mean of the polynomial times T_0.
-    return Moments(paired.flat[0] + distance, (size.abs_lower() ** 2).union(size.abs_upper() ** 2))
+    return Moments(paired.flat[0] + distance, ball_square(size))
 
 
 def _share(piece: Cell, cell: Cell) -> arb:

@@ -33,6 +33,12 @@ def greater(first: End, second: End) -> End:
     return first if first >= second else second if second >= first else arb(first).max(arb(second))
 
 
+def ball_square(value: arb) -> arb:
+    """Through the ends: Arb's own square of a wide ball reaches far below zero."""
+    least, most = value.abs_lower(), value.abs_upper()
+    return (least * least).union(most * most)
+
+
 def _short(end: End, repeats: int = 1) -> End:
     return arb(end) if isinstance(end, fmpq) and end.height_bits() * repeats > _EXACT_BITS else end
 

@@ -119,7 +119,8 @@ def find_doubt(node: Node, requirement: str, whole: Cell, budget: int = _KINK_BU
                 return Doubt(place, FAILS)
         if all(_share(cell, whole, axis) < _FINEST for axis in node.axes):
             return Doubt(cell, PINPOINTED)
-        if (budget := budget - cost) < 0:
+        budget -= cost
+        if budget < 0:
             return Doubt(cell, GAVE_UP)
         cells.split(reversed(halves(cell, whole, node.axes)))
     return None
@@ -127,6 +128,7 @@ def find_doubt(node: Node, requirement: str, whole: Cell, budget: int = _KINK_BU
 
 def resolve_kinks(root: Node, cell: Cell, budget: int = _KINK_BUDGET) -> Node:
     """The same function on the cell, in which every node but a kink is analytic there."""
+    root_budget = DOMAIN_BUDGET if budget else 0
 
     def resolve(node: Node) -> Node:
         if node.operation not in ("kink", "power") or not node.axes:
@@ -134,7 +136,7 @@ def resolve_kinks(root: Node, cell: Cell, budget: int = _KINK_BUDGET) -> Node:
         inner, exponent = node.operands[0], node.numbers[0]
         whole = exponent.denominator == 1
         if node.operation == "power":
-            smooth = whole or exponent < 0 or not find_doubt(inner, POSITIVE, cell, budget and DOMAIN_BUDGET)
+            smooth = whole or exponent < 0 or not find_doubt(inner, POSITIVE, cell, root_budget)
             return node if smooth else tree.kink(inner, exponent, 0)
         for sign, factor in ((1, 1), (-1, node.numbers[1])):
             side = tree.scaled(sign, inner)

@@ -34,6 +34,8 @@ _LONGEST_SERIES = 64
 _REFINING_BUDGET, _FINITE_BUDGET = 12_000, 400_000
 _MAJORANT_BUDGET = 2**26
 _MOST_SPLITS = 200
+# In this many steps of every so many, a piece's bound is first compared with the bound at its centre.
+_COMPARING_STEPS, _CYCLE = 2, 5
 
 
 def polynomial_degree(root: Node) -> int | None:
@@ -74,6 +76,11 @@ def _bounds_on(on_cell: Callable[[Cell], list[arb]], piece: _Piece) -> list[arb]
     except UnboundedError:
         return piece.inherited
     return bounds if piece.inherited is None else list(map(min, bounds, piece.inherited))
+
+
+def _close_enough(order: int) -> float:
+    """The factor by which B_s may be too large. Widths depend on about its s-th root, so it may grow with s."""
+    return 1 + (order + 1) ** 2 / 1000
 
 
 class DerivativeBounds:
@@ -186,7 +193,8 @@ class DerivativeBounds:
             order = watched[step % len(watched)]
             (worst, _), bounds = pieces.worst(orders.index(order))
             with suppress(UnboundedError):
-                if step % 5 < 2 and bounds[order] <= on_piece(centre(worst))[order] * (1 + (order + 1) ** 2 / 1000):
+                compares = step % _CYCLE < _COMPARING_STEPS
+                if compares and bounds[order] <= on_piece(centre(worst))[order] * _close_enough(order):
                     watched.remove(order)
                     if not watched:
                         break

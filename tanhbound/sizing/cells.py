@@ -25,11 +25,16 @@ from tanhbound.theory.localised import Span, active_cells, fewest_active_cells
 # K wobbles with N over about 1/(the support's side) steps; this many are looked at.
 _WOBBLE_STEPS = 4096
 _MOST_BRANCHES = 3000
+# An N of more bits than this moves too far from one question to the next to serve as a guess.
+_GUESS_BITS = 20
+_ROUGH_CELL_BITS = 256
 
 Rank = tuple[int, int, int]
 
 
 class CellMethod(Theorem):
+    """A theorem with a polynomial on each of N^d cells."""
+
     has_cells = True
     _last_answer: tuple[int, int] | None = None
 
@@ -99,13 +104,19 @@ def _bisect(stretch: Stretch, promising: Callable[[int, int], bool], visit: Call
             queue += [(low, middle - 1), (middle + 1, high)]
 
 
+def _as_guess(cells: int) -> int | None:
+    return cells if cells.bit_length() <= _GUESS_BITS else None
+
+
 class _NarrowestSearch:
+    """Finds the (N, s) of least rank that meets the tolerance. `hint` is the answer for another tolerance."""
+
     def __init__(self, method: CellMethod, tolerance: Real, hint: tuple[int, int] | None) -> None:
         self.method, self.tolerance, self.fewest = method, tolerance, method.least_cells
         self.log_tolerance = tolerance.log_estimate()
         # A sweep's last answer is a good start, unless the tolerance has jumped far past it.
         if hint and self.meets(hint[1], 2 * hint[0]):
-            self.start(hint[1], hint[0] if hint[0].bit_length() <= 20 else None)
+            self.start(hint[1], _as_guess(hint[0]))
         else:
             self.start(self.rough_order())
 
@@ -150,7 +161,7 @@ class _NarrowestSearch:
                 break
             cells = rough_crossing(partial(self.bound, order), self.tolerance, self.fewest, order - method.problem.k)
             # The widths of a huge N are slow to multiply out, and only their length matters here.
-            dropped = max(0, cells.bit_length() - 256)
+            dropped = max(0, cells.bit_length() - _ROUGH_CELL_BITS)
             width = max(method.floor_widths(cells >> dropped, order))
             trial = width.bit_length() + dropped * method.problem.d, width, order
             if best and trial > best and cells == self.fewest:
@@ -172,7 +183,7 @@ class _NarrowestSearch:
     def visit(self, smoothness: int) -> None:
         if (most := self.most_cells(smoothness)) < self.fewest or not self.meets_up_to(smoothness, most):
             return
-        first = self.least_cells(smoothness, most if most.bit_length() <= 20 else None)
+        first = self.least_cells(smoothness, _as_guess(most))
         for cells in range(first, min(most, first + _WOBBLE_STEPS) + 1):
             if self.method.floor_rank(cells, smoothness) >= self.best_rank:
                 break
@@ -198,6 +209,8 @@ class _NarrowestSearch:
 
 
 class _AccuracySearch:
+    """`best` is the (N, s) of least bound that fits in any room that it has been `run` on."""
+
     def __init__(self, method: CellMethod) -> None:
         self.method, self.fewest = method, method.least_cells
         self.best: tuple[int, int] | None = None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from fractions import Fraction
@@ -224,7 +225,8 @@ class Theorem(Method):
         def small_enough(places: int) -> bool:
             return self._with_stand_in(places).estimate(self.least_cells, order).meets(tolerance / 2)
 
-        return self._with_stand_in(first_true(small_enough, 0, None, int(-tolerance.log_estimate() / 2.3)))
+        guess = int(-tolerance.log_estimate() / math.log(10))
+        return self._with_stand_in(first_true(small_enough, 0, None, guess))
 
     def narrowest(self, tolerance: Real) -> Guarantee:
         self.lowest_order()
