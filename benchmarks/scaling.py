@@ -49,6 +49,23 @@ CASES = [
 ]
 
 
+def save_widened(source, path, copies):
+    """Nearly the same function, with this many slightly different copies of each neuron. Training would take long."""
+    import numpy as np
+
+    import tanhbound
+
+    random, layers = np.random.default_rng(copies), tanhbound.load_network(source).layers
+    wide = []
+    for layer in layers:
+        rows = 1 if layer is layers[-1] else copies
+        columns = 1 if layer is layers[0] else copies
+        weight = np.tile(layer.weight, (rows, columns)) / columns
+        wide.append((weight * random.normal(1, 1e-7, weight.shape), np.tile(layer.bias, rows)))
+    tanhbound.save_network(tanhbound.Network.dense(wide, "tanh"), path)
+    return 0, None
+
+
 def save_residual_blocks(path, blocks):
     """An untrained ONNX model of one input, each of whose blocks adds sin(hW) to h."""
     import numpy as np
@@ -79,8 +96,9 @@ def through_the_api(name, arguments, options):
 
 def scaling():
     with tempfile.TemporaryDirectory() as folder:
-        for file, width in (("small.json", 24), ("large.json", 240)):
-            call(train, str(Path(folder) / file), LINE, (0, 1), [1, width, width, 1])
+        small, large = (str(Path(folder) / file) for file in ("small.json", "large.json"))
+        call(train, small, LINE, (0, 1), [1, _WIDTH, _WIDTH, 1])
+        call(save_widened, small, large, 10)
         for blocks in (2, 20):
             call(save_residual_blocks, str(Path(folder) / f"{blocks}-blocks.onnx"), blocks)
         for name, argument, usual, change in CASES:
