@@ -60,12 +60,16 @@ def in_terms_of(root: Node, cores: Sequence[Node]) -> Node | None:
     @cache
     def of_sum(node: Node) -> Node:
         constant, terms = as_sum(node)
-        parts, rest = [constant], dict(terms)
+        parts = [constant]
+        # The terms are not copied: most cores fail at the first term left, and a sum may have thousands of each.
+        taken: set[Node] = set()
         for place, core in enumerate(cores):
-            if (multiple := _multiple(rest, core)) is not None:
+            own = as_sum(core).terms
+            if taken.isdisjoint(own) and (multiple := _multiple(terms, core)) is not None:
                 parts.append(times(multiple, tree.variable(place)))
-                rest = {term: coefficient for term, coefficient in rest.items() if term not in as_sum(core).terms}
-        return total([*parts, *(times(coefficient, of_term(term)) for term, coefficient in rest.items())])
+                taken.update(own)
+        rest = (times(coefficient, of_term(term)) for term, coefficient in terms.items() if term not in taken)
+        return total([*parts, *rest])
 
     def of_term(term: Node) -> Node:
         if term.operation == "input":
