@@ -67,6 +67,8 @@ MODULE_STEPS = 20_000
 TENSOR_ENTRIES = 4 * WEIGHTS
 # Over all the tensors that one pass through a graph makes.
 GRAPH_ENTRIES = 5 * TENSOR_ENTRIES
+# Over all the steps that work out the outputs of one sample.
+SAMPLE_ENTRIES = 10**7
 # How many different vectors of one sample a single matrix may be applied to.
 DENSE_ROWS = 1_024
 # How many factors a product along an axis may have, and how many different exponents one power.

@@ -3,6 +3,7 @@ from decimal import Decimal
 from pathlib import Path
 
 import pytest
+from onnx_models import save
 
 from tanhbound import InputError, limits, load_network
 
@@ -26,3 +27,11 @@ def test_a_checkpoint_is_read_down_to_the_limit_of_nesting(tmp_path):
     assert load_network(tmp_path / "within.pt", activation="tanh").inputs == 1
     with pytest.raises(InputError, match=f"limit of {limits.CHECKPOINT_NESTING} levels"):
         load_network(tmp_path / "past.pt", activation="tanh")
+
+
+def test_the_values_of_one_sample_are_counted_over_all_steps(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "SAMPLE_ENTRIES", 1_000)
+    body = "a = MatMul(x, w) b = Sin(a) c = Sin(b) y = MatMul(c, v)"
+    assert load_network(save(tmp_path, body, w=(3, 100), v=(100, 1))).inputs == 3
+    with pytest.raises(InputError, match="for a sample, past the limit of 1,000"):
+        load_network(save(tmp_path, body, w=(3, 400), v=(400, 1)))

@@ -16,7 +16,7 @@ import numpy as np
 
 from tanhbound import limits
 from tanhbound.errors import InputError
-from tanhbound.formulas import vectors
+from tanhbound.formulas import tree, vectors
 from tanhbound.formulas.arrays import Array
 from tanhbound.formulas.tree import Node
 from tanhbound.networks.network import FLOAT_TYPES, exact_array, narrowest_type
@@ -345,4 +345,6 @@ def outputs_of(tensors: Sequence[Tensor], samples: int) -> Outputs:
     graph = flat_node(joined(first_sample, 0))
     if not graph.axes:
         raise InputError("its output does not depend on its input")
+    if (total := sum(node.size for node in tree.in_order(graph) if node.axes)) > limits.SAMPLE_ENTRIES:
+        raise InputError(f"it works out {total:,} values for a sample, past the limit of {limits.SAMPLE_ENTRIES:,}")
     return Outputs(graph, entries)
