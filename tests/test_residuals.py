@@ -139,3 +139,11 @@ def test_a_network_that_may_be_undefined_is_never_certified():
         with pytest.raises(tanhbound.InputError, match="not proved to be defined"):
             tanhbound.certify(GraphModel(node, 1, "float64"), f="0")
     assert tanhbound.certify(shifted.call("sqrt").model(1), f="sqrt(x - 1/2)", domain="0.6:1", eps=1e-12)
+
+
+@pytest.mark.parametrize("norm", ["max", "L2"])
+def test_long_work_reports_its_progress(norm):
+    reports, network = [], Network.dense(random_layers(0, [2, 6, 6, 1], 4))
+    tanhbound.certify(network, pde="u_t = u_xx", norm=norm, progress=lambda *each: reports.append(each), **PLANE)
+    shares = [share for share, _ in reports]
+    assert len(set(shares)) > 2 and min(shares) >= 0 and max(shares) == 1 and "roughly" in reports[-1][1]

@@ -32,7 +32,8 @@ _FLOOR_EXPONENT, _DEEPEST_EXPONENT = -101, -3000
 _LEAST_FLOOR = 2.0**-300  # In the goal's unit, where bounds cannot fall below TINY.
 # Where nothing can be told from zero, a bound this far below the tolerance will do.
 _WELL_WITHIN_BITS = 10
-_FEW_NEURONS = 96
+_FEW_NEURONS, _WORTH_HALVING = 96, 1.5
+_HIGHEST_GATE = 1e300
 _FIRST_HALVINGS = {1: 4, 2: 2}
 
 
@@ -40,29 +41,18 @@ def _float_below(value: Real) -> float:
     return -float(-value)
 
 
-def _parts(expression: Expression, unit: int, negligible: float) -> Iterator[tuple[Expression, Pieces, float]]:
-    """Parts of the box, each with an expression that there is within a bound of the given one, derivatives included."""
-    frame, whole = expression.frame, Pieces.whole(expression.dimension)
-    layer = WideLayer.find(expression.roots[0]) if len(expression.roots) == 1 else None
-    wide = layer is not None and layer.sums.size > 2 * _FEW_NEURONS
-    neglected = float(layer.neglected(expression.order) * dyadic(1, -unit)) if layer and wide else math.inf
-    if layer is None or neglected > negligible:
-        yield expression, whole, 0.0
-        return
-    waiting = [(whole, layer)]
+def _parts(layer: WideLayer, frame: Frame) -> Iterator[tuple[Pieces, WideLayer]]:
+    """Parts that fill the box, each with only those neurons of a wide layer that are alive there."""
+    waiting = [(Pieces.whole(frame.dimension), layer)]
     while waiting:
         piece, own = waiting.pop()
         if own.sums.size > _FEW_NEURONS and piece.divisible().all():
             halves = [piece.halved(1).take(slice(side, side + 1)) for side in (0, 1)]
             smaller = [own.restricted(frame, half) for half in halves]
-            if sum(each.sums.size for each in smaller) < 1.5 * own.sums.size:
+            if sum(each.sums.size for each in smaller) < _WORTH_HALVING * own.sums.size:
                 waiting += zip(halves, smaller, strict=True)
                 continue
-        yield (
-            (expression, piece, 0.0)
-            if own is layer
-            else (Expression([own.root], frame, expression.order), piece, neglected)
-        )
+        yield piece, own
 
 
 class _Attempt:
@@ -73,7 +63,7 @@ class _Attempt:
         # A cover's integrals are means, over the unit cube.
         self.lower_factor, self.upper_factor = (each * dyadic(1, unit) for each in job.measure)
         request, expression = job.request, job.expression
-        gate = min(_float_below(request.tolerance / self.upper_factor), 1e300) if request.tolerance else 0
+        gate = min(_float_below(request.tolerance / self.upper_factor), _HIGHEST_GATE) if request.tolerance else 0
         self.aim = Aim(
             float(request.ratio),
             min(max(_LEAST_FLOOR, _float_below(floor / self.upper_factor)), 1 / _LEAST_FLOOR),
@@ -90,47 +80,54 @@ class _Attempt:
 
     def _report(self, cover: Cover) -> None:
         if progress := self.job.request.progress:
-            left = cover.pieces.volumes()[cover.highs.max(axis=1) > (0 if self.job.request.norm == "max" else 1e300)]
+            # A supremum's cover holds only what is left to do. An integral's holds all, bounded or not.
+            left = np.isinf(cover.highs).any(axis=1) | isinstance(cover, SupremumCover)
             lower, upper = (float(each.max()) * float(self.upper_factor) for each in (cover.lowers(), cover.uppers()))
-            progress(1 - float(left.sum()), f"in [{lower:.2e}, {upper:.2e}], roughly" if self.unit == 0 else "")
+            progress(
+                1 - float(cover.pieces.volumes()[left].sum()),
+                f"in [{lower:.2e}, {upper:.2e}], roughly" if self.unit == 0 else "",
+            )
 
-    def _largest(self) -> tuple[Floats, Floats]:
-        uppers, cover = np.zeros(len(self.attained.sizes)), None
-        try:
-            for expression, piece, neglected in _parts(
-                self.job.expression, self.unit, self.aim.floor / 2**_WELL_WITHIN_BITS
-            ):
-                cover = SupremumCover(self._start(expression, piece), self.attained)
-                goal = LargestGoal(self.aim, cover, neglected)
-                Search(expression, goal, self.scale).run(self._report)
-                uppers = np.maximum(uppers, cover.uppers())
-        except OutOfTimeError:
-            covers_all = cover is not None and expression is self.job.expression
-            uppers = cover.uppers() if cover and covers_all else uppers + np.inf
-        return self.attained.sizes, uppers
+    def _largest_on(self, expression: Expression, piece: Pieces, neglected: float) -> Floats:
+        """Upper bounds on one part of the box, for an expression that is within `neglected` of the job's there."""
+        cover = SupremumCover(self._start(expression, piece), self.attained)
+        with suppress(OutOfTimeError):
+            Search(expression, LargestGoal(self.aim, cover, neglected), self.scale).run(self._report)
+        return cover.uppers()
+
+    def _largest(self) -> Floats:
+        expression, frame = self.job.expression, self.job.expression.frame
+        layer = WideLayer.find(expression.roots[0]) if len(expression.roots) == 1 else None
+        if layer and layer.sums.size > 2 * _FEW_NEURONS:
+            neglected = float(layer.neglected(expression.order) * dyadic(1, -self.unit))
+            if neglected < self.aim.floor / 2**_WELL_WITHIN_BITS:
+                parts = (
+                    (Expression([own.root], frame, expression.order), piece) for piece, own in _parts(layer, frame)
+                )
+                return np.asarray(np.max([self._largest_on(*part, neglected) for part in parts], axis=0))
+        return self._largest_on(expression, Pieces.whole(frame.dimension), 0.0)
 
     def _integral(self) -> tuple[Floats, Floats]:
         expression = self.job.expression
-        cover = IntegralCover(Pieces.whole(expression.dimension), len(expression.components))
+        cover = IntegralCover(self._start(expression, Pieces.whole(expression.dimension)), len(expression.components))
+        goal = SquareGoal(self.aim, cover, self.attained.sizes * self.job.pilot.typical)
         with suppress(OutOfTimeError):
-            cover = IntegralCover(self._start(expression, cover.pieces), len(expression.components))
-            goal = SquareGoal(self.aim, cover, self.attained.sizes * self.job.pilot.typical)
             Search(expression, goal, self.scale).run(self._report)
         return cover.lowers(), cover.uppers()
 
     def run(self) -> list[Bound]:
-        lowers, uppers = self._largest() if self.job.request.norm == "max" else self._integral()
-        return [
-            Bound(
-                self.lower_factor * Fraction(lower),
-                self.upper_factor * Fraction(upper) if upper < math.inf else None,
-                point,
-                scale,
-            )
-            for lower, upper, point, scale in zip(
-                lowers, uppers, self.attained.points, self.attained.scales, strict=True
-            )
-        ]
+        lowers, uppers = np.zeros(len(self.attained.sizes)), np.full(len(self.attained.sizes), np.inf)
+        with suppress(OutOfTimeError):  # Time may run out before every part of the box has a cover.
+            if self.job.request.norm == "max":
+                lowers = self.attained.sizes  # A search raises these in place.
+                uppers = self._largest()
+            else:
+                lowers, uppers = self._integral()
+        return list(map(self._bound, lowers, uppers, self.attained.points, self.attained.scales))
+
+    def _bound(self, lower: float, upper: float, point: Floats, scale: Floats) -> Bound:
+        proved_upper = self.upper_factor * Fraction(upper) if upper < math.inf else None
+        return Bound(self.lower_factor * Fraction(lower), proved_upper, point, scale)
 
 
 class _Job:
