@@ -140,8 +140,8 @@ def test_values_jacobian_and_curvature_are_the_true_derivatives(widths):
 
 def test_the_seed_fixes_the_network_and_the_cap_holds(run):
     for name, seed in (("a", 7), ("b", 7), ("c", 8)):
-        command = f"fit --f 'sin(5x)' --eps 1e-2 --max-weight 4 --seed {seed} -o {name}.json"
-        assert run(command).status == 0 and tanhbound.load_network(f"{name}.json").max_weight <= 4
+        command = f"fit --f 'sin(3x)' --eps 1e-2 --max-weight 3 --seed {seed} -o {name}.json"
+        assert run(command).status == 0 and tanhbound.load_network(f"{name}.json").max_weight <= 3
     assert Path("a.json").read_bytes() == Path("b.json").read_bytes() != Path("c.json").read_bytes()
 
 
@@ -200,7 +200,7 @@ def test_an_equations_solution_is_fitted(run):
     outcome = run("""fit --pde "-u'' = pi^2*sin(pi*x)" --bc 'x=0,1: u = 0' --eps 1e-3 -o n.onnx --json""")
     points = points_in_the_cube(1)
     assert outcome.status == 0 and np.abs(in_onnxruntime("n.onnx", points) - np.sin(np.pi * points)).max() <= 1e-3
-    assert tanhbound.load_network("n.onnx").problem.target is None
+    assert tanhbound.load_network("n.onnx").problem.target is None and outcome.json["solution"]["within"] < 5e-4
 
 
 @pytest.mark.parametrize(

@@ -78,6 +78,20 @@ def test_rounding_is_carried_through_the_blocks():
     assert 1e-6 < np.abs(values[:, 0] - truth).max() <= upper + rounding
 
 
+def test_saving_the_output_weights_counts():
+    task, chain = exact_chain("tanh(x)/3", "float32", 0.0)
+    found = blockwise.proved_chain(task, [chain], [[real(0)]], blockwise.Conversion(real(1)))
+    assert 1e-9 < abs(found.network([1])[0, 0] - np.tanh(1) / 3) <= float(found.assessment.certificate.upper) < 1e-7
+
+
+def test_a_largest_error_is_converted_to_the_problems_norm():
+    options = {"f": ["u = 3+0*x", "v = 4+0*y"], "domain": "0:2", "norm": "H1", "relative": True}
+    problem, reference, formulas = read_target(options, real(1), np.inf)
+    conversion = blockwise.Conversion.of(Task(problem, reference, real(1), formulas=formulas))
+    # Two outputs with three derivatives each, on an area of 4, over the target's norm of 5·2.
+    assert 24**0.5 / 10 <= float(conversion.figure(real(1))) <= 0.5
+
+
 def test_saving_the_weights_counts_in_the_slopes():
     task, chain = exact_chain("tanh(x/3+1/7)", "float32", order=1)
     found = blockwise.proved_chain(task, [chain], [[real(0)]], blockwise.Conversion(real(1)))

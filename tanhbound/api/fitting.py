@@ -36,7 +36,8 @@ DTYPES = ("float64", "float32")
 class Fit:
     """The narrowest network found, not the least possible. It is true only if it is proved; else `reason` says why.
 
-    `proof` is "certify" or "block by block". `depth` is the most hidden layers that were allowed.
+    `proof` is "certify" or "block by block". `depth` is the most hidden layers that were allowed. If the target is
+    an equation's solution, it was pinned to `solution_within`, which the certificate counts.
     """
 
     network: Network
@@ -48,6 +49,7 @@ class Fit:
     proof: str
     depth: int
     seconds_left: float
+    solution_within: Real | None
 
     @property
     def proved(self) -> bool:
@@ -128,7 +130,15 @@ def fit(
         save_network(network, output)
     if plot is not None:
         draw_fit(plot, network, problem, reference, assessment.certificate)
-    reason, left = None if found.proved else ending, max(0, deadline - time.monotonic())
     return Fit(
-        network, assessment.certificate, assessment.rounding, problem, tolerance, reason, found.proof, layers, left
+        network,
+        assessment.certificate,
+        assessment.rounding,
+        problem,
+        tolerance,
+        reason=None if found.proved else ending,
+        proof=found.proof,
+        depth=layers,
+        seconds_left=max(0, deadline - time.monotonic()),
+        solution_within=None if formulas or reference.model else reference.within,
     )

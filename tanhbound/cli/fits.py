@@ -6,6 +6,7 @@ from tanhbound.api.fitting import Fit
 from tanhbound.arithmetic.printing import count_json, count_text, round_up
 from tanhbound.cli import certificates
 from tanhbound.cli.documents import Document, problem_document
+from tanhbound.cli.solutions import solution_document, solution_fact
 from tanhbound.networks.network import Network
 
 
@@ -14,13 +15,14 @@ def _parameters(network: Network) -> int:
 
 
 def document(result: Fit, saved: str | None, digits: int) -> Document:
-    network = result.network
+    network, within = result.network, result.solution_within
     return {
         "problem": problem_document(result.problem, digits, result.eps) | {"depth": result.depth},
         **certificates.network_document(network, result.certificate, digits),
         "parameters": _parameters(network),
         "activation": network.layers[0].activation,
         "proof": result.proof,
+        **({} if within is None else {"solution": solution_document(within, digits)}),
         **certificates.rounding_document(result.rounding_error_bound, network.dtype, digits),
         "guaranteed_widths": {row.method: count_json(row.width, digits) for row in result.guaranteed.results},
         **certificates.outcome_document(result.reason, saved),
@@ -40,6 +42,7 @@ def show(result: Fit, saved: str | None, digits: int) -> None:
         *([("Theorems", f"guarantee widths: {promised}")] if promised else []),
         *certificates.certificate_facts(result.certificate, result.problem, digits),
         *([] if result.proof == "certify" else [("Proof", result.proof)]),
+        *([] if result.solution_within is None else [solution_fact(result.solution_within)]),
         certificates.rounding_fact(result.rounding_error_bound, network.dtype, digits),
         ("Weights", f"up to {round_up(network.max_weight, 3)}"),
     ]

@@ -15,6 +15,8 @@ from tanhbound.certificates.references import Reference
 from tanhbound.composing.blueprint import Block, Blueprint
 from tanhbound.composing.degrees import influence
 from tanhbound.deadlines import Progress
+from tanhbound.errors import InputError
+from tanhbound.fitting.allowance import LARGEST_VALUE
 from tanhbound.fitting.search import Search
 from tanhbound.fitting.task import Task
 from tanhbound.fitting.trainer import LARGEST_SUM, Surroundings
@@ -98,8 +100,11 @@ class BlockFitter:
         is_read = block.layer < len(self._blueprint.widths)
         largest_sum = (allowed / self._unit) ** (2 / 3) / _ROOM_FOR_READERS if is_read else LARGEST_SUM
         surroundings = Surroundings(noise, min(LARGEST_SUM, largest_sum) / self._demand.caution)
-        search = Search(own, judge if self._demand.proved else None, surroundings)
-        if search.allowance.least_rounding() < allowed:
+        try:
+            search = Search(own, judge if self._demand.proved else None, surroundings)
+        except InputError:
+            raise NoBlockError("the values of one of its blocks overflow") from None
+        if search.allowance.least_rounding() < allowed and search.allowance.size < LARGEST_VALUE[task.dtype]:
             search.grow(WIDEST_BLOCK)
         if search.best is None:
             raise NoBlockError(f"one of its blocks could not be fitted to {allowed:.0e} in {task.dtype}")

@@ -9,7 +9,7 @@ from contextlib import suppress
 import numpy as np
 
 from tanhbound.certificates.assessment import Assessment, assess
-from tanhbound.certificates.bounds import GRACE_SECONDS, Request
+from tanhbound.certificates.bounds import Request
 from tanhbound.certificates.certificate import NoBoundError
 from tanhbound.deadlines import OutOfTimeError, Progress, time_limit
 from tanhbound.errors import InputError
@@ -31,6 +31,8 @@ from tanhbound.proofs.elementary import float_work
 FEW_VARIABLES, MOST_VARIABLES_WITHOUT_A_PLAN = 3, 6
 # The share of the time that is kept for the last certificate, and the most that is.
 _KEPT_SHARE, _KEPT_SECONDS = 0.2, 8
+# Sampling the target, and the last certificate, get this long however little is left.
+_LEAST_SECONDS = 0.3
 # The most of the time that is left which a start from the plan may take.
 _PLAN_SHARE = 0.5
 # From this many free inputs on, a certificate stops at its verdict, and only the last may go on for some seconds.
@@ -86,10 +88,11 @@ class Fitter:
             fitted = BlockFitter(task, plan, demand, self._progress).fitted()
             chains.append(list(map(floats, Chain(task, plan, [each.network for each in fitted]).exact)))
         encoding = Encoding(task, search.sampler.frame)
-        return tuple(encoding.trained(layer, place) for place, layer in enumerate(side_by_side(chains)[:-1]))
+        hidden = tuple(encoding.trained(layer, place) for place, layer in enumerate(side_by_side(chains)[:-1]))
+        return hidden if all(np.isfinite(layer).all() for layer in hidden) else None
 
     def _whole(self) -> str:
-        with time_limit(max(self._search_deadline, time.monotonic() + GRACE_SECONDS)):
+        with time_limit(max(self._search_deadline, time.monotonic() + _LEAST_SECONDS)):
             search = Search(self._task, self._assess, progress=self._progress)
         _check_reach(self._task, search)
         self._search = search
@@ -97,7 +100,10 @@ class Fitter:
             search.grow(_QUICK_WIDTH)
         now = time.monotonic()
         planned = None
-        with suppress(OutOfTimeError, NoBlockError), time_limit(now + _PLAN_SHARE * (self._search_deadline - now)):
+        with (
+            suppress(OutOfTimeError, NoBlockError, np.linalg.LinAlgError),
+            time_limit(now + _PLAN_SHARE * (self._search_deadline - now)),
+        ):
             planned = None if search.best else self._planned(search)
         if planned:
             search.start_from(planned)
@@ -119,7 +125,9 @@ class Fitter:
     def _last_word(self) -> Found:
         """The best that is known, after one more certificate if that may improve on it."""
         task, search, now = self._task, self._search, time.monotonic()
-        deadline = min(max(task.deadline, now + GRACE_SECONDS), now + _KEPT_SECONDS)
+        deadline = min(max(task.deadline, now + _LEAST_SECONDS), now + _KEPT_SECONDS)
+        if search and now > task.deadline and (judged := search.found or search.unproved):
+            return judged
         with suppress(NoBoundError):
             if search and search.hopefuls:
                 network = search.network(search.hopefuls[-1])

@@ -28,7 +28,7 @@ _TELLING_WIDTH, _LEAD = 4, 5
 class Search:
     """`found` is the smallest network that is proved, and `hopefuls` are smaller ones that only seem to be.
 
-    Until then, `closest` is the one of least score.
+    Until then, `closest` is the one of least score, and `unproved` the last whose certificate fell short.
     """
 
     def __init__(
@@ -40,6 +40,7 @@ class Search:
         self._growers: dict[int, Grower] = {}
         self._growing = list(map(self._grower, sorted({1, min(2, task.depth), min(DEEPEST_FRESH, task.depth)})))
         self.found: Found | None = None
+        self.unproved: Found | None = None
         self.best: Candidate | None = None
         self.closest: Candidate | None = None
         self.hopefuls: list[Candidate] = []
@@ -60,24 +61,30 @@ class Search:
         if self.closest is None or candidate.score < self.closest.score:
             self.closest = candidate
 
+    def _is_proved(self, candidate: Candidate, trainer: Trainer) -> bool:
+        if self._judge is None:
+            return True
+        network = self.network(candidate)
+        if (found := Found(network, self._judge(network))).proved:
+            self.found = found
+            return True
+        self.unproved = found
+        if found.assessment.verdict == "refuted":  # The samples missed something, so no score can be trusted.
+            self.closest = None
+        trainer.learn(candidate, found.assessment)
+        return False
+
     def _accepts(self, candidate: Candidate) -> bool:
         """Whether it is proved, perhaps after more training where its certificate found it wanting."""
         grower = self._grower(len(candidate.hidden))
         for _ in range(_CERTIFICATES_FOR_A_CANDIDATE):
             if not grower.meets(candidate):
                 return False
-            if self._judge:
-                network = self.network(candidate)
-                found = Found(network, self._judge(network))
-                if not found.proved:
-                    self.closest = None if found.assessment.verdict == "refuted" else self.closest
-                    grower.trainer.learn(candidate, found.assessment)
-                    candidate = grower.trainer.levelled(candidate.hidden)
-                    self._note(candidate)
-                    continue
-                self.found = found
-            self.best = candidate
-            return True
+            if self._is_proved(candidate, grower.trainer):
+                self.best = candidate
+                return True
+            candidate = grower.trainer.levelled(candidate.hidden)
+            self._note(candidate)
         return False
 
     def _offer(self, candidate: Candidate) -> bool:
