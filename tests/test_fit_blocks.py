@@ -16,6 +16,7 @@ from tanhbound.fitting import blockwise
 from tanhbound.fitting.plans import float_plans
 from tanhbound.fitting.task import Task
 from tanhbound.formulas.balls import fraction, precision
+from tanhbound.formulas.primitives import accuracy
 from tanhbound.networks.network import Network
 
 BELL = "exp(-(" + "+".join(f"x{axis}^2" for axis in range(1, 9)) + "))"
@@ -76,6 +77,15 @@ def test_rounding_is_carried_through_the_blocks():
         values = np.tanh(values) if layer.activation else values
     assert 0 < np.abs(found.network(points)[:, 0] - truth).max() <= upper
     assert 1e-6 < np.abs(values[:, 0] - truth).max() <= upper + rounding
+
+
+def test_an_activation_may_err_as_far_as_is_assumed():
+    task, chain = exact_chain("tanh(x+30)", "float64", 1000.0)
+    found = blockwise.proved_chain(task, [chain], [[real(0)]], blockwise.Conversion(real(1)))
+    against_each_weight = (
+        np.abs(found.network.layers[-1].weight).sum() * accuracy("tanh", "float64").absolute * 2.0**-53
+    )
+    assert against_each_weight <= float(found.assessment.rounding) <= 2 * against_each_weight
 
 
 def test_saving_the_output_weights_counts():
