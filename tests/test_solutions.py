@@ -1,5 +1,6 @@
 """Errors and widths against the solution of an equation, which the product is never told."""
 
+import csv
 import json
 import math
 import pickle
@@ -265,6 +266,11 @@ def test_sizing_commands_take_equations(run):
 def test_bad_sizing_options(options, cause):
     with pytest.raises(InputError, match=cause):
         tanhbound.size("1e-3", **options)
+
+
+def test_a_csv_cell_never_opens_with_the_equation(run):
+    (row, *_) = csv.DictReader(run("sweep --csv --eps 0.1 --pde \"-u'' = 1\" --bc 'x=0,1: u=0'").out.splitlines())
+    assert row["target"] == "solution of -u'' = 1; x=0,1: u=0"
 
 
 def test_a_class_loads_nothing_for_equations():

@@ -29,6 +29,7 @@ _HINT = "; with --eps, the search goes further"
 _FIRST_COUNTS = {1: 12, 2: 9, 3: 6}
 # Each step has about this many times the coefficients of the last, along axes whose tail is this share of the worst.
 _GROWTH, _WORTH_GROWING, _LEAST_GROWTH = 1.6, 0.2, 1.05
+_WORTH_GROWING_IF_FAULTY = 0.9
 # Shares of the highest degrees in a series: one that has taken shape, and one in which they are only rounding.
 _SMOOTH, _RESOLVED = 1e-4, 1e-15
 # A trial is worth a proof if its distance is at most this share of the best. It is useful at this share of its size.
@@ -59,9 +60,10 @@ class _Trial(NamedTuple):
         return not self.fault and self.distance <= _USEFUL * np.abs(self.centre).sum()
 
 
-def _grown(shape: Shape, tails: Floats) -> Shape:
-    counts = np.array(shape)
-    chosen = tails >= _WORTH_GROWING * tails.max()
+def _grown(trial: _Trial) -> Shape:
+    """A front that is not resolved in space also looks rough in time, so a faulty trial favours its worst axis."""
+    counts, share = np.array(trial.centre.shape), _WORTH_GROWING_IF_FAULTY if trial.fault else _WORTH_GROWING
+    chosen = trial.tails >= share * trial.tails.max()
     factor = min(_GROWTH, SOLUTION_COEFFICIENTS / counts.prod()) ** (1 / max(1, chosen.sum()))
     grown = counts + np.ceil(counts * (factor - 1) / 2) * 2  # By two at least, as a symmetry may empty every other.
     grown = grown if np.where(chosen, grown, counts).prod() <= SOLUTION_COEFFICIENTS else counts * factor
@@ -158,7 +160,7 @@ class Search:
         self.found += [solution] if solution else []
         if not self.found and not self._patient and trial.centre.size >= self._trial_size:
             self.obstacle = f"{self.obstacle.removesuffix(_HINT)}{_HINT}"
-        grown = shape if self._is_hopeless() else _grown(shape, trial.tails)
+        grown = shape if self._is_hopeless() else _grown(trial)
         self._shape = grown if math.prod(grown) > _LEAST_GROWTH * math.prod(shape) else None
         return solution
 

@@ -65,7 +65,7 @@ class SolutionTarget(ListedTarget):
             **({"periodic": periodic} if periodic else {}),
         }
         self.text = f"the solution of {'; '.join(pdes)}" if pdes else "given by its conditions"
-        self._label = "; ".join([*pdes, *conditions])
+        self._label = "solution of " + "; ".join([*pdes, *conditions])
         self._search: Search | None = None
         self._series: list[ChebyshevSeries] = []
         self._seconds_left = float(SOLUTION_SECONDS)
