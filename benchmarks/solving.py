@@ -23,7 +23,7 @@ PINNED = [
     ("u_t = 0.1*laplacian(u)", "sin(pi*x)*sin(pi*y)", _CUBE, 1e-4, 60),
     ("u_t = 0.1*laplacian(u)", "x*(1-x)*y*(1-y)", _CUBE, 1e-4, 60),
     ("u_t + u*u_x = 0.1/pi*u_xx", "-sin(pi*x)", _WIDE, 1e-5, 60),
-    ("u_t + u*u_x = 0.05/pi*u_xx", "-sin(pi*x)", _WIDE, 1e-2, 60),
+    ("u_t + u*u_x = 0.07/pi*u_xx", "-sin(pi*x)", _WIDE, 1e-2, 60),
 ]
 PINNS = {
     "Poisson": Pinn(

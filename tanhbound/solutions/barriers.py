@@ -99,6 +99,11 @@ class Barriers:
                 break
         return _ROOM * margin
 
+    def fortified(self, margin: Floats) -> Floats:
+        """About three times as large, with room for what peaks between the points and for terms that are not linear."""
+        even = np.sum([each / self.effects[kind] for kind, each in self._responses.items()], axis=0)
+        return np.asarray(2 * margin + even * (self.largest(margin) / len(self._responses)))
+
     def candidates(self) -> list[Floats]:
         """One whose residuals are even, and others that follow those of p ever more closely. The smallest is first."""
         shaped = np.zeros(self._centre.shape)
@@ -109,7 +114,7 @@ class Barriers:
             found.append(self._raised(shaped))
             if not self.largest(found[-1]) < (1 - _LEAST_GAIN) * self.largest(found[-2]):
                 break
-        return sorted(found, key=self.largest)
+        return sorted([*found, self.fortified(min(found, key=self.largest))], key=self.largest)
 
     def fault(self, margin: Floats) -> str | None:
         """The hypothesis that p and this w are seen to fail, if there is one."""

@@ -6,24 +6,18 @@ from typing import Unpack
 
 from tanhbound import limits
 from tanhbound.errors import InputError
-from tanhbound.formulas.numbers import NumberLike, read_integer
+from tanhbound.formulas.numbers import read_integer
 from tanhbound.networks.statement import DEFAULT_OUTPUT
-from tanhbound.problem.box import RangesLike, read_axes
+from tanhbound.problem.box import read_axes
 from tanhbound.problem.inputs import arrange
-from tanhbound.problem.lets import PairsLike
 from tanhbound.problem.norms import read_measure
-from tanhbound.problem.problem import Problem, is_given
-from tanhbound.problem.written_equations import EquationOptions, WrittenEquations
+from tanhbound.problem.problem import EquationOptions, InputOptions, Problem, is_given
+from tanhbound.problem.written_equations import WrittenEquations
 from tanhbound.solutions.target import SolutionTarget
 
 
-class SolutionOptions(EquationOptions, total=False):
-    let: PairsLike | None
-    d: NumberLike | None
-    domain: RangesLike | None
-    k: NumberLike | None
-    norm: str | None
-    relative: bool | None
+class SolutionOptions(EquationOptions, InputOptions, total=False):
+    """The options that describe a solution, by the command line's names."""
 
 
 def read_solution(**given: Unpack[SolutionOptions]) -> Problem:

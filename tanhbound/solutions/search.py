@@ -43,13 +43,13 @@ _HASTY_TRIAL, _PATIENT_TRIAL = {1: 400, 2: 1_200, 3: 1_200}, {1: 600, 2: 3_000, 
 
 
 class _Trial(NamedTuple):
-    """Coefficients of p and of w. If there is no `fault`, they seem to be as the proof needs them.
+    """Coefficients of p, of w, and of a safer w. With no `fault`, the first two seem to be as the proof needs them.
 
     `distance` is about the largest w. `roughness` and `tails` are as `Collocation.tails` gives them.
     """
 
     centre: Floats
-    margin: Floats
+    margins: tuple[Floats, Floats]
     distance: float
     fault: str | None
     roughness: float
@@ -111,17 +111,19 @@ class Search:
         # It may be the barrier that needs more degrees.
         if fault and fault not in self._sign_faults and roughness < _SMOOTH:
             roughness, tails = max((roughness, tails), collocation.tails(margin), key=lambda each: each[0])
-        return _Trial(collocation.centre, margin, barriers.largest(margin), fault, roughness, tails)
+        margins = margin, barriers.fortified(margin)
+        return _Trial(collocation.centre, margins, barriers.largest(margin), fault, roughness, tails)
 
     def _prove(self, trial: _Trial, deadline: float) -> Solution | None:
         spans = tuple(axis.outer_span() for axis in self.form.box.axes)
-        centre, margin = Polynomial.near(trial.centre, spans), Polynomial.near(trial.margin, spans)
-        try:
-            return proved(self.form, centre, margin, share_of(deadline, _PROOF_SHARE))
-        except NoBoundError as obstacle:
-            self.obstacle = str(obstacle)
-            self._failed_proofs += 1
-            return None
+        centre = Polynomial.near(trial.centre, spans)
+        for margin in (Polynomial.near(each, spans) for each in trial.margins if np.isfinite(each).all()):
+            try:
+                return proved(self.form, centre, margin, share_of(deadline, _PROOF_SHARE))
+            except NoBoundError as obstacle:
+                self.obstacle = str(obstacle)
+        self._failed_proofs += 1
+        return None
 
     def _has_no_principle(self, trial: _Trial) -> bool:
         """Whether it has taken shape, and has a coefficient of the wrong sign or, at rest, a negative barrier."""
@@ -155,6 +157,7 @@ class Search:
         self.obstacle = self._explained(trial) if trial.fault else self.obstacle
         best = float(self.found[-1].within) if self.found else math.inf
         solution = self._prove(trial, deadline) if not trial.fault and trial.distance < _WORTH_PROVING * best else None
+        solution = solution if solution and float(solution.within) < best else None
         self._trials.append(trial)
         self._idle_steps = 0 if solution else self._idle_steps + 1
         self.found += [solution] if solution else []
