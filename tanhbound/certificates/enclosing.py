@@ -25,7 +25,7 @@ from tanhbound.proofs.crude import crude_bounds
 from tanhbound.proofs.elementary import float_work
 from tanhbound.proofs.expression import ORDINARY_EXPONENT, Expression
 from tanhbound.proofs.localising import WideLayer
-from tanhbound.proofs.pieces import Pieces
+from tanhbound.proofs.pieces import Frame, Pieces
 from tanhbound.proofs.points import resolved
 
 _FLOOR_EXPONENT, _DEEPEST_EXPONENT = -101, -3000
