@@ -64,7 +64,7 @@ def trained(name):
     return 0, str(path)
 
 
-def solutions():
+def solving():
     for place, (pde, start, _, distance, seconds) in enumerate(PINNED):
         cost, found = call(pinned, place)
         reached, degrees = found[0] if found else (float("inf"), ())
