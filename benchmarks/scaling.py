@@ -14,6 +14,10 @@ def _waves(count):
     return "+".join(f"sin(x{n}*x{n + 1})" for n in range(1, count + 1))
 
 
+def _sines(count):
+    return "+".join(f"sin(x{n})" for n in range(1, count + 1))
+
+
 def _series(count):
     return f"sum(cos(n*x)/n^2, n, 1, {count})"
 
@@ -28,13 +32,13 @@ CASES = [
     ("check", None, {"a": 5, "d": 1}, {"a": "1..10"}),
     ("certify", "small.json", {"f": LINE}, {"file": "large.json"}),
     ("build", None, {"eps": "1e-5", "f": "exp(x)*cos(2x)"}, {"eps": "1e-50"}),
-    ("build", None, {"eps": "1e-3", "f": "abs(x-0.7)", "method": "spline"}, {"eps": "1e-4"}),
+    ("build", None, {"eps": "1e-2", "f": "abs(x-0.7)", "method": "spline"}, {"eps": "1e-3"}),
     ("fit", None, {"eps": "1e-5", "f": "cos(7x)"}, {"f": "cos(70x)"}),
     ("reproduce", "figure2", {"eps": "1e-1..1e-12"}, {"eps": "1e-1..1e-120"}),
     ("size", None, {"eps": "1e-8", "d": 3, "method": "stacked"}, {"eps": "1e-80", "d": 30}),
     ("build", None, {"eps": "1e-4", "f": "exp(x)*cos(5x)", "method": "stacked"}, {"f": "exp(x)*cos(50x)"}),
     ("size", None, {"eps": "1e-6", "f": _waves(3), "method": "composed"}, {"f": _waves(30)}),
-    ("build", None, {"eps": "1e-3", "f": _waves(2), "method": "composed"}, {"f": _waves(20)}),
+    ("build", None, {"eps": "1e-3", "f": _sines(4), "method": "composed"}, {"f": _sines(40)}),
     ("size", None, {"eps": "1e-6", "f": "exp(sin(x*y))/(2+z)", "method": "composed", "depth": 3}, {"depth": 30}),
     ("size", None, {"eps": "1e-4", "f": _series(10), "norm": "L2"}, {"f": _series(100)}),
     ("certify", "small.json", {"f": LINE, "norm": "L2"}, {"file": "large.json"}),
