@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 from onnx_models import save
 
-from tanhbound import InputError, limits, load_network
+from tanhbound import InputError, build, limits, load_network
+from tanhbound.construction import builder, stacked
 
 PAGE = (Path(__file__).parent.parent / "docs" / "limits.md").read_text(encoding="utf-8")
 FIGURES = {Decimal(text.replace(",", "")) for text in re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?(?:e-?\d+)?", PAGE)}
@@ -35,3 +36,19 @@ def test_the_values_of_one_sample_are_counted_over_all_steps(tmp_path, monkeypat
     assert load_network(save(tmp_path, body, w=(3, 100), v=(100, 1))).inputs == 3
     with pytest.raises(InputError, match="for a sample, past the limit of 1,000"):
         load_network(save(tmp_path, body, w=(3, 400), v=(400, 1)))
+
+
+@pytest.mark.parametrize("formula", ["exp(x)*cos(5x)", "1e50+sin(x*y)", "1e50*x+sin(x*y)"])
+def test_the_early_estimate_of_stacked_bits_is_below_the_true_count(monkeypatch, formula):
+    counts = []
+
+    def last_check(weights, bits):
+        counts.append(weights * bits)
+        raise InputError("counted")
+
+    monkeypatch.setattr(builder, "check_total_bits", lambda weights, bits: counts.append(weights * bits))
+    monkeypatch.setattr(stacked, "check_total_bits", last_check)
+    with pytest.raises(InputError, match="counted"):
+        build(f=formula, eps="1e-9", method="stacked")
+    early, true = counts
+    assert 0 < early < true

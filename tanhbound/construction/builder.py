@@ -24,7 +24,7 @@ from tanhbound.construction.exact import with_digits
 from tanhbound.construction.narrow import build_narrow
 from tanhbound.construction.plan import Built, NotBuiltError, Plan
 from tanhbound.construction.shallow import build_shallow
-from tanhbound.construction.sizes import check_size
+from tanhbound.construction.sizes import check_size, check_total_bits
 from tanhbound.construction.spline import build_spline
 from tanhbound.construction.stacked import build_stacked
 from tanhbound.deadlines import OutOfTimeError, Progress, time_limit
@@ -139,6 +139,15 @@ def _needs_exact_weights(network: Network) -> InputError:
     )
 
 
+def _fewest_stacked_bits(guarantee: Guarantee, steps: tuple[int, ...], problem: Problem) -> int:
+    """A low estimate. Each power in the first layer costs a factor 1/h, and h is about the relative accuracy."""
+    slope = problem.target.seminorm(1)
+    if slope is None or not slope.certainly_above(0):
+        return 0
+    top_degree = min(guarantee.s - 1, sum(steps) - len(steps))
+    return top_degree * ((slope * problem.box.shortest).magnitude() - guarantee.error_bound.magnitude()) // 2
+
+
 def _check_size(guarantee: Guarantee, problem: Problem) -> None:
     check_size("weights", guarantee.parameters, limits.WEIGHTS)
     if guarantee.plan:
@@ -147,7 +156,9 @@ def _check_size(guarantee: Guarantee, problem: Problem) -> None:
         "as its polynomials' degree", guarantee.s - 1, limits.STACKED_DEGREE if guarantee.steps else limits.BUILT_DEGREE
     )
     if guarantee.steps:
-        return  # Its builder knows the bits exactly.
+        # Its builder knows the bits exactly, but only once it has the polynomial, which may take long.
+        check_total_bits(math.prod(guarantee.widths), _fewest_stacked_bits(guarantee, guarantee.steps, problem))
+        return
     # Each power costs a factor 1/h in the weights, and h is about the square root of the accuracy.
     size = (problem.target.seminorm(0) or guarantee.error_bound).magnitude()
     bits = guarantee.s * max(1, size - guarantee.error_bound.magnitude()) // 2
