@@ -5,7 +5,7 @@ import json
 import time
 
 from benchmarks.measure import Row, call, command, timed, within
-from benchmarks.training import FOLDER, Pinn, _train
+from benchmarks.training import FOLDER, Pinn, train_pinn
 
 MEGABYTES = 2000
 _UNIT = (0, 1)
@@ -60,7 +60,7 @@ def trained(name):
     """As a function for `call`: the path of that PINN's file."""
     FOLDER.mkdir(parents=True, exist_ok=True)
     if not (path := FOLDER / f"{name}.onnx").exists():
-        _train(PINNS[name], path)
+        train_pinn(PINNS[name], path)
     return 0, str(path)
 
 

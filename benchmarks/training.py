@@ -125,7 +125,7 @@ def _samples(torch, pinn):
     return found
 
 
-def _train(pinn, path):
+def train_pinn(pinn, path):
     import torch
 
     import tanhbound
@@ -161,5 +161,5 @@ def trained(name):
     """As a function for `call`: the path of that PINN's file."""
     FOLDER.mkdir(parents=True, exist_ok=True)
     if not (path := FOLDER / f"{name}.onnx").exists():
-        _train((NAMED | FRESH)[name], path)
+        train_pinn((NAMED | FRESH)[name], path)
     return 0, str(path)

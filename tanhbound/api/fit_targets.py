@@ -16,32 +16,25 @@ from tanhbound.certificates.assessment import share_of
 from tanhbound.certificates.certificate import check_order, formula_of
 from tanhbound.certificates.references import Reference
 from tanhbound.errors import InputError
-from tanhbound.formulas.numbers import NumberLike, read_integer
+from tanhbound.formulas.numbers import read_integer
 from tanhbound.formulas.tokens import read_header
 from tanhbound.networks.network import Network, SavedProblem
 from tanhbound.networks.statement import StatementOptions, read_statement, with_problem
 from tanhbound.networks.storage import load_network
-from tanhbound.problem.box import Box, RangesLike, read_axes
+from tanhbound.problem.box import Box, read_axes
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.inputs import NAME_EACH, WrittenFormula, arrange
-from tanhbound.problem.lets import PairsLike
-from tanhbound.problem.problem import Problem, is_given, read_problem
+from tanhbound.problem.problem import InputOptions, Problem, is_given, read_problem
 from tanhbound.problem.written_equations import EquationOptions, TextsLike, read_texts
 
 # The most of the time that pinning an equation's solution may take.
 _SOLUTION_SHARE = 0.5
 
 
-class TargetOptions(EquationOptions, total=False):
+class TargetOptions(InputOptions, EquationOptions, total=False):
     """The options of `fit` that say what is asked, by the same names."""
 
     f: TextsLike | None
-    let: PairsLike | None
-    d: NumberLike | None
-    domain: RangesLike | None
-    k: NumberLike | None
-    norm: str | None
-    relative: bool | None
     outputs: TextsLike | None
     against: Any
     against_activation: str | None
