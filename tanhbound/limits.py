@@ -73,6 +73,8 @@ SAMPLE_ENTRIES = 10**7
 DENSE_ROWS = 1_024
 # How many factors a product along an axis may have, and how many different exponents one power.
 SEPARATE_STEPS = 256
+SOLVED_DIMENSION = 3
+MOST_VARIABLES_WITHOUT_A_PLAN = 6
 
 # The default of --timeout.
 CERTIFY_SECONDS = 60

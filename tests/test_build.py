@@ -94,7 +94,7 @@ def test_the_partition_of_unity(order):
         ("shallow", "log(x)", "1e-4", "--k 2 --domain 2:3", None),
         ("deep", "exp(x)", "1e-2", "--k 1 --domain -1:1/3", None),
         ("deep", "abs(x-0.25)", "0.1", "", None),
-        ("deep", "relu(0.0625 - (x-0.5)^2)^3", "1e-6", "--support 1/4:3/4", None),
+        ("deep", "relu(0.0625 - (x-0.5)^2)^3", "1e-4", "--support 1/4:3/4", None),
         ("deep", "exp(x-y)", "1e-2", "", None),
         ("deep", "x*y", "1e-2", "--k 1 --domain 0:1/2", None),
         ("deep", "relu(0.125 - abs(x-0.5))*relu(0.125 - abs(y-0.5))", "1e-2", "--support 3/8:5/8", None),

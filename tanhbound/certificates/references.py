@@ -29,8 +29,9 @@ class Described(ListedTarget):
 class Reference(NamedTuple):
     """For each of these `outputs`, a node in the box's free inputs that is defined on the box.
 
-    The target's values are `within` this distance of the nodes', which in L² need only bound the root mean
-    square. If that is not 0, nothing is known of its derivatives. If the target is a `model`, its own rounding counts too, at the same outputs.
+    The target's values are `within` this distance of the nodes', which in L² need only bound the root mean square.
+    If it is not 0, nothing is known of the target's derivatives. If the target is a `model`, its own rounding counts
+    too, at the same outputs.
     """
 
     target: Target

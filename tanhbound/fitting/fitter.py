@@ -8,6 +8,7 @@ from contextlib import suppress
 
 import numpy as np
 
+from tanhbound import limits
 from tanhbound.certificates.assessment import Assessment, assess
 from tanhbound.certificates.bounds import Request
 from tanhbound.certificates.certificate import NoBoundError
@@ -28,7 +29,7 @@ from tanhbound.proofs.elementary import float_work
 
 # Up to the first many free inputs, the whole network is trained. Past them, it is joined from blocks where the
 # formula has a plan, and else still trained whole, up to the second many.
-FEW_VARIABLES, MOST_VARIABLES_WITHOUT_A_PLAN = 3, 6
+FEW_VARIABLES = 3
 # The share of the time that is kept for the last certificate, and the most that is.
 _KEPT_SHARE, _KEPT_SECONDS = 0.2, 8
 # Sampling the target, and the last certificate, get this long however little is left.
@@ -116,9 +117,9 @@ class Fitter:
         if dimension > FEW_VARIABLES:
             self._in_blocks = ManyVariables(task, self._progress)
             ending = self._in_blocks.run()
-            if dimension > MOST_VARIABLES_WITHOUT_A_PLAN and ending is None:
+            if dimension > limits.MOST_VARIABLES_WITHOUT_A_PLAN and ending is None:
                 raise _no_plan(task)
-            if ending and (dimension > MOST_VARIABLES_WITHOUT_A_PLAN or self._in_blocks.is_proved):
+            if ending and (dimension > limits.MOST_VARIABLES_WITHOUT_A_PLAN or self._in_blocks.is_proved):
                 return ending
         return self._whole()
 
@@ -161,7 +162,7 @@ def _no_plan(task: Task) -> InputError:
     mend = "fix some inputs, as in --domain t=0"
     if task.formulas:
         need, mend = f"{need}, and no such plan was found with --depth {task.depth}", f"raise it, or {mend}"
-    return InputError(f"--d: past {MOST_VARIABLES_WITHOUT_A_PLAN} free variables, fit needs {need}; {mend}")
+    return InputError(f"--d: past {limits.MOST_VARIABLES_WITHOUT_A_PLAN} free variables, fit needs {need}; {mend}")
 
 
 def _check_reach(task: Task, search: Search) -> None:

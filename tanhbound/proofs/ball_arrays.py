@@ -20,6 +20,7 @@ from tanhbound.theory.counts import MultiIndex
 
 _ROUGH_BITS = 64
 _matrices: WeakKeyDictionary[Node, tuple[int, int, arb_mat]] = WeakKeyDictionary()
+_columns: WeakKeyDictionary[Node, tuple[int, Array]] = WeakKeyDictionary()
 _lost_bits: WeakKeyDictionary[Node, int] = WeakKeyDictionary()
 
 
@@ -55,7 +56,9 @@ class _BallArrays(Algebra[Array]):
         super().__init__(lambda value: single(ball(value)), lambda: single(arb.pi()), _apply)
 
     def constants(self, node: Node) -> Array:
-        return balls(node.data.values)[:, None]
+        if _columns.get(node, (0,))[0] < ctx.prec:
+            _columns[node] = ctx.prec, balls(node.data.values)[:, None]
+        return _columns[node][1]
 
     def affine(self, node: Node, value: Array, with_bias: bool) -> Array:
         image = array(self._matrix(node) * matrix(filled(value, node.operands[0].size)))

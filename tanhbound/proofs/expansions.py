@@ -15,7 +15,7 @@ from tanhbound.formulas.primitives import PRIMITIVES
 from tanhbound.formulas.tree import Node
 from tanhbound.proofs import elementary
 from tanhbound.proofs.elementary import SAFETY, TANH_ERROR, TINY, UNIT
-from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval, around, size_power
+from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval, around
 
 # A disc may reach this share of the way to a singularity.
 MOST_SHARE = 0.9
@@ -87,7 +87,7 @@ def _power(node: Node, centre: Floats, radius: Floats) -> Expansion:
         analytic = analytic & (centre > 0)
     tail = np.zeros_like(radius)
     if binomial := abs(exponent * (exponent - 1) * (exponent - 2) / 6):
-        third = size_power(abs(around(centre, radius)), exponent - 3).largest_size()
+        third = abs(around(centre, radius)).size_power(exponent - 3).largest_size()
         tail = float(binomial) * (third * radius * radius * radius)
     if node.operation == "kink" and not node.numbers[1]:
         tail = np.where(centre < 0, 0, tail)

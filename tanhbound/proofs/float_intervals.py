@@ -114,9 +114,6 @@ class FloatInterval:
         return FloatInterval(np.fmax(wave.low, -1), np.fmin(wave.high, 1))
 
 
-size_power = FloatInterval.size_power
-
-
 def outward(low: Floats, high: Floats) -> FloatInterval:
     """Widens two ends that each came of one rounded operation."""
     return FloatInterval(low - (np.abs(low) * (2 * UNIT) + TINY), high + (np.abs(high) * (2 * UNIT) + TINY))

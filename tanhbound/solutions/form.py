@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tanhbound import limits
 from tanhbound.certificates.certificate import NoBoundError
 from tanhbound.certificates.signs import meets
 from tanhbound.formulas import tree
@@ -20,7 +21,6 @@ from tanhbound.proofs.float_values import FLOAT_VALUES
 from tanhbound.solutions.monotonicity import is_defined_everywhere, never_falls, slope_along
 from tanhbound.theory.counts import MultiIndex
 
-SOLVED_DIMENSION = 3
 _SIGN_SAMPLES = 64
 
 
@@ -233,8 +233,10 @@ def normal_form(equations: Equations, deadline: float) -> NormalForm:
     box, output = equations.box, _only_output(equations)
     if equations.periodic:
         raise NoBoundError("the theorem does not cover periodic conditions")
-    if not 1 <= box.dimension <= SOLVED_DIMENSION:
-        raise NoBoundError(f"a solution is sought in 1 to {SOLVED_DIMENSION} free inputs, not in {box.dimension}")
+    if not 1 <= box.dimension <= limits.SOLVED_DIMENSION:
+        raise NoBoundError(
+            f"a solution is sought in 1 to {limits.SOLVED_DIMENSION} free inputs, not in {box.dimension}"
+        )
     equation = _row("the equation", None, equations.pdes[0].pieces[0], box)
     _check_orders(equation)
     conditions = _conditions_by_face(equations)
