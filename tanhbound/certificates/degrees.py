@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections import Counter
 from functools import lru_cache
 
 import numpy as np
@@ -48,7 +49,7 @@ def node_counts(expression: Expression, pieces: Pieces, bits: Floats) -> Array:
 def merged(counts: Array, wanted: Array, dimension: int) -> Array:
     """The wanted counts, each raised to a higher one where that costs less than a pass of its own would."""
     raised, top = counts.copy(), 0
-    for count, pieces in reversed(list(zip(*np.unique(counts[wanted], return_counts=True), strict=True))):
+    for count, pieces in sorted(Counter(counts[wanted].tolist()).items(), reverse=True):
         if not top or pieces * (top**dimension - count**dimension) > _POINTS_FOR_A_PASS:
             top = count + (-count % 4 if dimension == 1 else 0)  # Few lengths of table are then needed.
         raised[counts == count] = top

@@ -33,7 +33,7 @@ def _most_pieces(run: Run, effort: int) -> int:
     nodes = [*run.nodes, *run.slope_nodes]
     weights = sum(node.data.matrix.size for node in nodes if node.operation == "affine")
     values = sum(node.size for node in nodes) * (len(run.indices) + run.frame.dimension)
-    return max(1, min(_MOST_PIECES * effort, _WORK * effort // (weights + values)))
+    return max(1, min(_MOST_PIECES * effort, _WORK * effort // (weights * len(run.indices) + values)))
 
 
 def running_errors(

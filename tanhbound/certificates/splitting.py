@@ -97,7 +97,7 @@ def influences(bends: Sequence[Bend], pieces: Pieces) -> Floats:
         shares = np.square(np.fmin(np.abs(bend.slopes) / bend.radius, 1))
         total += (shares * weight).sum(axis=1).T
         if bend.node.size == 1:  # What a formula's slopes do not explain is put down to its longest sides.
-            used = pieces.half * np.isin(np.arange(pieces.half.shape[1]), list(bend.node.axes))
+            used = pieces.half * [axis in bend.node.axes for axis in range(pieces.half.shape[1])]
             unexplained = np.square(1 - np.sqrt(shares).sum(axis=0).clip(0, 1)) * weight
             total += unexplained.T * np.square(used / used.max(axis=1, keepdims=True))
     return total

@@ -27,7 +27,7 @@ _INTERPOLATED_DIMENSION = 3
 _QUADRATIC_DIMENSION = 12
 # What a form costs, counted in points. It is set low, as remainders at first fall faster than the cube of the width.
 _POINTS_FOR_A_FORM = 15
-_FEWEST_NODES, _NODES_AT_A_TIME = 6, 150_000
+_FEWEST_NODES, _NODES_AT_A_TIME, _VALUES_FOR_A_ROUND = 6, 150_000, 2_000_000
 _FLOAT_BITS, _GUARD_BITS, _LEAST_BITS, _LEAST_EXPONENT = 64, 24, 32, -300
 _NOISE_MARGIN, _BLUR_MARGIN, _TRIES_IN_ARB = 10, 8, 4
 _FEW_PIECES, _SMALL_PIECE = 128, 2.0**-11
@@ -48,9 +48,9 @@ class Ways:
     def __init__(self, expression: Expression, goal: Goal, scale: Scale) -> None:
         self.expression, self.goal, self.scale = expression, goal, scale
         self.dimension = expression.dimension
-        self.has_kinks = any(
-            node.operation in ("kink", "jump") and node.axes for node in tree.in_order(*expression.roots)
-        )
+        nodes = tree.in_order(*expression.roots)
+        self._values = sum(node.size for node in nodes)
+        self.has_kinks = any(node.operation in ("kink", "jump") and node.axes for node in nodes)
         self.forms_first = self.dimension > _INTERPOLATED_DIMENSION and scale.unit == 0
         # A cheap bound on the noise serves until it is seen to matter. Derivatives magnify it.
         self._noise_blocks = BLOCKS if expression.order else 0
@@ -144,13 +144,20 @@ class Ways:
 
     def _in_floats(self, batch: Batch, discs: Polydiscs, chosen: Array, most: Floats) -> None:
         """`chosen` are the batch's places among the discs."""
-        exponents, budgets = discs.of_roots()[:, chosen], self._budgets(batch)
+        exponents = discs.of_roots()[:, chosen]
+        if (batch.stages == Stage.ROUGH).any():
+            points = np.sum(
+                self._counts(batch.pieces, exponents, self._fine_budgets(batch)).astype(float) ** self.dimension
+            )
+            if points * self._values < _VALUES_FOR_A_ROUND:  # A rough pass would save less than another round costs.
+                batch = batch._replace(stages=np.full(batch.size, Stage.FINE))
+        budgets = self._budgets(batch)
         noise = self._noise(discs, chosen, budgets)
         reachable = np.maximum(noise, np.exp2(exponents - _FLOAT_BITS)).T.repeat(len(self.expression.indices), axis=1)
         counts = self._counts(batch.pieces, exponents, np.fmax(budgets, reachable))
         affordable, blurred = counts <= most, np.zeros(batch.size, bool)
         counts = merged(counts, affordable, self.dimension)
-        for count in np.unique(counts[affordable]).tolist():
+        for count in sorted(set(counts[affordable].tolist())):
             group = np.flatnonzero(affordable & (counts == count))
             passes = min(len(group), len(group) * count**self.dimension // _NODES_AT_A_TIME + 1)
             for rows in np.array_split(group, passes):
