@@ -15,7 +15,7 @@ GROUPS = [
     graphs.graphs,
     equations.residuals,
     certifying.build,
-    solving.solutions,
+    solving.solving,
     fitting.fit,
     fitting.fit_evenly,
     fitting.fit_deep,

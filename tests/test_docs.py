@@ -30,7 +30,7 @@ def shell(script, folder):
 
 def words(text, exact):
     """The figures of a network depend on the machine's linear algebra, so there only the wording is compared."""
-    return (text if exact else re.sub(r"-?[0-9][0-9.e-]*", "#", text)).split()
+    return (text if exact else re.sub(r"-?[0-9][0-9.e-]*|─+", "#", text)).split()
 
 
 @pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
