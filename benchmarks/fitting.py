@@ -1,20 +1,16 @@
-"""`fit`: one hidden layer, beside the last release and beside even spacing; then in depth, and beside PyTorch."""
+"""`fit`: one hidden layer, beside version 0.1 and beside even spacing; then in depth, and beside PyTorch."""
 
 import importlib.util
-import io
 import json
 import os
 import statistics
-import subprocess
-import tarfile
 import tempfile
 from pathlib import Path
 
 from benchmarks.certifying import train
 from benchmarks.descending import adam_then_lbfgs
-from benchmarks.measure import ROOT, Row, call, python, timed, within
+from benchmarks.measure import ROOT, Row, call, first_release, python, timed, within
 
-RELEASE = "0594339"
 SECONDS, MEDIAN_SECONDS, MEGABYTES = 60, 10, 1000
 
 _LINES = [
@@ -127,6 +123,7 @@ def even_once(case):
     from tanhbound.fitting.task import Task
     from tanhbound.fitting.trainer import Surroundings, Trainer
     from tanhbound.formulas.numbers import read_tolerance
+    from tanhbound.networks.statement import with_problem
     from tanhbound.proofs.elementary import float_work
 
     eps, dtype, count = case.pop("eps"), case.pop("dtype", "float64"), 1
@@ -141,7 +138,7 @@ def even_once(case):
                 if (state := objective.at((layer,))).cost < trainer.tolerance:
                     candidate = trainer.judged(objective, state)
                     network = trainer.encoding.network(candidate.saved)
-                    if candidate.score <= trainer.tolerance and certify(network, eps=eps, **case):
+                    if candidate.score <= trainer.tolerance and certify(with_problem(network, problem), eps=eps):
                         return 0, count
             count += 1 + count // 40
     return 0, None
@@ -166,7 +163,7 @@ def _certified(widths):
 
 
 def fit():
-    """One hidden layer, beside the last release."""
+    """One hidden layer, beside version 0.1."""
     cost, found = call(fit_once, {"f": "sin(2*pi*x)", "eps": "1e-2"})
     width = _width(found)
     yield Row("fit sin(2*pi*x) to 1%", cost.seconds, cost.megabytes, f"{width} neurons; the paper's four", width == 2)
@@ -174,16 +171,14 @@ def fit():
     yield Row("36 standard cases: in all", sum(times), megabytes, _certified(widths), all(widths) and megabytes <= 500)
     yield Row("36 standard cases: median", statistics.median(times), None, "target 1 s", statistics.median(times) <= 1)
     yield Row("36 standard cases: slowest", max(times), None, "target 60 s", max(times) <= SECONDS)
-    archive = subprocess.run(["git", "archive", RELEASE, "tanhbound"], cwd=ROOT, capture_output=True, check=False)
-    if archive.returncode:
-        yield Row("the last release", None, None, "it is not in this copy's history")
-        return
-    with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
+    with first_release() as folder:
+        if folder is None:
+            yield Row("version 0.1", None, None, "it is not in this copy's history")
+            return
         old_times, old_widths, megabytes = _one_layer(STANDARD, folder)
     no_wider = all(widths) and sum(widths) <= sum(filter(None, old_widths))
     result = f"{_certified(old_widths)}; now {sum(times) / sum(old_times):.2f} x its time; target no wider, 1 x"
-    yield Row("the last release: in all", sum(old_times), megabytes, result, no_wider and sum(times) <= sum(old_times))
+    yield Row("version 0.1: in all", sum(old_times), megabytes, result, no_wider and sum(times) <= sum(old_times))
 
 
 def fit_evenly():

@@ -1,16 +1,13 @@
 """What the one graph costs: dense chains beside the first release, other graphs beside chains, and many inputs."""
 
 import json
-import subprocess
-import sys
 import tempfile
 from itertools import pairwise
 from pathlib import Path
 
 from benchmarks.certifying import CUBE, LINE, PLATE, fit, train
-from benchmarks.measure import ROOT, Row, call, command, python, timed, within
+from benchmarks.measure import ROOT, Row, call, command, first_release, python, timed, within
 
-FIRST_RELEASE = "0594339"
 _BEST_OF = """
 import sys, time
 sys.path.insert(0, {folder!r})
@@ -38,13 +35,10 @@ def _best(folder, path, text, domain, order):
 
 
 def chains():
-    with tempfile.TemporaryDirectory() as folder:
-        archive = subprocess.run(["git", "archive", FIRST_RELEASE, "tanhbound"], cwd=ROOT, capture_output=True)
-        if archive.returncode:
-            yield Row("chains", None, None, "the first release is not in this checkout's history")
+    with first_release() as folder:
+        if folder is None:
+            yield Row("version 0.1", None, None, "it is not in this copy's history")
             return
-        subprocess.run(["tar", "-x", "-C", folder], input=archive.stdout, check=True)
-        subprocess.run([sys.executable, "-m", "compileall", "-q", folder], check=True)
         path = str(Path(folder) / "network.json")
         for make, text, domain, size in CHAINS:
             widths = call(make, path, text, domain, size)[1]

@@ -1,15 +1,20 @@
 """Times work in a process of its own, so that its peak memory is its own too."""
 
+import compileall
+import io
 import json
 import os
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
 ROOT = Path(__file__).parent.parent
+_FIRST_RELEASE = "0594339"
 _ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
 
@@ -64,6 +69,19 @@ def call(function, *arguments):
     cost = python(code)
     seconds, result = json.loads(cost.output)
     return Cost(seconds, cost.megabytes), result
+
+
+@contextmanager
+def first_release():
+    """A folder that holds version 0.1 of the package, or None if this copy's history lacks it."""
+    archive = subprocess.run(["git", "archive", _FIRST_RELEASE, "tanhbound"], cwd=ROOT, capture_output=True)
+    if archive.returncode:
+        yield None
+        return
+    with tempfile.TemporaryDirectory() as folder, tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+        compileall.compile_dir(folder, quiet=1)
+        yield folder
 
 
 def timed(work):
