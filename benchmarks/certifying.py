@@ -12,6 +12,7 @@ from pathlib import Path
 from benchmarks.measure import Row, call, command, timed, within
 
 LINE, PLATE, CUBE = "sin(2*pi*x)", "sin(pi*x)*sin(pi*y)", "sin(pi*x)*cos(y+z)"
+SOLLYA_SECONDS = 6
 BUILDS = [
     ("--method deep --eps 1e-6", 5),
     ("--method shallow --eps 1e-6", 5),
@@ -80,7 +81,10 @@ def certify_once(path, text, domain, order):
 
 
 def sollya_seconds(path, text, domain, order):
-    """Its own clock around `supnorm`, asked for the same 1%. The best of a few ways to cut the interval."""
+    """Its own clock around `supnorm`, asked for the same 1%. The best of a few ways to cut the interval.
+
+    None if none of them ends in time.
+    """
     values = ["x"]
     for depth, layer in enumerate(json.loads(Path(path).read_text())["layers"]):
         values = [f"tanh({each})" for each in values] if depth else values
@@ -98,10 +102,10 @@ def sollya_seconds(path, text, domain, order):
             f"verbosity=0!; prec=80!; e={f'diff({error})' if order else error};\nprint(time({{ {calls} }})); quit;\n"
         )
         with suppress(subprocess.TimeoutExpired):
-            patience = min(times) + 0.2 if times else None
+            patience = min(times) + 0.2 if times else SOLLYA_SECONDS
             done = subprocess.run(["sollya", script], capture_output=True, text=True, check=True, timeout=patience)
             times.append(float(done.stdout.split()[-1]))
-    return min(times)
+    return min(times, default=None)
 
 
 SOLLYA_CASES = [
@@ -120,9 +124,10 @@ def certify():
                 cost, (upper, tight) = min(call(certify_once, path, text, domain, order) for _ in range(3))
                 name, result, met = f"certify 1-{width}-1, k={order}", f"error {upper:.0e}; Sollya is absent", None
                 if shutil.which("sollya"):
-                    ratio = sollya_seconds(path, text, domain, order) / cost.seconds
+                    seconds = sollya_seconds(path, text, domain, order)
+                    ratio, over = (seconds or SOLLYA_SECONDS) / cost.seconds, "" if seconds else "over "
                     result, met = (
-                        f"error {upper:.0e}; {ratio:.0f} x faster than Sollya; target 20 x",
+                        f"error {upper:.0e}; {over}{ratio:.0f} x faster than Sollya; target 20 x",
                         tight and ratio >= 20,
                     )
                 yield Row(name, cost.seconds, cost.megabytes, result, met)

@@ -180,7 +180,7 @@ def test_named_rests_are_kept_when_old_ones_are_dropped():
         assert assert_enclosed(enclosures, expression, twin.value, [(-1, 1)], Pieces.whole(1)) > 0.99
 
 
-@pytest.mark.parametrize("name", DEFINITIONS.keys() - {"acosh"} | PRIMITIVES.keys())
+@pytest.mark.parametrize("name", sorted(DEFINITIONS.keys() - {"acosh"} | PRIMITIVES.keys()))
 def test_intervals_hold_each_function_between_their_ends(name):
     node = tanhbound.formulas.primitives.function(name, X)
     for low, high in [(0.1, 0.7)] + (

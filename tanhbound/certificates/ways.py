@@ -30,7 +30,7 @@ _POINTS_FOR_A_FORM = 15
 _FEWEST_NODES, _NODES_AT_A_TIME, _VALUES_FOR_A_ROUND = 6, 150_000, 2_000_000
 _FLOAT_BITS, _GUARD_BITS, _LEAST_BITS, _LEAST_EXPONENT = 64, 24, 32, -300
 _NOISE_MARGIN, _BLUR_MARGIN, _TRIES_IN_ARB = 10, 8, 4
-_FEW_PIECES, _SMALL_PIECE = 128, 2.0**-11
+_FEW_VALUES, _FEW_PIECES, _SMALL_PIECE = 100, 128, 2.0**-11
 _FAR_MORE_URGENT = 1e6
 
 
@@ -50,10 +50,11 @@ class Ways:
         self.dimension = expression.dimension
         nodes = tree.in_order(*expression.roots)
         self._values = sum(node.size for node in nodes)
+        self.arb_is_cheap = self.dimension == 1 and self._values < _FEW_VALUES
         self.has_kinks = any(node.operation in ("kink", "jump") and node.axes for node in nodes)
         self.forms_first = self.dimension > _INTERPOLATED_DIMENSION and scale.unit == 0
         # A cheap bound on the noise serves until it is seen to matter. Derivatives magnify it.
-        self._noise_blocks = BLOCKS if expression.order else 0
+        self._noise_blocks = BLOCKS if expression.order or self.dimension == 1 else 0
         self._growth = splitting.Growth(expression, scale.formulas_in_balls)
 
     def work_on(self, batch: Batch, highest_urgency: float) -> None:
@@ -122,6 +123,10 @@ class Ways:
             self._near_kinks(batch.take(crude))
         if (chosen := np.flatnonzero(ready & ~precise)).size:
             self._in_floats(batch.take(chosen), discs, chosen, most[chosen])
+            if self.arb_is_cheap:  # What floats could not settle goes on at once, with the same polydiscs.
+                precise[chosen] = batch.notes.next_stages[batch.rows[chosen]] == Stage.PRECISE
+                batch.take(precise).send_to(Stage.SPLIT)
+                highest_urgency = min(highest_urgency, self.goal.urgency(slice(None)).max())
         for place in np.flatnonzero(precise & calm & (ready | (sound_networks & self.has_kinks))).tolist():
             piece = batch.take(slice(place, place + 1))
             # Arb is slow, so it waits while other pieces may hide a far larger error, which would settle this one.
@@ -172,6 +177,9 @@ class Ways:
 
     def _send_to_arb(self, batch: Batch, noise: Floats) -> None:
         """Rounding hides these pieces' bounds. They go to Arb, unless it is their width that overstates the noise."""
+        if self.arb_is_cheap:
+            batch.send_to(Stage.PRECISE)
+            return
         centres = self.expression.polydiscs(Pieces.points(batch.pieces.centre), BLOCKS, False)
         least = self.expression.noise(centres, np.arange(batch.size), BLOCKS)
         overstated = (noise > least * 4 ** (self.expression.order + 1)).any(axis=0)
