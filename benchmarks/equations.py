@@ -3,7 +3,7 @@
 import importlib.util
 import json
 
-from benchmarks.measure import Row, call, command, within
+from benchmarks.measure import Row, call, command, relative, within
 from benchmarks.training import FRESH, NAMED, trained
 
 SECONDS = {"Burgers": 5, "Navier-Stokes": 15, "heat in three variables": 60}
@@ -33,6 +33,5 @@ def residuals():
             continue
         yield within(case, cost, SECONDS[name], MEGABYTES, note, tight)
         in_l2, _, tight = _certify(path, pinn, "--norm=L2")
-        yield within(
-            f"{case}, in L2", in_l2, 2 * SECONDS[name], MEGABYTES, f"{in_l2.seconds / cost.seconds:.2f} x that", tight
-        )
+        row = relative(f"{case}, in L2", in_l2, cost, 2, "that", MEGABYTES)
+        yield row._replace(met=row.met and tight)
