@@ -87,7 +87,7 @@ def _read_activation(given: str | None, has_against: bool) -> str:
 def _read_cap(given: NumberLike | None, dtype: str) -> float | None:
     if given is None:
         return None
-    cap = min(-float(-read_positive(given, "--max-weight", "100").value), LARGEST_VALUE[dtype])
+    cap = min(float(read_positive(given, "--max-weight", "100").value.as_lower_bound()), LARGEST_VALUE[dtype])
     if cap < 1 / LARGEST_VALUE[dtype]:
         raise InputError(f"--max-weight: it is too small for {dtype}; give at least {1 / LARGEST_VALUE[dtype]:g}")
     return cap

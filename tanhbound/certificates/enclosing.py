@@ -38,7 +38,7 @@ _FIRST_HALVINGS = {1: 4, 2: 2}
 
 
 def _float_below(value: Real) -> float:
-    return -float(-value)
+    return float(value.as_lower_bound())
 
 
 def _parts(layer: WideLayer, frame: Frame) -> Iterator[tuple[Pieces, WideLayer]]:

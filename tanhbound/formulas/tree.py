@@ -242,3 +242,13 @@ def in_order(*roots: Node) -> list[Node]:
         else:
             done[stack.pop()] = None
     return list(done)
+
+
+def written_steps(root: Node) -> list[Node]:
+    """As `in_order`, without the insides of a `call` or the other ways of an `either`."""
+    ordered, reached = in_order(root), {root}
+    for each in reversed(ordered):
+        if each in reached:
+            kept = {"call": slice(1, None), "either": slice(1)}.get(each.operation, slice(None))
+            reached.update(each.operands[kept])
+    return [each for each in ordered if each in reached]

@@ -38,13 +38,7 @@ class GraphModel:
 
     def _steps(self) -> list[Node]:
         """The nodes that depend on the inputs, without the insides of functions and what runtimes may do instead."""
-        reached = {self.graph}
-        ordered = tree.in_order(self.graph)
-        for node in reversed(ordered):
-            if node in reached:
-                kept = {"call": slice(1, None), "either": slice(1)}.get(node.operation, slice(None))
-                reached.update(node.operands[kept])
-        return [node for node in ordered if node in reached and node.axes]
+        return [node for node in tree.written_steps(self.graph) if node.axes]
 
     @property
     def widths(self) -> tuple[int, ...]:

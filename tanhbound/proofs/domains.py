@@ -78,14 +78,8 @@ def known_sign(root: Node, exact: bool) -> Sign:
 
 def conditions(root: Node) -> list[tuple[Node, str]]:
     """All that exact arithmetic requires, each after those that it rests on. A `call` answers for its insides."""
-    steps = tree.in_order(root)
-    reached = {root}
-    for node in reversed(steps):
-        if node in reached:
-            kept = {"call": slice(1, None), "either": slice(1)}.get(node.operation, slice(None))
-            reached.update(node.operands[kept])
     found = []
-    for node in filter(reached.__contains__, steps):
+    for node in tree.written_steps(root):
         if node.operation == "affine":
             found += [each for weights in (node.data.matrix, node.data.bias) if weights for each in conditions(weights)]
         found += needs(node)

@@ -37,7 +37,7 @@ _TABLES = {
     "erf": (-6, 6, 8, 11),
 }
 _TABLE_ERROR = 8 * UNIT
-_LN2 = 0.6931471805599453
+LN2 = 0.6931471805599453
 _LEAST_EXP, _MOST_EXP = -300, 710
 _THREADS = ThreadpoolController()
 
@@ -120,8 +120,8 @@ def _tabled(name: str, points: Floats) -> Floats:
 
 def _exp(points: Floats) -> Floats:
     clipped = points.clip(_LEAST_EXP, _MOST_EXP)
-    doublings = np.rint(clipped * (1 / _LN2))
-    return np.asarray(np.ldexp(_tabled("exp", clipped - doublings * _LN2), doublings.astype(np.intc)))
+    doublings = np.rint(clipped * (1 / LN2))
+    return np.asarray(np.ldexp(_tabled("exp", clipped - doublings * LN2), doublings.astype(np.intc)))
 
 
 def _wave(name: str, points: Floats) -> Floats:
@@ -130,7 +130,7 @@ def _wave(name: str, points: Floats) -> Floats:
 
 def _log(points: Floats) -> Floats:
     mantissas, exponents = np.frexp(points)
-    return np.where((points > 0) & (points < np.inf), _tabled("log", mantissas) + exponents * _LN2, np.nan)
+    return np.where((points > 0) & (points < np.inf), _tabled("log", mantissas) + exponents * LN2, np.nan)
 
 
 def _atan(points: Floats) -> Floats:

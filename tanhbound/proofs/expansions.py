@@ -14,13 +14,12 @@ from tanhbound.formulas.derivatives import derivative
 from tanhbound.formulas.primitives import PRIMITIVES
 from tanhbound.formulas.tree import Node
 from tanhbound.proofs import elementary
-from tanhbound.proofs.elementary import SAFETY, TANH_ERROR, TINY, UNIT
+from tanhbound.proofs.elementary import LN2, SAFETY, TANH_ERROR, TINY, UNIT
 from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval, around
 
 # A disc may reach this share of the way to a singularity.
 MOST_SHARE = 0.9
 _TWO_OVER_LN2_DOWN, _MOST_DOUBLINGS = 2.885, 300
-_LN2 = 0.6931471805599453
 
 
 class Expansion(NamedTuple):
@@ -46,7 +45,7 @@ class _Disc(NamedTuple):
 
     def exp(self, exponent: Floats) -> Floats:
         """2^t lies below its chord between whole numbers."""
-        doublings = np.clip(exponent / _LN2 + 1e-9, -_MOST_DOUBLINGS, 2000)
+        doublings = np.clip(exponent / LN2 + 1e-9, -_MOST_DOUBLINGS, 2000)
         whole = np.floor(doublings)
         return np.asarray(np.ldexp((1 + (doublings - whole)) * SAFETY, whole.astype(np.intc)))
 
