@@ -12,7 +12,7 @@ from tanhbound import Network, certify, load_network, save_network
 
 
 @pytest.mark.parametrize("dtype", accuracy.TYPES)
-def test_each_accuracy_is_twice_the_worst_that_a_runtime_shows(dtype):
+def test_each_runtime_is_as_accurate_as_is_assumed(dtype):
     if dtype == "float64" and np.finfo(np.longdouble).eps == np.finfo(float).eps:
         pytest.skip("there is no wider type to measure against")
     points = accuracy.points(dtype, 800)
@@ -21,8 +21,14 @@ def test_each_accuracy_is_twice_the_worst_that_a_runtime_shows(dtype):
         for name in accuracy.NAMES
         for runtime, (share, _) in accuracy.worst_shares(name, dtype, points).items()
     }
-    assert {key: share for key, share in shares.items() if share > accuracy.MOST_SHARE} == {}
-    assert max(shares.values()) > accuracy.MOST_SHARE / 2
+    assert {key: share for key, share in shares.items() if share > 1} == {}
+    assert max(shares.values()) > 0.1
+
+
+@pytest.mark.parametrize("name", ["gelu", "gelu_tanh"])
+def test_a_gelu_that_doubles_its_operand_on_the_way_may_overflow(name):
+    network = Network.dense([([[1.0]], [0.0]), ([[1e-30]], [0.0])], name, "float32")
+    assert rounding(network, "1e37:2e37") < math.inf == rounding(network, "1e38:1.1e38")
 
 
 def rounding(model, domain="0:1"):

@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass
+from functools import cached_property as cached_in_turn
 from typing import Unpack
 
 from tanhbound import limits
 from tanhbound.api.fit_targets import TargetOptions, read_target, with_what_format_1_holds
 from tanhbound.arithmetic.printing import round_up
 from tanhbound.arithmetic.real import Real
-from tanhbound.arithmetic.turns import cached_in_turn
 from tanhbound.certificates.certificate import Certificate
 from tanhbound.deadlines import Progress
 from tanhbound.errors import InputError

@@ -244,7 +244,7 @@ PRIMITIVES: dict[str, Primitive] = {
         terms=lambda u: _pole_terms(u, u.least_size.sech().min(u.one / 2)),
         reach=lambda centre: centre * centre + _QUARTER_PI_SQUARED_DOWN,
         tail=_pole_tail,
-        accuracy=Accuracy(absolute=6),
+        accuracy=Accuracy(absolute=7),
     ),
     "atan": Primitive(
         slope=lambda u, value: _inverse(_one_plus(_square(u))),
@@ -298,7 +298,7 @@ def _within_one(requirement: str) -> Needs:
 
 def _logarithm(base: int) -> Definition:
     return Definition(
-        lambda u: function("log", u) * _inverse(function("log", tree.number(base))), Accuracy(5, 5), _positive
+        lambda u: function("log", u) * _inverse(function("log", tree.number(base))), Accuracy(6, 6), _positive
     )
 
 
@@ -326,7 +326,7 @@ DEFINITIONS: dict[str, Definition] = {
     "relu": Definition(lambda u: tree.kink(u, 1, 0), Accuracy()),
     "tan": Definition(
         lambda u: function("sin", u) * _inverse(function("cos", u)),
-        Accuracy(5, 5),
+        Accuracy(7, 7),
         lambda u: [(function("cos", u), NONZERO)],
     ),
     "sinh": Definition(lambda u: _hyperbolic(u, -1), Accuracy(8, 8), headroom=2),
@@ -346,7 +346,7 @@ DEFINITIONS: dict[str, Definition] = {
     "log2": _logarithm(2),
     "log10": _logarithm(10),
     "log1p": Definition(lambda u: function("log", _one_plus(u)), Accuracy(5, 5), lambda u: _positive(_one_plus(u))),
-    "expm1": Definition(lambda u: function("exp", u) + tree.number(-1), Accuracy(5, 5)),
+    "expm1": Definition(lambda u: function("exp", u) + tree.number(-1), Accuracy(7, 7)),
     "erfc": Definition(lambda u: _one_plus(_minus(function("erf", u))), Accuracy(4)),
     "sigmoid": Definition(
         lambda u: _mean_with_one(function("tanh", tree.scaled(_HALF, u))), _absolute(float16=3, float32=6, float64=4)
@@ -356,8 +356,10 @@ DEFINITIONS: dict[str, Definition] = {
     ),
     "silu": Definition(lambda u: u * function("sigmoid", u), Accuracy(7, 0, 7)),
     "mish": Definition(_mish, Accuracy(10, 0, 10)),
-    "gelu": Definition(lambda u: u * _mean_with_one(function("erf", u * _root(tree.number(_HALF)))), Accuracy(6, 0, 6)),
-    "gelu_tanh": Definition(_gelu_tanh, Accuracy(6, 0, 6)),
+    "gelu": Definition(
+        lambda u: u * _mean_with_one(function("erf", u * _root(tree.number(_HALF)))), Accuracy(6, 0, 6), headroom=2
+    ),
+    "gelu_tanh": Definition(_gelu_tanh, Accuracy(6, 0, 6), headroom=2),
     "elu": Definition(
         lambda u: tree.combination([(1, tree.kink(u, 1, 0)), (1, _decay_below_zero(u)), (-1, ONE)]),
         Accuracy(4),

@@ -5,13 +5,13 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from fractions import Fraction
+from functools import cached_property as cached_in_turn
 from itertools import islice
 from typing import NamedTuple
 
 from tanhbound import limits
 from tanhbound.arithmetic.printing import exact_text, power_of_ten
 from tanhbound.arithmetic.real import ONE, ZERO, Real, largest, smallest, total
-from tanhbound.arithmetic.turns import cached_in_turn
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas import tree
 from tanhbound.formulas.numbers import Number, NumberLike, read_number

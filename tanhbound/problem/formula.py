@@ -6,6 +6,7 @@ import math
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import suppress
 from fractions import Fraction
+from functools import cached_property as cached_in_turn
 from functools import lru_cache
 from itertools import count, takewhile
 from typing import TYPE_CHECKING
@@ -20,7 +21,6 @@ from tanhbound.analysis.ranges import Cell
 from tanhbound.analysis.seminorms import DerivativeBounds
 from tanhbound.arithmetic.printing import exact_text
 from tanhbound.arithmetic.real import Real
-from tanhbound.arithmetic.turns import cached_in_turn
 from tanhbound.errors import InputError
 from tanhbound.formulas import tree
 from tanhbound.formulas.balls import ball, exact_real, fraction, magnitude, precision, rational
