@@ -316,4 +316,4 @@ def test_the_header_orders_numbered_inputs():
 )
 def test_norms(options, measure):
     statement = read_statement(facts(1, 1, target="x", k=1), **options)
-    assert (statement.k, statement.norm, statement.relative) == measure
+    assert statement.measure[:3] == measure

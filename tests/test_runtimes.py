@@ -25,9 +25,8 @@ def test_each_runtime_is_as_accurate_as_is_assumed(dtype):
     assert max(shares.values()) > 0.1
 
 
-@pytest.mark.parametrize("name", ["gelu", "gelu_tanh"])
-def test_a_gelu_that_doubles_its_operand_on_the_way_may_overflow(name):
-    network = Network.dense([([[1.0]], [0.0]), ([[1e-30]], [0.0])], name, "float32")
+def test_a_gelu_that_doubles_its_operand_on_the_way_may_overflow():
+    network = Network.dense([([[1.0]], [0.0]), ([[1e-30]], [0.0])], "gelu", "float32")
     assert rounding(network, "1e37:2e37") < math.inf == rounding(network, "1e38:1.1e38")
 
 

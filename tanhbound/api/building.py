@@ -6,13 +6,14 @@ import time
 from typing import Unpack
 
 from tanhbound import limits
-from tanhbound.construction.builder import BUILDERS, Construction, construct
+from tanhbound.construction.builder import BUILDERS, Construction, Saving, construct
 from tanhbound.deadlines import Progress
 from tanhbound.errors import NotApplicableError
 from tanhbound.files import PathLike
 from tanhbound.formulas.numbers import NumberLike, read_seconds, read_tolerance
 from tanhbound.networks.storage import check_destination, save_network
 from tanhbound.problem.box import RangesLike
+from tanhbound.problem.norms import read_flag
 from tanhbound.problem.problem import FormulaOptions, Problem, read_problem
 from tanhbound.problem.targets import Frequency
 from tanhbound.sizing.comparison import choose_methods, read_name
@@ -41,6 +42,7 @@ def build(
     support: RangesLike | None = None,
     delta: NumberLike | None = None,
     depth: NumberLike | None = None,
+    exact: bool | None = None,
     timeout: NumberLike | None = None,
     progress: Progress | None = None,
     **target: Unpack[FormulaOptions],
@@ -48,11 +50,11 @@ def build(
     """The network of a method's proof (by default `narrow`). It is saved only once it is proved."""
     deadline, tolerance = time.monotonic() + read_seconds(timeout, limits.BUILD_SECONDS), read_tolerance(eps)
     name = read_name(method or "narrow", "--method", list(BUILDERS))
-    as_floats = output is not None and check_destination(output) != ".json"
+    saving = Saving(output is not None and check_destination(output) != ".json", read_flag(exact, "--exact"))
     (chosen,) = choose_methods(_with_formula(a, support, target), name, delta, depth)
     try:
         chosen.check_depth()
-        construction = construct(chosen, tolerance, as_floats, deadline, progress)
+        construction = construct(chosen, tolerance, saving, deadline, progress)
     except NotApplicableError as reason:
         raise NotApplicableError(f"{chosen.name} does not apply: {reason}") from None
     if construction.proved and output is not None:

@@ -15,17 +15,10 @@ from tanhbound.arithmetic.real import Real
 from tanhbound.certificates import references
 from tanhbound.certificates.assessment import Assessment, assess, share_of
 from tanhbound.certificates.bounds import DEFAULT_RATIO, GRACE_SECONDS, Request
-from tanhbound.certificates.certificate import (
-    Certificate,
-    NoBoundError,
-    Part,
-    Verdict,
-    check_defined,
-    check_order,
-    outputs_on,
-)
+from tanhbound.certificates.certificate import Certificate, NoBoundError, Part, check_defined, check_order, outputs_on
 from tanhbound.certificates.references import Reference
 from tanhbound.certificates.residuals import ResidualBound, residual_bounds
+from tanhbound.certificates.verdicts import Verdict, counts_rounding, overall
 from tanhbound.deadlines import OutOfTimeError, Progress, time_limit
 from tanhbound.errors import InputError
 from tanhbound.figures.canvas import check_picture
@@ -36,6 +29,7 @@ from tanhbound.networks import Model
 from tanhbound.networks.statement import Statement, StatementOptions, read_statement
 from tanhbound.networks.storage import Source, load_pair
 from tanhbound.problem.box import read_axes
+from tanhbound.problem.norms import read_flag
 from tanhbound.problem.problem import Problem, is_given
 from tanhbound.solutions.errors import against_solution
 from tanhbound.solutions.target import SolutionTarget
@@ -52,6 +46,7 @@ class Certification:
 
     `error` is None if there is no target to measure against, and `missing` then says why. If the target is the
     solution of the equations, every classical solution is `within` that distance of the polynomial that stood in.
+    `counts_rounding` says that the verdict is about the network as it runs.
     """
 
     problem: Problem
@@ -63,6 +58,7 @@ class Certification:
     residuals: tuple[ResidualBound, ...] = ()
     max_residual: Number | None = None
     within: Real | None = None
+    counts_rounding: bool = True
 
     def _error(self) -> Assessment:
         if self.error is None:
@@ -98,10 +94,8 @@ class Certification:
     @property
     def verdict(self) -> Verdict | None:
         """On `eps` and `max_residual` together."""
-        on_error = self.error.verdict if self.error else self.eps and "undecided"
-        verdicts = {on_error, *(each.verdict for each in self.residuals)}
-        worst_first: tuple[Verdict, ...] = ("refuted", "undecided", "proved")
-        return next((each for each in worst_first if each in verdicts), None)
+        on_error: Verdict | None = self.error.verdict if self.error else "undecided" if self.eps else None
+        return overall([on_error, *(each.verdict for each in self.residuals)])
 
     @property
     def reason(self) -> str | None:
@@ -110,8 +104,7 @@ class Certification:
             return None
         open_rows = [each for each in self.residuals if each.verdict == "undecided"]
         if open_rows:
-            cause = open_rows[0].reason or "--max-residual lies inside its enclosure"
-            return f"for {open_rows[0].equation} ({open_rows[0].where}), {cause}"
+            return f"for {open_rows[0].equation} ({open_rows[0].where}), {open_rows[0].reason}"
         return self.error.reason if self.error else self.missing
 
     @property
@@ -146,7 +139,7 @@ def inputs_implied(options: StatementOptions) -> int | None:
     return None
 
 
-def _residuals(model: Model, statement: Statement, request: Request) -> tuple[ResidualBound, ...]:
+def _residuals(model: Model, statement: Statement, request: Request, exact: bool) -> tuple[ResidualBound, ...]:
     if not statement.equations:
         return ()
     try:
@@ -154,7 +147,7 @@ def _residuals(model: Model, statement: Statement, request: Request) -> tuple[Re
             residuals = statement.equations.residuals(outputs_on(model, None, 0))
     except OutOfTimeError:
         raise NoBoundError("time ran out while the derivatives were written out; raise --timeout") from None
-    return residual_bounds(residuals, request)
+    return residual_bounds(residuals, model, request, exact)
 
 
 def _with_solution(known: Certification, request: Request, exact: bool) -> tuple[Certification, Reference | None]:
@@ -190,6 +183,7 @@ def certify(
     deadline = time.monotonic() + read_seconds(timeout, limits.CERTIFY_SECONDS)
     tolerance = None if eps is None else read_tolerance(eps)
     gate = None if max_residual is None else read_positive(max_residual, "--max-residual", "1e-2")
+    exact = read_flag(exact, "--exact")
     request = Request(ratio=_read_ratio(ratio), deadline=deadline, progress=progress)
     if plot is not None:
         check_picture(plot)
@@ -197,7 +191,7 @@ def certify(
     statement = read_statement(model, against=other is not None, **options)
     if gate and not statement.equations:
         raise InputError("--max-residual: there is no equation; add --pde or --bc, or use --eps for the error")
-    check_order(statement.k, statement.box.dimension)
+    check_order(statement.measure.k, statement.box.dimension)
     check_defined(model, statement.box, deadline)
 
     reference: Reference | None = None
@@ -206,21 +200,33 @@ def certify(
         reference = references.of_network(other, name, model, statement, deadline)
     elif statement.targets:
         reference = references.of_formulas(statement)
-    request = request._replace(norm=statement.norm)
+    request = request._replace(norm=statement.measure.norm)
     own_deadline = share_of(deadline, _RESIDUALS_SHARE) if reference else deadline
-    residuals = _residuals(model, statement, request._replace(tolerance=gate and gate.value, deadline=own_deadline))
+    residuals = _residuals(
+        model, statement, request._replace(tolerance=gate and gate.value, deadline=own_deadline), exact
+    )
 
     target = reference.target if reference else SolutionTarget(statement.equations)
-    problem = Problem(target, statement.box, statement.k, (), statement.norm, statement.relative)
+    problem = statement.problem(target)
     request = request._replace(tolerance=tolerance and tolerance.value)
-    result = Certification(problem, model, tuple(range(model.outputs)), tolerance, None, _NOT_SOUGHT, residuals, gate)
+    result = Certification(
+        problem,
+        model,
+        tuple(range(model.outputs)),
+        tolerance,
+        None,
+        _NOT_SOUGHT,
+        residuals,
+        gate,
+        counts_rounding=counts_rounding(model, exact),
+    )
     if reference:
-        error = assess(model, reference, problem, request, exact=bool(exact), each_part=True)
+        error = assess(model, reference, problem, request, exact=exact, each_part=True)
         result = replace(result, outputs=reference.outputs, error=error, missing=None)
     else:
         if on_residuals:
             on_residuals(result)
-        result, reference = _with_solution(result, request, bool(exact))
+        result, reference = _with_solution(result, request, exact)
     if plot is not None:
         draw_certification(plot, model, problem, reference, result.certificate if result.error else None, residuals)
     return result

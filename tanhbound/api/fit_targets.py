@@ -87,7 +87,7 @@ def _named_formulas(texts: Sequence[str], options: dict[str, Any]) -> Asked:
         )
     statement = read_statement(_Unbuilt(len(box.inputs), named, _domain_of(box)), outputs=names, **options)
     reference = references.of_formulas(statement)
-    problem = Problem(reference.target, statement.box, statement.k, (), statement.norm, statement.relative)
+    problem = statement.problem(reference.target)
     return Asked(problem, reference, tuple(formula for _, formula in statement.targets))
 
 
@@ -102,9 +102,7 @@ def _another_network(options: dict[str, Any], deadline: float) -> Asked:
     statement = read_statement(other, against=True, **options)
     name = os.path.basename(source) if isinstance(source, str | os.PathLike) else ""
     reference = references.of_network(other, name, other, statement, deadline)
-    return Asked(
-        Problem(reference.target, statement.box, statement.k, (), statement.norm, statement.relative), reference
-    )
+    return Asked(statement.problem(reference.target), reference)
 
 
 def _solution(options: dict[str, Any], tolerance: Real, deadline: float) -> Asked:

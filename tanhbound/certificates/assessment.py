@@ -1,29 +1,32 @@
-"""The one rule by which a network is proved: its exact error, plus what rounding can add, is within the tolerance."""
+"""A network's error against a reference, in the problem's norm, with what rounding can add and the verdict."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
 from tanhbound.arithmetic.real import ONE, ZERO, Real, largest
 from tanhbound.certificates.bounds import GRACE_SECONDS, Request, measure_of
-from tanhbound.certificates.certificate import Certificate, Verdict, certificate_of, is_tight, outputs_on
+from tanhbound.certificates.certificate import Certificate, certificate_of, is_tight, outputs_on
+from tanhbound.certificates.deciding import Question, Rounding
 from tanhbound.certificates.references import Reference
 from tanhbound.certificates.rounding import in_norm, running_errors
+from tanhbound.certificates.signs import meets
+from tanhbound.certificates.verdicts import Gate, Verdict, counts_rounding
 from tanhbound.errors import InputError
+from tanhbound.formulas import tree
+from tanhbound.formulas.primitives import NONZERO
 from tanhbound.networks import Model
+from tanhbound.problem.norms import MAY_VANISH
 from tanhbound.problem.problem import Problem
 from tanhbound.proofs.pieces import Frame
 
 # Shares of the time that is left: for the bound on rounding, and for the target's own norm.
-_ROUNDING_SHARE, _NORM_SHARE = 0.3, 0.4
+ROUNDING_SHARE, _NORM_SHARE = 0.3, 0.4
 # The target's own norm is pinned this many times more closely than the error.
 _CLOSER_NORM = 20
-# The bound on rounding gets this much more work where it alone stands in the way of a proof.
-_MORE_EFFORT, _WORTH_MORE_EFFORT = 8, 30
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,30 @@ class _Assessor:
         # How far the norm of the target, or of an error, may be from that of its stand-in.
         copies = 1 if problem.norm == "max" else len(self.errors)
         self.distance = reference.within * measure_of(self.frame, problem.norm)[1] * copies
-        self.least_norm, self.greatest_norm = self._target_norm() if problem.relative else (ONE, ONE)
+        # The error is divided by a figure between these two.
+        self.least_norm, self.greatest_norm = ONE, ONE
+        # What rounding adds is divided by this too.
+        self.least_size = ONE
+        if problem.pointwise:
+            self._divide_at_each_point()
+        elif problem.relative:
+            self.least_norm, self.greatest_norm = self._target_norm()
+
+    def _divide_at_each_point(self) -> None:
+        """Let the target f be within Δ of the reference p, and ρ = Δ/min|p|.
+
+        Then |N − f|/|p| is within ρ of |N − p|/|p|, and |f|/|p| is within ρ of 1.
+        """
+        nodes, deadline = self.reference.nodes, share_of(self.request.deadline, _NORM_SHARE)
+        if not all(meets(node, NONZERO, self.problem.box, deadline) for node in nodes):
+            raise InputError(MAY_VANISH)
+        reciprocals = [tree.power(node, -1) for node in nodes]
+        self.errors = [error * reciprocal for error, reciprocal in zip(self.errors, reciprocals, strict=True)]
+        self.least_size = 1 / certificate_of(reciprocals, self.frame, 0, Request(deadline=deadline), False).upper
+        self.distance = self.reference.within / self.least_size
+        self.least_norm, self.greatest_norm = 1 - self.distance, 1 + self.distance
+        if not self.least_norm.certainly_above(0):
+            raise InputError(MAY_VANISH)
 
     def _widened(self, lower: Real, upper: Real) -> tuple[Real, Real]:
         return (
@@ -88,46 +114,20 @@ class _Assessor:
             parts.append(part._replace(lower=own_lower.as_lower_bound(), upper=own_upper))
         return replace(found, lower=lower, upper=upper, tight=is_tight(lower, upper, request.ratio), parts=tuple(parts))
 
-    def rounding(self, effort: int) -> Real | None:
-        other, errors = self.reference.model, np.zeros(1)
-        for model in (self.model, other) if other and other.has_float_weights else (self.model,):
-            deadline = share_of(self.request.deadline, _ROUNDING_SHARE)
-            own = running_errors(model, self.reference.outputs, self.frame, self.problem.k, deadline, effort)
+    def rounding(self, effort: int) -> Rounding:
+        runs, other = [(self.model, self.reference.outputs)], self.reference.model
+        if other and other.has_float_weights:
+            runs.append((other, self.reference.model_outputs))
+        errors, cut_short = np.zeros(1), False
+        for model, outputs in runs:
+            deadline = share_of(self.request.deadline, ROUNDING_SHARE)
+            own = running_errors(model, outputs, self.frame, self.problem.k, deadline, effort)
             errors = np.nextafter(errors + own, np.inf) if errors.any() else own
+            cut_short |= time.monotonic() > deadline
         bound = in_norm(errors, self.frame, self.problem.norm)
-        return bound / self.least_norm if bound and self.problem.relative else bound
-
-
-def _fits(certificate: Certificate, rounding: Real | None, tolerance: Real) -> bool:
-    return rounding is not None and (certificate.upper + rounding).certainly_at_most(tolerance)
-
-
-def _only_exactly(model: Model, rounding: Real | None) -> str:
-    trouble = (
-        "may overflow or has no bound on its rounding" if rounding is None else "may add more than the tolerance leaves"
-    )
-    mend = "give" if model.dtype == "float64" else "convert the network to float64, or give"
-    return (
-        f"the tolerance holds in exact arithmetic, but running the network in {model.dtype} {trouble}; "
-        f"{mend} --exact for a verdict on its weights alone"
-    )
-
-
-def _as_it_runs(assessor: _Assessor, tolerance: Real, has_time: Callable[[], bool]) -> Assessment:
-    rounding = assessor.rounding(1)
-    room = tolerance - rounding if rounding is not None and rounding.certainly_below(tolerance) else tolerance
-    certificate = assessor.certificate(room)
-    if room is not tolerance and certificate.verdict(tolerance) == "undecided" and certificate.tight and has_time():
-        certificate = assessor.certificate(tolerance)
-    if (exact := certificate.verdict(tolerance)) != "proved":
-        return Assessment(certificate, rounding, True, exact)
-    within_reach = rounding is None or rounding.certainly_below((tolerance - certificate.lower) * _WORTH_MORE_EFFORT)
-    if not _fits(certificate, rounding, tolerance) and within_reach and has_time():
-        closer = assessor.rounding(_MORE_EFFORT)
-        rounding = closer if closer is not None and not (rounding and rounding.certainly_below(closer)) else rounding
-    if _fits(certificate, rounding, tolerance):
-        return Assessment(certificate, rounding, True, "proved")
-    return Assessment(certificate, rounding, True, "undecided", _only_exactly(assessor.model, rounding))
+        if bound is not None and self.problem.relative:
+            bound /= self.least_norm * self.least_size
+        return Rounding(bound, cut_short)
 
 
 def assess(
@@ -139,14 +139,13 @@ def assess(
     type holds the weights.
     """
     assessor = _Assessor(model, reference, problem, request._replace(norm=problem.norm), each_part)
-    tolerance, counts_rounding = request.tolerance, not exact and model.has_float_weights
-    if tolerance is not None and counts_rounding:
-        found = _as_it_runs(assessor, tolerance, lambda: time.monotonic() < request.deadline)
-    else:
-        rounding, certificate = assessor.rounding(1), assessor.certificate(tolerance)
-        verdict = None if tolerance is None else certificate.verdict(tolerance)
-        found = Assessment(certificate, rounding, counts_rounding, verdict)
-    if found.verdict == "undecided" and not found.reason:
-        mend = "" if found.certificate.tight else "; a longer --timeout may decide it"
-        return replace(found, reason=f"the tolerance lies inside the enclosure of the error{mend}")
-    return found
+    tolerance, as_it_runs, rounding = request.tolerance, counts_rounding(model, exact), assessor.rounding(1)
+    if tolerance is None:
+        return Assessment(assessor.certificate(None), rounding.bound, as_it_runs)
+    leaves_room = as_it_runs and rounding.bound is not None and rounding.bound.certainly_below(tolerance)
+    first = assessor.certificate(tolerance - rounding.bound if leaves_room and rounding.bound else tolerance)
+    question = Question(
+        Gate(tolerance, as_it_runs), model.dtype, assessor.certificate, assessor.rounding, request.deadline
+    )
+    found = question.decide(first, rounding)
+    return Assessment(found.figure, (found.rounding or rounding).bound, as_it_runs, found.verdict, found.reason)

@@ -41,12 +41,14 @@ class Bound(NamedTuple):
     """A component's norm is in [lower, upper]. None means that no upper bound was found.
 
     For the largest size, it was seen at `point` of the unit cube, and should change little within `scale` of that.
+    It is `cut_short` if time ran out on its search.
     """
 
     lower: Real
     upper: Real | None
     point: Floats
     scale: Floats
+    cut_short: bool = False
 
 
 def joined(norm: Norm, figures: list[Real]) -> Real:

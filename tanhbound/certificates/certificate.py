@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,8 +14,8 @@ from tanhbound.arithmetic.real import Real, largest, smallest
 from tanhbound.certificates.bounds import FAST_DIMENSION, FLOOR, Bound, Request, ends
 from tanhbound.certificates.enclosing import enclose
 from tanhbound.certificates.pilot import Pilot
-from tanhbound.certificates.rounding import in_norm, running_errors
 from tanhbound.certificates.signs import first_unmet
+from tanhbound.certificates.verdicts import Gate, Verdict
 from tanhbound.certificates.witnesses import witness
 from tanhbound.deadlines import Progress
 from tanhbound.errors import InputError
@@ -35,7 +35,6 @@ from tanhbound.proofs.pieces import Frame
 from tanhbound.proofs.runtime import as_run
 from tanhbound.theory.counts import MultiIndex, monomial_count
 
-Verdict = Literal["proved", "refuted", "undecided"]
 _SAMPLED_POINTS = 32
 
 
@@ -57,7 +56,7 @@ class Certificate:
 
     For the largest error, its `derivative` at the point `at` is at least `lower` in size. Both list every
     input, and are empty for an integral. `tight` says that upper/lower is within the ratio asked for, or that
-    upper is below 1e-30.
+    upper is below 1e-30. It is `cut_short` if time ran out on its search.
     """
 
     lower: Real
@@ -67,19 +66,21 @@ class Certificate:
     tight: bool
     evidence: str = "certified"
     parts: tuple[Part, ...] = ()
+    cut_short: bool = False
 
     def verdict(self, tolerance: Real) -> Verdict:
-        return verdict_on(self.lower, self.upper, tolerance)
-
-
-def verdict_on(lower: Real, upper: Real | None, tolerance: Real) -> Verdict:
-    if upper is not None and upper.certainly_at_most(tolerance):
-        return "proved"
-    return "refuted" if lower.certainly_above(tolerance) else "undecided"
+        """In exact arithmetic."""
+        return Gate(tolerance).verdict(self.lower, self.upper)
 
 
 def is_tight(lower: Real, upper: Real | None, ratio: Real) -> bool:
     return upper is not None and upper.certainly_at_most(largest([ratio * lower, FLOOR]))
+
+
+def no_bound_reason(cut_short: bool) -> str:
+    if cut_short:
+        return "no bound was found in time; raise --timeout"
+    return "no bound was found, as a slope is not bounded somewhere, or a value passes 1e300; narrow the --domain"
 
 
 def check_order(order: int, dimension: int) -> None:
@@ -105,7 +106,7 @@ def formula_of(problem: Problem) -> FormulaTarget:
 
 def check_defined(model: Model, box: Box, deadline: float) -> None:
     """Proves that the model takes no root, logarithm or reciprocal outside its domain, anywhere on the box."""
-    if need := first_unmet(conditions(as_run(model.graph, box, False)), box, deadline):
+    if need := first_unmet(conditions(as_run(model.graph, box.input_nodes(), False)), box, deadline):
         raise NoBoundError(
             f"the network is not proved to be defined on the whole domain: it divides by a value, or takes its root or "
             f"logarithm, that must be {need}; narrow the --domain"
@@ -127,8 +128,9 @@ def _for_every_input(index: MultiIndex, box: Box) -> MultiIndex:
 
 def _certificate(expression: Expression, bounds: list[Bound], request: Request) -> Certificate:
     (lower, upper), box = ends(request.norm, bounds), expression.frame.box
+    cut_short = any(each.cut_short for each in bounds)
     if upper is None:
-        raise NoBoundError("no bound on the error was found in time; raise --timeout")
+        raise NoBoundError(no_bound_reason(cut_short))
     at: tuple[Number, ...] = ()
     derivative: MultiIndex = ()
     if request.norm == "max":
@@ -143,7 +145,7 @@ def _certificate(expression: Expression, bounds: list[Bound], request: Request) 
         own_lower, own_upper = ends(request.norm, bounds[place :: len(expression.indices)])
         parts.append(Part(_for_every_input(index, box), own_lower.as_lower_bound(), own_upper or upper))
     tight = is_tight(lower, upper, request.ratio)
-    return Certificate(lower.as_lower_bound(), upper, at, derivative, tight, parts=tuple(parts))
+    return Certificate(lower.as_lower_bound(), upper, at, derivative, tight, parts=tuple(parts), cut_short=cut_short)
 
 
 def certificate_of(roots: Sequence[Node], frame: Frame, order: int, request: Request, each_part: bool) -> Certificate:
@@ -185,12 +187,3 @@ def sampled_certificate(network: Model, problem: Problem, upper: Real) -> Certif
     seen = zip(pilot.sizes, pilot.points, strict=True)
     bounds = [Bound(exact_real(size), upper, point, np.full(len(point), 1e-2)) for size, point in seen]
     return _certificate(expression, bounds, Request())
-
-
-def rounding_error_bound(network: Model, problem: Problem, deadline: float = math.inf) -> Real | None:
-    """What running a network in its own float type can add to its first output's error, in the problem's norm.
-
-    None if it may overflow.
-    """
-    frame = Frame(problem.box)
-    return in_norm(running_errors(network, [0], frame, problem.k, deadline), frame, problem.norm)

@@ -214,6 +214,8 @@ def enclose(expression: Expression, request: Request, groups: Array, one_whole: 
     job = _Job(expression, request, groups, one_whole)
     with float_work(), time_limit(request.deadline):
         found = job.search()
+    if time.monotonic() > request.deadline:
+        found = [each._replace(cut_short=True) for each in found]
     with suppress(OutOfTimeError), time_limit(max(request.deadline, time.monotonic()) + GRACE_SECONDS):
         job.completed(found)
     return found

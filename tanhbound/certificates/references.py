@@ -31,7 +31,7 @@ class Reference(NamedTuple):
 
     The target's values are `within` this distance of the nodes', which in L² need only bound the root mean square.
     If it is not 0, nothing is known of the target's derivatives. If the target is a `model`, its own rounding counts
-    too, at the same outputs.
+    too, at its `model_outputs`.
     """
 
     target: Target
@@ -39,18 +39,30 @@ class Reference(NamedTuple):
     nodes: tuple[Node, ...]
     within: Real = ZERO
     model: Model | None = None
+    model_outputs: tuple[int, ...] = ()
 
 
 def of_formulas(statement: Statement) -> Reference:
     outputs, targets = zip(*statement.targets, strict=True)
     for target in targets:
-        check_smoothness(target, statement.k)
+        check_smoothness(target, statement.measure.k)
     shown: Target = targets[0]
     if len(targets) > 1:
         formulas = {statement.outputs[output]: target.formula.text for output, target in statement.targets}
         text = "; ".join(f"{name} = {formula}" for name, formula in formulas.items())
         shown = Described({"class": "formula", "f": text, "formulas": formulas}, text)
     return Reference(shown, outputs, tuple(target.root for target in targets))
+
+
+def _places_by_name(model: Model, other: Model) -> list[int]:
+    """For each output of the model, the other's of the same name, or else the one in the same place."""
+    own, theirs = model.output_names or (), other.output_names or ()
+    moved = [name for place, name in enumerate(own) if name and name in theirs and theirs.index(name) != place]
+    if not moved:
+        return list(range(model.outputs))
+    if not all(own) or set(own) != set(theirs):
+        raise InputError(f"--against: it has the output {moved[0]} in another place; give both the same outputs' names")
+    return list(map(theirs.index, own))
 
 
 def of_network(other: Model, name: str, model: Model, statement: Statement, deadline: float) -> Reference:
@@ -68,8 +80,10 @@ def of_network(other: Model, name: str, model: Model, statement: Statement, dead
         )
     check_defined(other, statement.box, deadline)
     outputs = tuple(range(model.outputs)) if statement.output is None else (statement.output,)
-    nodes = outputs_on(other, statement.box, statement.k)
+    places = _places_by_name(model, other)
+    theirs = tuple(places[output] for output in outputs)
+    nodes = outputs_on(other, statement.box, statement.measure.k)
     shown = Described(
         {"class": "network", "file": name}, f"the network {name} ({other.description})".replace("  ", " ")
     )
-    return Reference(shown, outputs, tuple(nodes[output] for output in outputs), model=other)
+    return Reference(shown, outputs, tuple(nodes[output] for output in theirs), ZERO, other, theirs)

@@ -1,23 +1,27 @@
-"""Encloses the residuals of equations and conditions, for the network's weights in exact arithmetic."""
+"""Encloses the residuals of equations and conditions, and gives the verdict on each."""
 
 from __future__ import annotations
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from tanhbound.arithmetic.real import ZERO, Real
-from tanhbound.certificates.assessment import share_of
-from tanhbound.certificates.bounds import GRACE_SECONDS, Bound, Request, ends
-from tanhbound.certificates.certificate import Verdict, is_tight, verdict_on
+from tanhbound.certificates.assessment import ROUNDING_SHARE, share_of
+from tanhbound.certificates.bounds import GRACE_SECONDS, Bound, Request, ends, joined
+from tanhbound.certificates.certificate import is_tight, no_bound_reason
+from tanhbound.certificates.deciding import Question, Rounding
 from tanhbound.certificates.enclosing import enclose
+from tanhbound.certificates.rounding import residual_rounding
 from tanhbound.certificates.signs import first_unmet
+from tanhbound.certificates.verdicts import Gate, Verdict, counts_rounding
 from tanhbound.certificates.witnesses import witness
 from tanhbound.formulas.derivatives import has_jumps
 from tanhbound.formulas.numbers import Number
 from tanhbound.formulas.tree import Node
+from tanhbound.networks import Model
 from tanhbound.problem.equations import Face, Residual
 from tanhbound.proofs.expression import Expression
 from tanhbound.proofs.pieces import Frame
@@ -29,10 +33,11 @@ _CLOSER = 100
 
 @dataclass(frozen=True)
 class ResidualBound:
-    """The norm of one equation's residual, over all of its place, lies in [lower, upper].
+    """The norm of one equation's residual, over all of its place, lies in [lower, upper] in exact arithmetic.
 
-    If there is no `upper`, `reason` says why. For the largest size, the residual is at least `lower` at the point
-    `at`, which lists every input. `faces` holds the residual itself, with the worst face first.
+    `reason` says why there is no `upper`, or why the verdict is undecided. For the largest size, the residual is at
+    least `lower` at the point `at`, which lists every input. `faces` holds the residual itself, with the worst face
+    first. `rounding` is what running the network can add, where the verdict needed to know.
     """
 
     equation: str
@@ -44,6 +49,8 @@ class ResidualBound:
     verdict: Verdict | None
     reason: str | None = None
     faces: tuple[Face, ...] = field(default=(), repr=False)
+    rounding: Rounding | None = None
+    cut_short: bool = False
 
 
 def _place(face: Face) -> tuple[Node, ...]:
@@ -67,7 +74,7 @@ def _enclose_faces(faces: Sequence[Face], request: Request) -> dict[Face, Bound]
     for count, own in enumerate(boxes.values(), 1):
         if time.monotonic() > request.deadline + GRACE_SECONDS:
             middle = np.full(own[0].box.dimension, 0.5)
-            found |= dict.fromkeys(own, Bound(ZERO, None, middle, middle))
+            found |= dict.fromkeys(own, Bound(ZERO, None, middle, middle, cut_short=True))
             continue
         deadline = (
             request.deadline if count == len(boxes) else min(request.deadline, share_of(request.deadline, _FACE_SHARE))
@@ -87,16 +94,44 @@ def _row(residual: Residual, bounds: dict[Face, Bound], request: Request) -> Res
         lower, at = witness(
             worst.expression, (0,) * worst.box.dimension, Frame(worst.box), bounds[worst], request.deadline
         )
-    verdict = None if request.tolerance is None else verdict_on(lower, upper, request.tolerance)
-    reason = "no bound was found in time" if upper is None else None
-    tight = is_tight(lower, upper, request.ratio)
+    cut_short = any(bounds[face].cut_short for face in faces)
     return ResidualBound(
-        residual.equation, residual.where, lower.as_lower_bound(), upper, at, tight, verdict, reason, tuple(faces)
+        residual.equation,
+        residual.where,
+        lower.as_lower_bound(),
+        upper,
+        at,
+        is_tight(lower, upper, request.ratio),
+        verdict=None,
+        reason=no_bound_reason(cut_short) if upper is None else None,
+        faces=tuple(faces),
+        cut_short=cut_short,
     )
 
 
-def residual_bounds(residuals: Sequence[Residual], request: Request) -> tuple[ResidualBound, ...]:
-    """A row for each residual. The request's tolerance is a gate on each."""
+def _decided(row: ResidualBound, residual: Residual, model: Model, gate: Gate, request: Request) -> ResidualBound:
+    def enclose_alone(level: Real) -> ResidualBound:
+        """A shared search stops at a verdict on another row, or on one face."""
+        closer = request._replace(tolerance=level, ratio=1 + (request.ratio - 1) / _CLOSER)
+        return _row(residual, _enclose_faces(residual.faces, closer), request)
+
+    def bound_rounding(effort: int) -> Rounding:
+        deadline, bounds = share_of(request.deadline, ROUNDING_SHARE), []
+        for face in residual.faces:
+            if (bound := residual_rounding(model, face, request.norm, deadline, effort)) is None:
+                return Rounding(None, cut_short=time.monotonic() > deadline)
+            bounds.append(bound)
+        return Rounding(joined(request.norm, bounds))
+
+    found = Question(gate, model.dtype, enclose_alone, bound_rounding, request.deadline).decide(row)
+    reason = found.figure.reason or found.reason
+    return replace(found.figure, verdict=found.verdict, reason=reason, rounding=found.rounding)
+
+
+def residual_bounds(
+    residuals: Sequence[Residual], model: Model, request: Request, exact: bool
+) -> tuple[ResidualBound, ...]:
+    """A row for each residual of the model. The request's tolerance is a gate on each."""
     obstacles = [
         next(filter(None, (_obstacle(face, share_of(request.deadline, _FACE_SHARE)) for face in each.faces)), None)
         for each in residuals
@@ -105,13 +140,10 @@ def residual_bounds(residuals: Sequence[Residual], request: Request) -> tuple[Re
     bounds, rows = _enclose_faces([face for each in sound for face in each.faces], request), []
     for residual, obstacle in zip(residuals, obstacles, strict=True):
         if obstacle:
-            verdict: Verdict | None = None if request.tolerance is None else "undecided"
-            rows.append(ResidualBound(residual.equation, residual.where, ZERO, None, (), False, verdict, obstacle))
-            continue
-        row = _row(residual, bounds, request)
-        if row.verdict == "undecided" and row.tight:  # A search stops at a verdict on another row, or on one face.
-            closer = request._replace(ratio=1 + (request.ratio - 1) / _CLOSER)
-            again = _row(residual, _enclose_faces(residual.faces, closer), request)
-            row = again if again.tight else row
+            row = ResidualBound(residual.equation, residual.where, ZERO, None, (), False, None, obstacle)
+        else:
+            row = _row(residual, bounds, request)
+        if request.tolerance is not None:
+            row = _decided(row, residual, model, Gate(request.tolerance, counts_rounding(model, exact)), request)
         rows.append(row)
     return tuple(rows)

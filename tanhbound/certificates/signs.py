@@ -53,7 +53,7 @@ def meets(node: Node, requirement: str, box: Box, deadline: float) -> bool:
     # One pass in intervals settles most entries, and all that depend on no input unless they are next to 0.
     with float_work():
         found = FLOAT_INTERVALS.evaluate(node, Frame(box).boxes(Pieces.whole(box.dimension)))
-        settled = (found.smallest_size() if requirement == NONZERO else found.low)[:, 0] > 0
+        settled = found.surely(requirement)[:, 0]
     places = np.flatnonzero(~np.broadcast_to(settled, node.size)).tolist()
     return all(_entry_meets(vectors.pick(node, [place]), requirement, box, deadline) for place in places)
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from tanhbound.arithmetic.printing import round_down, round_up
 from tanhbound.arithmetic.real import Real
 from tanhbound.certificates.certificate import Certificate
-from tanhbound.cli.documents import Document, down, up
+from tanhbound.cli.documents import Document, Figure, down, up
 from tanhbound.formulas.numbers import Number
 from tanhbound.networks.network import Network
 from tanhbound.problem.box import Box
@@ -38,10 +38,14 @@ def parts_document(certificate: Certificate, digits: int) -> list[Document]:
     ]
 
 
+def bound_json(bound: Real | None, digits: int) -> Figure:
+    return "unbounded" if bound is None else up(bound, digits)
+
+
 def rounding_document(bound: Real | None, dtype: str, digits: int) -> Document:
     return {
         "dtype": dtype,
-        "rounding_error_bound": "unbounded" if bound is None else up(bound, digits),
+        "rounding_error_bound": bound_json(bound, digits),
         "rounding_assumption": ROUNDING_ASSUMPTION,
     }
 
@@ -71,7 +75,7 @@ def certificate_facts(certificate: Certificate, problem: Problem, digits: int) -
 
 def parts_facts(certificate: Certificate, problem: Problem, digits: int) -> list[tuple[str, str]]:
     """The figure of each derivative, where that adds to the whole's."""
-    if len(certificate.parts) == 1 and not problem.relative:
+    if len(certificate.parts) == 1 and (problem.pointwise or not problem.relative):
         return []
     shown = certificate.parts[:_MOST_PARTS_SHOWN]
     names = [_along(part.derivative, problem.box) or "value" for part in shown]
@@ -84,7 +88,7 @@ def parts_facts(certificate: Certificate, problem: Problem, digits: int) -> list
 
 def rounding_fact(bound: Real | None, dtype: str, digits: int) -> tuple[str, str]:
     if bound is None:
-        return "Rounding", f"no bound was found: {dtype} may overflow, or time ran out"
+        return "Rounding", f"no bound was found, so {dtype} may overflow"
     return "Rounding", f"{dtype} adds at most {round_up(bound, min(3, digits))}, in a standard runtime"
 
 

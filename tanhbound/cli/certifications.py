@@ -4,9 +4,11 @@ from __future__ import annotations
 
 from tanhbound.api.certifying import Certification
 from tanhbound.arithmetic.printing import round_down, round_up
+from tanhbound.arithmetic.real import largest
+from tanhbound.certificates.deciding import Figure
 from tanhbound.certificates.residuals import ResidualBound
 from tanhbound.cli import certificates
-from tanhbound.cli.documents import Document, down, problem_document, unrounded, up
+from tanhbound.cli.documents import Document, down, problem_document, unrounded
 from tanhbound.cli.solutions import solution_document, solution_fact
 
 _PLACE_DIGITS = 4
@@ -17,8 +19,9 @@ def _residual_document(row: ResidualBound, digits: int) -> Document:
         "equation": row.equation,
         "where": row.where,
         "lower": down(row.lower, digits),
-        "upper": "unbounded" if row.upper is None else up(row.upper, digits),
+        "upper": certificates.bound_json(row.upper, digits),
         "at": [each.json() for each in row.at],
+        "rounding_error_bound": certificates.bound_json(row.rounding.bound, digits) if row.rounding else None,
         "tight": row.tight,
         "verdict": row.verdict,
         "reason": row.reason,
@@ -37,7 +40,6 @@ def document(result: Certification, digits: int) -> Document:
         found |= certificates.certificate_document(result.certificate, digits)
         found["parts"] = certificates.parts_document(result.certificate, digits)
         found |= certificates.rounding_document(result.rounding_error_bound, network.dtype, digits)
-        found["exact"] = not result.error.counts_rounding
         if result.within is not None:
             found["solution"] = solution_document(result.within, digits)
     else:
@@ -45,15 +47,16 @@ def document(result: Certification, digits: int) -> Document:
     if result.residuals:
         found["residuals"] = [_residual_document(row, digits) for row in result.residuals]
     outcome = {"verdict": result.verdict, "reason": result.reason}
-    return found | {"tight": result.tight} | {key: value for key, value in outcome.items() if value}
+    found |= {"exact": not result.counts_rounding, "tight": result.tight}
+    return found | {key: value for key, value in outcome.items() if value}
 
 
 def _verdict_text(result: Certification) -> str:
     if result.reason and result.reason == result.missing:
         return "undecided, as the error is not known"
-    if result.verdict != "proved" or not (result.error and result.eps):
+    if result.verdict != "proved":
         return f"{result.verdict}: {result.reason}" if result.reason else str(result.verdict)
-    if result.error.counts_rounding:
+    if result.counts_rounding:
         return f"proved, as it runs in {result.network.dtype}"
     return "proved in exact arithmetic" + (
         "" if result.network.has_float_weights else ", as no float type holds its weights"
@@ -70,25 +73,29 @@ def _short_place(row: ResidualBound, result: Certification) -> str:
 def _show_residuals(result: Certification, digits: int) -> None:
     from tanhbound.cli.tables import say, table
 
-    largest = result.problem.norm == "max"
+    has_points = result.problem.norm == "max"
     rows = [
         [
             row.equation,
             row.where,
             str(round_down(row.lower, digits)),
             "unbounded" if row.upper is None else str(round_up(row.upper, digits)),
-            *([_short_place(row, result)] if largest else []),
+            *([_short_place(row, result)] if has_points else []),
         ]
         for row in result.residuals
     ]
     gate = f", each to be at most {result.max_residual.text}" if result.max_residual else ""
-    say("", f"{'Largest' if largest else 'L2'} residuals (certified, in exact arithmetic){gate}:")
-    say(table(["equation", "where", ">at least", ">at most", *(["worst near"] if largest else [])], rows))
+    say("", f"{'Largest' if has_points else 'L2'} residuals (certified, in exact arithmetic){gate}:")
+    say(table(["equation", "where", ">at least", ">at most", *(["worst near"] if has_points else [])], rows))
     for row in result.residuals:
-        if row.reason:
+        if row.upper is None:
             say(f"No bound for {row.equation} ({row.where}): {row.reason}.")
         elif row.verdict == "refuted":
             say(f"Over the gate: {row.equation} ({row.where}).")
+    added = [row.rounding.bound for row in result.residuals if row.rounding and row.rounding.bound is not None]
+    if len(added) == len(result.residuals):
+        most = round_up(largest(added), min(3, digits))
+        say(f"Running it in {result.network.dtype} adds at most {most} to any of them.")
 
 
 def _setting_facts(result: Certification) -> list[tuple[str, str]]:
@@ -119,10 +126,11 @@ def _show_looseness(result: Certification) -> None:
     from tanhbound.cli.tables import say
 
     if not result.tight and result.verdict is None:
-        mend = "A longer --timeout may narrow it."
+        figures: list[Figure] = [*result.residuals, *([result.certificate] if result.error else [])]
+        mend = " A longer --timeout may narrow it." if any(each.cut_short for each in figures) else ""
         if result.within is not None and not result.certificate.tight:
-            mend = "The error's is widened at each end by the distance to the solution."
-        say(f"Each enclosure is true, but one is wider than --ratio asks. {mend}")
+            mend += " The error's is widened at each end by the distance to the solution."
+        say(f"Each enclosure is true, but one is wider than --ratio asks.{mend}")
 
 
 def show_before_solution(result: Certification, digits: int) -> None:

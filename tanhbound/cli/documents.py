@@ -44,6 +44,7 @@ def _problem(problem: Problem) -> Document:
         "k": problem.k,
         "norm": problem.norm,
         "relative": problem.relative,
+        **({"pointwise": True} if problem.pointwise else {}),
         "variables": [axis.name for axis in problem.box.inputs],
         "domain": list(map(_range, problem.box.inputs)),
     }

@@ -20,7 +20,7 @@ _GROUPS = {
     "A class of functions as the target": "--a --analytic --lipschitz --seminorm",
     "Equations": "--pde --bc --periodic --max-residual",
     "Another network as the target": "--against --against-activation",
-    "The error": "--eps --k --norm --relative --exact",
+    "The error": "--eps --k --norm --relative --pointwise --exact",
     "The network": "--depth --max-width --dtype --max-weight --activation --layers --outputs --output",
     "Theorems": "--method --N --s --delta --n --q --m --M --alpha --p --h",
     "The run": "--from --points --ratio --seed --timeout",

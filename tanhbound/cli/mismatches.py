@@ -13,7 +13,7 @@ _KINDS = {
     "formula": "--f --let --domain --k",
     "network": "--against",
     "equation": "--pde --bc --ic --periodic",
-    "norm": "--norm --relative",
+    "norm": "--norm --relative --pointwise",
 }
 _NETWORK_SUFFIXES = (".onnx", ".json", ".npz", ".safetensors", ".pt", ".pth")
 _A_NETWORK = (

@@ -62,7 +62,15 @@ norm_options = together(
         "max, L2, or H1, H2, ..., where Hk is L2 with --k K. Default: max.",
         shell_complete=completing(("max", "L2", "H1", "H2")),
     ),
-    click.option("--relative", is_flag=True, default=None, help="Divide the error by the same norm of the target."),
+    click.option(
+        "--relative", is_flag=True, default=None, help="Divide the error by one number: the same norm of the target."
+    ),
+    click.option(
+        "--pointwise", is_flag=True, default=None, help="Divide the error at each point by the target's size there."
+    ),
+)
+exact_option: Decorator = click.option(
+    "--exact", is_flag=True, default=None, help="Judge the weights in exact arithmetic, not as they run."
 )
 depth_option = option("--depth", "L", "At most L hidden layers.")
 equation_options = together(

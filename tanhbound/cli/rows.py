@@ -19,7 +19,8 @@ from tanhbound.sizing.methods import METHODS
 
 Writer = Callable[[Comparison | BadLine], None]
 _CSV_COLUMNS = (
-    "eps d k target method N s delta widths width parameters error_bound evidence best note depth norm relative"
+    "eps d k target method N s delta widths width parameters error_bound evidence best note depth norm relative "
+    "pointwise"
 ).split()
 _LINE, _EPS_COLUMN, _ROOMY_COLUMN, _TIGHT_COLUMN, _MOST_DIGITS = 80, 12, 10, 7, 4
 
@@ -47,6 +48,7 @@ def csv_writer(digits: int) -> Writer:
                 "depth": row.depth,
                 "norm": problem.norm,
                 "relative": str(problem.relative).lower(),
+                "pointwise": str(problem.pointwise).lower(),
             }
             best = row.results and row.best
             for each in row.results:

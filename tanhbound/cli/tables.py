@@ -67,6 +67,10 @@ def _norm_text(problem: Problem) -> str:
         text = f"H{problem.k} error" if problem.k else "L2 error"
     if problem.k and 0 < len(problem.box.axes) < len(problem.box.inputs):
         text += f", differentiated along {', '.join(axis.name for axis in problem.box.axes)} only"
+    if problem.pointwise:
+        return f"{text}, relative to the target's size at each point"
+    if problem.relative and problem.norm == "max":
+        return f"{text}, relative to the target's largest size on the whole domain, and not at each point"
     return f"{text}, relative to the target's norm" if problem.relative else text
 
 

@@ -7,17 +7,14 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from fractions import Fraction
+from typing import NamedTuple
 
 from tanhbound import limits
 from tanhbound.arithmetic.printing import round_up
-from tanhbound.arithmetic.real import Real, largest
-from tanhbound.certificates.certificate import (
-    Certificate,
-    formula_of,
-    prove,
-    rounding_error_bound,
-    sampled_certificate,
-)
+from tanhbound.arithmetic.real import ZERO, Real, largest, smallest
+from tanhbound.certificates.certificate import Certificate, formula_of, prove, sampled_certificate
+from tanhbound.certificates.rounding import in_norm, running_errors
+from tanhbound.certificates.verdicts import Gate, counts_rounding
 from tanhbound.construction.composed import build_composed
 from tanhbound.construction.deep import build_deep
 from tanhbound.construction.exact import with_digits
@@ -34,6 +31,7 @@ from tanhbound.networks.network import Network
 from tanhbound.networks.statement import with_problem
 from tanhbound.problem.problem import Problem
 from tanhbound.proofs.ball_arrays import lost_bits
+from tanhbound.proofs.pieces import Frame
 from tanhbound.sizing.method import Guarantee, Method
 
 BUILDERS: dict[str, Callable[[Plan], Built]] = {
@@ -54,19 +52,31 @@ _CERTIFY_FIRST_SECONDS = 20
 # The promise is worth this much of an overrun, as it can be reported even if nothing is built.
 _SIZING_GRACE_SECONDS = 1
 _OUT_OF_TIME = "time ran out; raise --timeout"
+_ONLY_EXACTLY = (
+    "float64 holds its weights, but running it in that may add more than the tolerance; "
+    "give --exact for a verdict on its weights alone"
+)
+
+
+class Saving(NamedTuple):
+    """Whether the weights are to be rounded to float64, and whether the verdict leaves out the rounding in a run."""
+
+    as_floats: bool
+    exact: bool
 
 
 @dataclass(frozen=True)
 class Witness:
     """A built network. `proof` is "certify", "error budget" or "block by block".
 
-    `bits` of precision are enough to run it.
+    `bits` of precision are enough to run it. If float64 holds its weights, running it in that adds at most `rounding`.
     """
 
     network: Network
     certificate: Certificate
     proof: str
     bits: int
+    rounding: Real | None
 
 
 @dataclass(frozen=True)
@@ -123,13 +133,9 @@ def _bits_for(network: Network, problem: Problem, allowance: Real) -> int:
     return lost_bits(network.graph) + inputs + derivatives + neurons.bit_length() + 4 + max(0, -allowance.magnitude())
 
 
-def _in_floats(network: Network, problem: Problem, eps: Number) -> tuple[Network, Real]:
-    """The network in float64, and the error that it may have before running it breaks the tolerance."""
-    rounded = network.rounded()
-    rounding = rounding_error_bound(rounded, problem) if rounded else None
-    if rounded is None or rounding is None or not rounding.certainly_below(eps.value):
-        raise _needs_exact_weights(network)
-    return rounded, eps.value - rounding
+def _rounding(network: Network, problem: Problem) -> Real | None:
+    frame = Frame(problem.box)
+    return in_norm(running_errors(network, [0], frame, problem.k), frame, problem.norm)
 
 
 def _needs_exact_weights(network: Network) -> InputError:
@@ -184,34 +190,42 @@ def _proof(built: Built, plan: Plan, goal: Real, progress: Progress | None) -> t
         return sampled_certificate(built.network, plan.problem, built.proved_error), built.proof
 
 
-def _as_saved(built: Built, plan: Plan, eps: Number, as_floats: bool) -> tuple[Built, Real]:
-    """The network with the weights that its file will hold, and the error that it must be proved to meet."""
-    network, goal = built.network, plan.guarantee.error_bound
+def _as_saved(built: Built, plan: Plan, as_floats: bool) -> Built:
+    """The network with the weights that its file will hold."""
+    network = built.network
     if as_floats:
-        rounded, goal = _in_floats(network, plan.problem, eps)
-        return Built(rounded), goal
+        if (rounded := network.rounded()) is None:
+            raise _needs_exact_weights(network)
+        return Built(rounded)
     if built.proved_error is None and network.layers[0].weight.dtype == object:
         bits = _bits_for(network, plan.problem, plan.theorem_slack / 1000)
-        return Built(with_digits(network, math.ceil(bits * math.log10(2)))), goal
-    return built, goal
+        return Built(with_digits(network, math.ceil(bits * math.log10(2))))
+    return built
 
 
-def _attempt(plan: Plan, eps: Number, as_floats: bool, progress: Progress | None) -> tuple[Witness, bool]:
-    """A network, and whether it is proved."""
+def _attempt(plan: Plan, eps: Number, saving: Saving, progress: Progress | None) -> tuple[Witness, str | None]:
+    """A network, and why it is not proved, if it is not."""
     if progress:
         progress(None, "constructing")
     with time_limit(plan.deadline):
-        built, goal = _as_saved(BUILDERS[plan.method.name](plan), plan, eps, as_floats)
+        built = _as_saved(BUILDERS[plan.method.name](plan), plan, saving.as_floats)
+    network, gate = built.network, Gate(eps.value, counts_rounding(built.network, saving.exact))
+    rounding = _rounding(network, plan.problem) if gate.counts_rounding else None
+    if gate.verdict(ZERO, ZERO, rounding) != "proved":
+        raise _needs_exact_weights(network) if saving.as_floats else NotBuiltError(_ONLY_EXACTLY)
+    # Exact weights are held to the theorem's own bound, and rounded ones to the tolerance.
+    room = eps.value if rounding is None else eps.value - rounding
+    goal = room if saving.as_floats else smallest([room, plan.guarantee.error_bound])
     certificate, proof = _proof(built, plan, goal, progress)
-    proved = certificate.upper.certainly_at_most(goal)
-    if as_floats and not proved and plan.method.name != "spline" and time.monotonic() <= plan.deadline:
-        raise _needs_exact_weights(built.network)
-    spare = largest([eps.value - certificate.upper, eps.value / 2**60])
-    bits = _bits_for(built.network, plan.problem, spare)
-    return Witness(with_problem(built.network, plan.problem), certificate, proof, bits), proved
+    proved = gate.verdict(certificate.lower, certificate.upper, rounding) == "proved" == certificate.verdict(goal)
+    if saving.as_floats and not proved and plan.method.name != "spline" and time.monotonic() <= plan.deadline:
+        raise _needs_exact_weights(network)
+    bits = _bits_for(network, plan.problem, largest([eps.value - certificate.upper, eps.value / 2**60]))
+    witness = Witness(with_problem(network, plan.problem), certificate, proof, bits, rounding)
+    return witness, None if proved else "its certificate did not reach the bound"
 
 
-def construct(method: Method, eps: Number, as_floats: bool, deadline: float, progress: Progress | None) -> Construction:
+def construct(method: Method, eps: Number, saving: Saving, deadline: float, progress: Progress | None) -> Construction:
     problem = method.problem
     result = Construction(problem, eps, method.name, None, None, _OUT_OF_TIME)
     try:
@@ -224,11 +238,11 @@ def construct(method: Method, eps: Number, as_floats: bool, deadline: float, pro
         for caution in _CAUTIONS:
             plan = Plan(method.for_tolerance(eps.value), guarantee, deadline, caution)
             plan.check_time()
-            witness, proved = _attempt(plan, eps, as_floats, progress)
-            result = replace(result, witness=witness)
-            if proved:
-                return replace(result, reason=None)
+            witness, reason = _attempt(plan, eps, saving, progress)
+            result = replace(result, witness=witness, reason=reason)
+            if result.proved:
+                return result
         plan.check_time()
     except (OutOfTimeError, NotBuiltError) as error:
         return replace(result, reason=str(error) or _OUT_OF_TIME)
-    return replace(result, reason="its certificate did not reach the bound")
+    return result

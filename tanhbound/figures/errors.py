@@ -152,11 +152,10 @@ def _error_panels(model: Model, problem: Problem, reference: Reference, certific
     panels = []
     for output, node in zip(reference.outputs, reference.nodes, strict=True):
         name = shortened(problem.target.label, 50) if len(reference.outputs) == 1 else f"output {output}"
-        label = f"error_{along} (sampled)" if along else "error (sampled)"
+        label = f"error_{along} (sampled)" if along else f"{'relative ' * problem.pointwise}error (sampled)"
+        error = (node - own[output]) * tree.power(node, -1) if problem.pointwise else node - own[output]
         size = part.upper if bound or not part.lower.certainly_above(0) else part.lower
-        panels.append(
-            Panel(f"{name}\n{summary}", label, derivative(node - own[output], index), box, size, bound, certificate.at)
-        )
+        panels.append(Panel(f"{name}\n{summary}", label, derivative(error, index), box, size, bound, certificate.at))
     return panels
 
 

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from tanhbound.certificates.deciding import MORE_EFFORT
 from tanhbound.certificates.rounding import running_errors
 from tanhbound.errors import InputError
 from tanhbound.fitting.samples import Sampler
@@ -16,8 +17,8 @@ from tanhbound.formulas.primitives import accuracy
 LARGEST_VALUE = {"float64": 1e100, "float32": 1e30}
 # The pool misses a little of the true error, and a certificate needs a little room.
 _POOL_MARGIN = {"max": 1.004, "L2": 1.012}
-# A target's own rounding is worked out with this effort if it takes more than this share of the tolerance.
-_MORE_EFFORT, _LARGE_SHARE = 8, 0.25
+# A target's own rounding is worked out with more effort if it takes more than this share of the tolerance.
+_LARGE_SHARE = 0.25
 
 
 def out_of_reach(task: Task, least: float) -> InputError:
@@ -38,7 +39,8 @@ class Allowance:
         self.is_integral, self.margin = problem.norm == "L2", _POOL_MARGIN[problem.norm]
         self.unit, self.size = float(np.finfo(task.dtype).eps) / 2, float(np.abs(pool.values[:, 0]).max())
         if problem.relative:
-            self.in_norm = 1 / max(self.measure(pool.values), np.finfo(float).tiny)
+            divisor = float(np.abs(pool.values).min()) if problem.pointwise else self.measure(pool.values)
+            self.in_norm = 1 / max(divisor, np.finfo(float).tiny)
         elif self.is_integral:
             self.in_norm = math.sqrt(pool.values[..., 0].size) * float(np.sqrt(sampler.frame.sides).prod())
         else:
@@ -46,12 +48,12 @@ class Allowance:
         whole = min(float(task.tolerance) / self.in_norm, LARGEST_VALUE[task.dtype])
         own_rounding = self._own_rounding(1)
         if own_rounding > _LARGE_SHARE * whole:
-            own_rounding = min(own_rounding, self._own_rounding(_MORE_EFFORT))
+            own_rounding = min(own_rounding, self._own_rounding(MORE_EFFORT))
         self.taken = own_rounding + float(task.reference.within)
         self.tolerance = whole - self.taken
 
     def _own_rounding(self, effort: int) -> float:
-        model, outputs = self._task.reference.model, self._task.reference.outputs
+        model, outputs = self._task.reference.model, self._task.reference.model_outputs
         if model is None or not model.has_float_weights:
             return 0.0
         return self.of_bounds(

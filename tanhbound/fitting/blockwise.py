@@ -11,11 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb, fmpq
 
-from tanhbound.arithmetic.real import ONE, ZERO, Real, largest
+from tanhbound.arithmetic.real import ONE, ZERO, Real, largest, smallest
 from tanhbound.certificates.assessment import Assessment
 from tanhbound.certificates.bounds import joined as joint_norm
 from tanhbound.certificates.certificate import Certificate, NoBoundError, Part, sampled_certificate
 from tanhbound.certificates.rounding import running_errors
+from tanhbound.certificates.verdicts import Gate
 from tanhbound.composing.blueprint import Blueprint
 from tanhbound.composing.proof import propagated
 from tanhbound.construction.composed import maps_of
@@ -166,12 +167,12 @@ class Conversion(NamedTuple):
     @classmethod
     def of(cls, task: Task) -> Conversion:
         problem = task.problem
-        for_one_output = norm_factor(problem._replace(target=task.formulas[0], relative=False))
-        factor = joint_norm(problem.norm, [for_one_output] * len(task.formulas))
-        if not problem.relative:
-            return cls(factor)
+        absolute = problem._replace(target=task.formulas[0], relative=False, pointwise=False)
+        factor = joint_norm(problem.norm, [norm_factor(absolute)] * len(task.formulas))
+        divisors = [problem._replace(target=each).divisor() for each in task.formulas]
         return cls(
-            factor, joint_norm(problem.norm, [each.least_norm(problem.norm, problem.k) for each in task.formulas])
+            factor,
+            joint_norm(problem.norm, divisors) if problem.relative and not problem.pointwise else smallest(divisors),
         )
 
     def figure(self, largest_error: Real) -> Real:
@@ -206,5 +207,5 @@ def proved_chain(
     network = network_on(task.problem.box, layers, task.activation, task.dtype)
     certificate = _certificate(task, network, largest(uppers), conversion)
     added = conversion.figure(largest(roundings))
-    meets = (certificate.upper + added).certainly_at_most(task.tolerance)
-    return Found(network, Assessment(certificate, added, True, "proved" if meets else "undecided"), "block by block")
+    verdict = Gate(task.tolerance, counts_rounding=True).verdict(certificate.lower, certificate.upper, added)
+    return Found(network, Assessment(certificate, added, True, verdict), "block by block")

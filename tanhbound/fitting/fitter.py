@@ -12,6 +12,7 @@ from tanhbound import limits
 from tanhbound.certificates.assessment import Assessment, assess
 from tanhbound.certificates.bounds import Request
 from tanhbound.certificates.certificate import NoBoundError
+from tanhbound.certificates.signs import meets
 from tanhbound.deadlines import OutOfTimeError, Progress, time_limit
 from tanhbound.errors import InputError
 from tanhbound.fitting.allowance import LARGEST_VALUE, out_of_reach
@@ -24,7 +25,9 @@ from tanhbound.fitting.plans import BLOCK_FORMS, float_plans
 from tanhbound.fitting.search import Search
 from tanhbound.fitting.task import Found, Task
 from tanhbound.formulas.arrays import floats
+from tanhbound.formulas.primitives import NONZERO
 from tanhbound.networks.network import Network
+from tanhbound.problem.norms import MAY_VANISH
 from tanhbound.proofs.elementary import float_work
 
 # Up to the first many free inputs, the whole network is trained. Past them, it is joined from blocks where the
@@ -173,6 +176,10 @@ def _check_reach(task: Task, search: Search) -> None:
         raise InputError(
             f"--f, --domain: values or slopes pass {largest:g}, which is too much for {task.dtype}; rescale them"
         )
+    if task.problem.pointwise and not all(
+        meets(each, NONZERO, task.problem.box, task.deadline) for each in sampler.nodes
+    ):
+        raise InputError(MAY_VANISH)
     if task.problem.relative and not sampler.pool.values.any():
         raise InputError("--relative: the target cannot be told from zero on the domain; drop --relative")
     if (other := task.reference.model) and allowance.tolerance <= 0 < allowance.taken:

@@ -144,9 +144,10 @@ def partials(
     return {index: jets[root][index] if index in jets[root] else algebra.number(Fraction(0)) for index in indices}
 
 
-def indices_below(index: MultiIndex) -> list[MultiIndex]:
-    """The multi-indices that one derivative rests on, lowest first and itself last."""
-    return sorted(product(*(range(count + 1) for count in index)), key=sum)
+def indices_below(*indices: MultiIndex) -> list[MultiIndex]:
+    """The multi-indices that these derivatives rest on, themselves included, with the lowest first."""
+    below = (each for index in indices for each in product(*(range(count + 1) for count in index)))
+    return sorted(dict.fromkeys(below), key=sum)
 
 
 class _Graphs(Algebra[Node]):

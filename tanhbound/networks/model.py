@@ -27,6 +27,7 @@ class GraphModel:
     dtype: str
     input_names: tuple[str, ...] | None = None
     problem: SavedProblem = field(default_factory=SavedProblem)
+    output_names: tuple[str, ...] | None = None
 
     @property
     def outputs(self) -> int:

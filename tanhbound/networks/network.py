@@ -138,6 +138,7 @@ class Network:
     problem: SavedProblem = field(default_factory=SavedProblem)
     input_names: tuple[str, ...] | None = None
     layer_names: tuple[str, ...] | None = None
+    output_names: tuple[str, ...] | None = None
     # Left out of __init__, so that a copy with other layers never inherits it.
     _written: Node | None = field(default=None, init=False)
 

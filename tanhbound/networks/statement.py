@@ -17,8 +17,9 @@ from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.inputs import NAME_EACH, TIME, WrittenFormula, name_slots
 from tanhbound.problem.lets import Lets, PairsLike
 from tanhbound.problem.names import position
-from tanhbound.problem.norms import Norm, read_measure
+from tanhbound.problem.norms import Measure, read_measure
 from tanhbound.problem.problem import InputOptions, Problem, is_given
+from tanhbound.problem.targets import Target
 from tanhbound.problem.written_equations import EquationOptions, TextsLike, WrittenEquations, read_texts
 
 DEFAULT_OUTPUT = "u"
@@ -53,16 +54,14 @@ class Statement(NamedTuple):
     """
 
     box: Box
-    k: int
-    norm: Norm
-    relative: bool
+    measure: Measure
     outputs: tuple[str, ...]
     output: int | None
     targets: tuple[tuple[int, FormulaTarget], ...]
     equations: Equations
 
-    def problem(self, target: FormulaTarget) -> Problem:
-        return Problem(target, self.box, self.k, (), self.norm, self.relative)
+    def problem(self, target: Target) -> Problem:
+        return Problem.of(target, self.box, self.measure)
 
 
 def _read_output_names(given: TextsLike | None, count: int) -> list[str]:
@@ -188,8 +187,8 @@ def _target_texts(network: NetworkFacts, options: StatementOptions, against: boo
             '--f: the file names no target; give the function that it approximates, as in --f "sin(2*pi*x)", '
             "or its equation with --pde"
         )
-    if options.get("relative"):
-        raise InputError("--relative: it divides by the norm of a target, and residuals have none; add --f, or drop it")
+    for name in filter(options.get, ("relative", "pointwise")):
+        raise InputError(f"--{name}: it divides by a target, and residuals have none; add --f, or drop it")
     return []
 
 
@@ -199,7 +198,7 @@ def read_statement(network: NetworkFacts, *, against: bool = False, **given: Unp
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     options: StatementOptions = {name: value for name, value in given.items() if is_given(value)}  # type: ignore[assignment]
     has_equations = bool(options.keys() & EquationOptions.__annotations__.keys())
-    measure = read_measure(options.get("k"), options.get("norm"), options.get("relative"), network.problem.k or 0)
+    measure = read_measure(options, network.problem.k or 0)
     if (dimension := options.get("d")) is not None and read_integer(dimension, "--d", 1) != network.inputs:
         raise InputError(f"--d: the network has {network.inputs} inputs; drop --d")
 
@@ -239,7 +238,7 @@ def read_statement(network: NetworkFacts, *, against: bool = False, **given: Unp
     targets = tuple((output, FormulaTarget(formula.on(box), box, ())) for output, formula in formulas.items())
     periodic_outputs = range(network.outputs) if names or chosen is None else [chosen]
     stated = equations.on(box, periodic_outputs) if equations else Equations(box)
-    return Statement(box, *measure, tuple(outputs), chosen, targets, stated)
+    return Statement(box, measure, tuple(outputs), chosen, targets, stated)
 
 
 def with_problem(network: Network, problem: Problem) -> Network:

@@ -25,10 +25,14 @@ from tanhbound.theory.counts import MultiIndex
 
 
 class Unknown(NamedTuple):
-    """A partial derivative of one output. The multi-index counts all inputs, fixed ones too."""
+    """A partial derivative of one output. The multi-index counts all inputs, fixed ones too.
+
+    `at` gives values to fixed inputs, where it is taken elsewhere than at its equation's place, as u(1) in u(0) = u(1).
+    """
 
     output: int
     orders: MultiIndex
+    at: tuple[tuple[int, Node], ...] = ()
 
 
 class Direction(NamedTuple):
@@ -157,7 +161,7 @@ class _EquationReader(Reader):
         if max(len(self.unknowns), math.prod(own + 1 for own in orders)) > limits.PARTIAL_DERIVATIVES:
             message = f"this rests on more partial derivatives than the limit of {limits.PARTIAL_DERIVATIVES:,}"
             raise self.source.error(place, message)
-        return self.variable(Unknown(unknown.output, orders))
+        return self.variable(unknown._replace(orders=orders))
 
     def total_derivative(self, node: Node, axis: int, order: int, place: int) -> Node:
         """The derivative along an input, through the unknowns too.
@@ -201,7 +205,8 @@ class _EquationReader(Reader):
             raise self.source.error(0, "no output is left in this equation; write it in terms of u, as in u_x = 1")
         conditions = list(dict.fromkeys(self.conditions))
         axes = root.axes.union(*(condition.node.axes for condition in conditions))
-        used = sorted(unknown for unknown, node in self.unknowns.items() if node.axes <= axes)
+        used = [unknown for unknown, node in self.unknowns.items() if node.axes <= axes]
+        used.sort(key=lambda unknown: (unknown.output, unknown.orders))
         renamed = {unknown: tree.variable(self.count + place) for place, unknown in enumerate(used)}
         inputs = [*map(tree.variable, range(self.count)), *(renamed.get(each, tree.ZERO) for each in self.unknowns)]
         kept = tuple(condition._replace(node=substituted(condition.node, inputs)) for condition in conditions)

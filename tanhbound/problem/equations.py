@@ -28,11 +28,13 @@ INTERIOR = "interior"
 class Face(NamedTuple):
     """`expression` should vanish on `box`. It is a node in that box's free inputs, of which there may be none.
 
+    It is `equation`, in the same inputs, with a network's outputs and their derivatives as the unknowns.
     It is defined if each node in `conditions` meets its requirement on the box. That is still to be proved.
     """
 
     box: Box
     expression: Node
+    equation: Equation
     conditions: tuple[tuple[Node, str], ...] = ()
 
 
@@ -128,7 +130,13 @@ class Equations:
         rows = []
         for stated in (*self.pdes, *self.conditions):
             with _refusing(stated.source, "with the network put in"):
-                rows.append(Residual(stated.text, stated.where, tuple(_face(each, partial) for each in stated.pieces)))
+                rows.append(
+                    Residual(
+                        stated.text,
+                        stated.where,
+                        tuple(_face(each.place.box, each.local, partial) for each in stated.pieces),
+                    )
+                )
         for place in self.periodic:
             with _refusing(Source("--periodic", self.box.inputs[place].name), "with the network put in"):
                 rows.append(self._periodic_row(place, partial))
@@ -137,23 +145,23 @@ class Equations:
     def _periodic_row(self, place: int, partial: Callable[[Unknown], Node]) -> Residual:
         """Each face is the lower one, and its expression is the value on the upper one less that on the lower."""
         axis = self.box.inputs[place]
-        lower, upper = (fixed_at(self.box, {place: end}).box for end in (axis.low, axis.high))
+        lower = fixed_at(self.box, {place: axis.low}).box
+        difference = tree.variable(lower.dimension + 1) - tree.variable(lower.dimension)
         faces = []
         for output in self.periodic_outputs:
             for order in (0, 1):
-                node = partial(Unknown(output, tuple(order if each is axis else 0 for each in self.box.inputs)))
-                faces.append(
-                    Face(lower, substituted(node, upper.input_nodes()) - substituted(node, lower.input_nodes()))
-                )
+                here = Unknown(output, tuple(order if each is axis else 0 for each in self.box.inputs))
+                there = here._replace(at=((place, axis.high.node),))
+                faces.append(_face(lower, Equation(difference, (here, there), ()), partial))
         return Residual(f"periodic in {axis.name}", f"{axis.name}={axis.low.text},{axis.high.text}", tuple(faces))
 
 
-def _face(piece: Piece, partial: Callable[[Unknown], Node]) -> Face:
-    box, local = piece.place.box, piece.local
-    nodes, unknowns = box.input_nodes(), []
+def _face(box: Box, local: Equation, partial: Callable[[Unknown], Node]) -> Face:
+    unknowns = []
     for unknown in local.unknowns:
         check_time()
-        unknowns.append(substituted(partial(unknown), nodes))
+        nodes = [dict(unknown.at).get(axis, node) for axis, node in enumerate(box.input_nodes())]
+        unknowns.append(substituted(partial(unknown._replace(at=())), nodes))
     inputs = [*map(tree.variable, range(box.dimension)), *unknowns]
     conditions = dict.fromkeys((substituted(each.node, inputs), each.requirement) for each in local.conditions)
-    return Face(box, substituted(local.root, inputs), tuple(conditions))
+    return Face(box, substituted(local.root, inputs), local, tuple(conditions))

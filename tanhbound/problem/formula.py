@@ -29,7 +29,7 @@ from tanhbound.formulas.primitives import NONZERO
 from tanhbound.formulas.reader import OUT_OF_RANGE, Formula
 from tanhbound.formulas.tokens import Source
 from tanhbound.problem.box import Axis, Box, fraction_above
-from tanhbound.problem.norms import Norm
+from tanhbound.problem.norms import MAY_VANISH, Norm
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.targets import Constant, ListedTarget, Stretch
 
@@ -232,6 +232,17 @@ class FormulaTarget(ListedTarget):
             if not least > arb((1, -_RANGE_BITS)):
                 raise InputError(f"--relative: the norm of {self.label} is not proved to be above zero; drop it")
         return exact_real(least)
+
+    def least_size(self) -> Real:
+        with precision(self.bits):
+            if not ranges.find_doubt(self.root, NONZERO, self.cell, ranges.DOMAIN_BUDGET):
+                values = extremes.sampled_values(self.root, self.cell)
+                gap = min((value.abs_lower() for value in values), default=arb(0)) / _RANGE_PARTS
+                for sign in (1, -1):
+                    least = -extremes.highest(tree.scaled(sign, self.root), self.cell, gap).bound
+                    if least > arb((1, -_RANGE_BITS)):
+                        return exact_real(least.lower())
+        raise InputError(MAY_VANISH)
 
 
 @lru_cache(maxsize=256)

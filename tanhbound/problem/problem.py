@@ -7,13 +7,13 @@ from typing import NamedTuple, TypedDict, Unpack
 
 from tanhbound import limits
 from tanhbound.arithmetic.printing import power_of_ten
-from tanhbound.arithmetic.real import Real, largest
+from tanhbound.arithmetic.real import ONE, Real, largest
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_number, read_positive
 from tanhbound.problem.box import Axis, Box, RangesLike, read_axes
 from tanhbound.problem.inputs import PairsLike, WrittenFormula, arrange, read_pairs
+from tanhbound.problem.norms import Measure, read_measure
 from tanhbound.problem.norms import Norm as Norm
-from tanhbound.problem.norms import read_measure
 from tanhbound.problem.targets import Analytic, Frequency, Seminorms, SmoothClass, Target
 from tanhbound.theory.localised import Span
 
@@ -30,6 +30,7 @@ class InputOptions(TypedDict, total=False):
     k: NumberLike | None
     norm: str | None
     relative: bool | None
+    pointwise: bool | None
 
 
 class FormulaOptions(InputOptions, total=False):
@@ -65,7 +66,7 @@ class SizedOptions(ProblemOptions, EquationOptions, total=False):
 class Problem(NamedTuple):
     """Approximate `target` on `box`, in W^{k,∞} or, if `norm` is "L2", in H^k.
 
-    A `relative` error is divided by the same norm of the target. It vanishes outside `support`, if that is given.
+    `relative` and `pointwise` are as in a `Measure`. The target vanishes outside `support`, if that is given.
     """
 
     target: Target
@@ -74,6 +75,17 @@ class Problem(NamedTuple):
     support: tuple[Axis, ...] = ()
     norm: Norm = "max"
     relative: bool = False
+    pointwise: bool = False
+
+    @classmethod
+    def of(cls, target: Target, box: Box, measure: Measure, support: tuple[Axis, ...] = ()) -> Problem:
+        return cls(target, box, measure.k, support, measure.norm, measure.relative, measure.pointwise)
+
+    def divisor(self) -> Real:
+        """A positive lower bound on what the error is divided by."""
+        if self.pointwise:
+            return self.target.least_size()
+        return self.target.least_norm(self.norm, self.k) if self.relative else ONE
 
     @property
     def d(self) -> int:
@@ -169,7 +181,7 @@ def read_problem(**given: Unpack[ProblemOptions]) -> Problem:
     targets = [f"--{name}" for name in TARGET_OPTIONS if name in options]
     if len(targets) > 1:
         raise InputError(f"{' and '.join(targets)} each describe the target; keep one")
-    order, norm, relative = read_measure(options.get("k"), options.get("norm"), options.get("relative"))
+    measure = read_measure(options)
     dimension = None if (d := options.get("d")) is None else read_integer(d, "--d", 1, limits.DIMENSION)
     axes = read_axes(options.get("domain"), "--domain")
     written = None
@@ -188,8 +200,8 @@ def read_problem(**given: Unpack[ProblemOptions]) -> Problem:
     if written:
         from tanhbound.problem.formula import FormulaTarget  # Loads Arb, which a class never needs.
 
-        return Problem(FormulaTarget(written.on(box), box, support), box, order, support, norm, relative)
-    problem = Problem(_read_class(options), box, order, support, norm, relative)
+        return Problem.of(FormulaTarget(written.on(box), box, support), box, measure, support)
+    problem = Problem.of(_read_class(options), box, measure, support)
     if isinstance(problem.target, SmoothClass) and problem.unit_support():
         raise InputError(
             "--support: an analytic function that vanishes on part of the box is zero; "

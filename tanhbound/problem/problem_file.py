@@ -24,7 +24,7 @@ _STEERING = frozenset(
     "output json csv digits points property widths N s max_weight against_activation".split()
 )
 _SYNONYMS = {"file": "network", "from": "source"}
-_FLAGS = frozenset(("relative", "exact", "json", "csv"))
+_FLAGS = frozenset(("relative", "pointwise", "exact", "json", "csv"))
 _PATHS = frozenset(("network", "against", "plot", "output", "source"))
 _REPEATED = frozenset("f let domain support seminorm method property pde bc ic periodic".split())
 _RANGES = ("domain", "support")

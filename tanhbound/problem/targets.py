@@ -80,6 +80,10 @@ class Target(ABC):
             "give the target with --f, or drop --relative"
         )
 
+    def least_size(self) -> Real:
+        """A positive lower bound on the target's size at every point."""
+        raise InputError("--pointwise: a class holds functions that vanish; give the target with --f, or drop it")
+
     def constant(self, box: Box, order: int, limit: Real | None = None) -> Constant | None:
         """The best known constant in W^{k,∞}, if its error is at most the limit."""
         if not (level := self.level(box, limit)):

@@ -18,6 +18,7 @@ from flint import arb
 from tanhbound.analysis.images import image
 from tanhbound.formulas.arrays import Array, Floats, elementwise, floats, nearest_float
 from tanhbound.formulas.evaluation import Algebra
+from tanhbound.formulas.primitives import NONZERO
 from tanhbound.formulas.tree import Node
 from tanhbound.proofs import elementary
 from tanhbound.proofs.ball_arrays import filled, picked, stacked
@@ -57,6 +58,10 @@ class FloatInterval:
     def middle_and_radius(self) -> tuple[Floats, Floats]:
         middle = (self.low + self.high) / 2
         return middle, np.maximum(self.high - middle, middle - self.low) * SAFETY
+
+    def surely(self, requirement: str) -> Array:
+        """Where every value meets a requirement of `primitives`, with room to spare."""
+        return self._excludes_zero() if requirement == NONZERO else self.low > 0
 
     def _excludes_zero(self) -> Array:
         return (self.low > 0) | (self.high < 0)

@@ -16,7 +16,7 @@ from tanhbound.formulas.evaluation import Algebra
 from tanhbound.formulas.tree import Node
 from tanhbound.proofs.ball_arrays import filled, picked, stacked
 from tanhbound.proofs.elementary import SAFETY, TINY, UNIT
-from tanhbound.proofs.float_intervals import FloatLayer, doubles, float_layer
+from tanhbound.proofs.float_intervals import Doubles, FloatLayer, doubles, float_layer
 
 # Blocks of symbols. LINEAR holds a piece's own coordinates ζ_i. QUADRATIC holds 2ζ_i² − 1, and then ζ_i ζ_j for
 # i < j. Each later block names the rests of one node, so that they can cancel in the nodes that follow.
@@ -137,9 +137,12 @@ def _with_rows(block: Floats, rows: int) -> Floats:
     return block if block.shape[1] == rows else np.broadcast_to(block, (len(block), rows, block.shape[2]))
 
 
+def form_of(given: Doubles) -> Form:
+    return Form(given.middle, {}, ZEROS if given.radius is None else given.radius, ZEROS)
+
+
 def constant_form(node: Node) -> Form:
-    middle, radius = doubles(node)
-    return Form(middle, {}, ZEROS if radius is None else radius, ZEROS)
+    return form_of(doubles(node))
 
 
 @lru_cache(maxsize=1024)

@@ -15,21 +15,33 @@ from tanhbound.proofs.autodiff import Differentiation, Products, fan_out
 from tanhbound.proofs.deviations import within
 from tanhbound.proofs.discs import Bend, RealForms
 from tanhbound.proofs.elementary import SAFETY
-from tanhbound.proofs.forms import ZEROS, Form, affine_maps_before
+from tanhbound.proofs.float_intervals import Doubles, FloatInterval, around
+from tanhbound.proofs.forms import ZEROS, Form, affine_maps_before, form_of
 from tanhbound.proofs.pieces import Frame, Pieces
 from tanhbound.proofs.runtime import RuntimeRounding
-from tanhbound.theory.counts import multi_indices_up_to
+from tanhbound.theory.counts import MultiIndex
 
 # A runtime's formula for a slope need not be ours. It is assumed to be at most this many times less accurate.
 SLOPE_MARGIN = 2
 
 
 class Run:
-    """Outputs of size 1, from `as_run`, which must be defined on the whole box. Inputs are of the float type."""
+    """Outputs of size 1, from `as_run`, and their derivatives of these `indices`, as `partials` takes them.
 
-    def __init__(self, outputs: Sequence[Node], dtype: str, frame: Frame, order: int) -> None:
-        self.outputs, self.dtype, self.frame, self.order = tuple(outputs), dtype, frame, order
-        self.indices = multi_indices_up_to(order, frame.dimension)
+    Its variables are the frame's free inputs, which are numbers of the float type, and then the `held` inputs,
+    which are rounded to it. Those have one value, or one for each piece. The outputs must be defined there.
+    """
+
+    def __init__(
+        self,
+        outputs: Sequence[Node],
+        dtype: str,
+        frame: Frame,
+        indices: Sequence[MultiIndex],
+        held: Sequence[Doubles] = (),
+    ) -> None:
+        self.outputs, self.dtype, self.frame, self.indices, self.held = tuple(outputs), dtype, frame, indices, held
+        self.order = order = sum(indices[-1])
         self.nodes = tree.in_order(*outputs)
         planned = [step for output in outputs for step in plan(output, order)] if order else []
         # A function that a runtime has its own routine for passes its absolute error on to the parts of its slope.
@@ -41,14 +53,34 @@ class Run:
         walked = set(self.nodes) - self.routines.keys()
         self.slope_nodes = [node for node in tree.in_order(*(node for node, _, _ in planned)) if node not in walked]
 
+    @property
+    def cost(self) -> int:
+        """About the operations that one piece takes."""
+        nodes = [*self.nodes, *self.slope_nodes]
+        weights = sum(node.data.matrix.size for node in nodes if node.operation == "affine")
+        return weights * len(self.indices) + sum(node.size for node in nodes) * (
+            len(self.indices) + self.frame.dimension
+        )
+
+    def _walk(self, pieces: Pieces, blocks: int) -> RealForms:
+        walk = RealForms(self.frame, pieces, False, affine_maps_before(self.outputs, 1), blocks)
+        walk.inputs += map(form_of, self.held)
+        return walk
+
+    def exact(self, pieces: Pieces, blocks: int) -> list[FloatInterval]:
+        """Holds each derivative of each output, in exact arithmetic, on each piece."""
+        walk = self._walk(pieces, blocks)
+        forms = (form for output in self.outputs for form in partials(walk, output, walk.inputs, self.indices).values())
+        return [around(form.centre, form.radius()) for form in forms]
+
     def moved(self, pieces: Pieces, blocks: int) -> tuple[Floats, list[Bend]]:
         """For each piece (rows), bounds on how far each derivative of each output can move (columns)."""
-        naming = affine_maps_before(self.outputs, 1)
-        walk = RealForms(self.frame, pieces, False, naming, blocks)
+        walk = self._walk(pieces, blocks)
         walk.evaluate_all(self.outputs, walk.inputs)
-        bends, rounding = list(walk.bends), RuntimeRounding(self.dtype, walk.real_range, naming, blocks)
+        bends, rounding = list(walk.bends), RuntimeRounding(self.dtype, walk.real_range, walk.naming, blocks)
+        errors = [None] * self.frame.dimension + list(map(rounding.holding_error, self.held))
         needed = self.nodes if self.order else self.outputs
-        deviations = rounding.evaluate_all(needed, [within(ZEROS)] * self.frame.dimension)
+        deviations = rounding.evaluate_all(needed, [within(ZEROS if each is None else each) for each in errors])
         gaps = {node: moved.radius() for node, moved in zip(needed, deviations, strict=True)}
         for node in self.slope_nodes:  # No affine map follows these, so their symbols would have nothing to cancel.
             ranges = map(rounding.exact_range, node.operands)

@@ -8,15 +8,14 @@ import numpy as np
 
 from tanhbound.formulas import tree
 from tanhbound.formulas.arrays import Floats, nearest_float
-from tanhbound.formulas.primitives import NONNEGATIVE, NONZERO, accuracy
+from tanhbound.formulas.primitives import NONNEGATIVE, accuracy
 from tanhbound.formulas.rewriting import rebuilt
 from tanhbound.formulas.tree import Node
-from tanhbound.problem.box import Box
 from tanhbound.proofs.deviations import Deviations, within
 from tanhbound.proofs.discs import Range
 from tanhbound.proofs.domains import known_sign, needs
 from tanhbound.proofs.elementary import SAFETY, TINY
-from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval, doubles
+from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, Doubles, FloatInterval, doubles
 from tanhbound.proofs.forms import ZEROS, Form
 
 _EXACT_STEPS = ("input", "pick", "concat")
@@ -32,9 +31,9 @@ class RuntimeRounding(Deviations):
         self.unit, self.underflow, self.largest = float(limits.eps) / 2, max(TINY, float(limits.tiny)), limits.max / 2.0
         self._constant_errors: dict[Node, Floats | None] = {}
 
-    def _held(self, node: Node) -> Floats | None:
-        """The error in holding given numbers in the float type."""
-        middle, radius = doubles(node)
+    def holding_error(self, given: Doubles) -> Floats | None:
+        """The error in holding given numbers in the float type. None stands for no error."""
+        middle, radius = given
         if self.dtype == "float64":
             return radius
         error = np.abs(middle.astype(self.dtype) - middle) * SAFETY + (0 if radius is None else radius)
@@ -42,7 +41,8 @@ class RuntimeRounding(Deviations):
 
     def constant_error(self, node: Node) -> Floats | None:
         if node not in self._constant_errors:
-            self._constant_errors[node] = self.evaluate(node, ()).radius() if node.operands else self._held(node)
+            found = self.evaluate(node, ()).radius() if node.operands else self.holding_error(doubles(node))
+            self._constant_errors[node] = found
         return self._constant_errors[node]
 
     def _stays_defined(self, node: Node, operand: FloatInterval) -> Floats | bool:
@@ -55,8 +55,7 @@ class RuntimeRounding(Deviations):
             return True
         for value, requirement in requirements:
             if not (requirement == NONNEGATIVE and value is tree.variable(0) and known_sign(written, exact=False)):
-                found = FLOAT_INTERVALS.evaluate(value, [operand])
-                defined = defined & ((found.smallest_size() if requirement == NONZERO else found.low) > 0)
+                defined = defined & FLOAT_INTERVALS.evaluate(value, [operand]).surely(requirement)
         return defined
 
     def function_error(self, node: Node, operand: FloatInterval, value: Floats) -> Floats | float:
@@ -100,12 +99,11 @@ def _unsealed(node: Node) -> Node:
     return node.operands[0] if node.operation == "perturbed" and not any(node.numbers) else node
 
 
-def as_run(graph: Node, box: Box, with_slopes: bool) -> Node:
-    """The graph in the box's free inputs, step for step.
+def as_run(graph: Node, inputs: Sequence[Node], with_slopes: bool) -> Node:
+    """The graph with these nodes as its inputs, step for step.
 
     `with_slopes` seals each function's operand, so that writing out its slope cannot simplify those steps away.
     """
-    inputs = box.input_nodes()
 
     def rule(node: Node, operands: list[Node]) -> Node | None:
         if node.operation == "input":

@@ -51,7 +51,7 @@ class Comparison(NamedTuple):
         problem = self.problem
         words = [problem.target.label, f"d = {problem.d}", f"k = {problem.k}"]
         words += [] if problem.norm == "max" else [problem.norm]
-        words += ["relative"] if problem.relative else []
+        words += ["pointwise" if problem.pointwise else "relative"] if problem.relative else []
         words += [] if self.depth == DEFAULT_DEPTH else [f"depth {self.depth}"]
         return ", ".join(words)
 

@@ -19,7 +19,7 @@ def norm_factor(problem: Problem) -> Real:
     if problem.norm == "L2":
         square = math.prod(problem.box.sides, start=ONE) * monomial_count(problem.k, problem.d + 1)
         factor = ONE if square.compare(1) == 0 else square.sqrt()
-    return factor / problem.target.least_norm(problem.norm, problem.k) if problem.relative else factor
+    return factor / problem.divisor() if problem.relative else factor
 
 
 def largest_error_allowed(problem: Problem, tolerance: Real) -> Real:
@@ -38,5 +38,5 @@ def in_norm(problem: Problem, guarantee: Guarantee, tolerance: Real | None = Non
 
 def require_largest_error(problem: Problem, command: str) -> None:
     if problem.norm != "max" or problem.relative:
-        option = "--relative" if problem.relative else "--norm"
+        option = "--pointwise" if problem.pointwise else "--relative" if problem.relative else "--norm"
         raise InputError(f"{option}: {command} works with the largest absolute error alone; drop it")

@@ -32,6 +32,7 @@ class SharedOptions(ClassOptions, total=False):
     domain: RangesLike | None
     norm: str | None
     relative: bool | None
+    pointwise: bool | None
 
 
 class GridAxes(TypedDict, total=False):
@@ -92,8 +93,8 @@ class Sweep:
         choose_methods(self._first, grid.method, grid.delta)
         for dimension in grid.d[1:]:
             grid.problem(dimension, grid.k[0], next(iter(grid.a)))
-        for order in grid.k[1:] if grid.norm else ():
-            read_measure(order, grid.norm, None)
+        for order in grid.k[1:]:
+            read_measure({"k": order, "norm": grid.norm, "pointwise": self._first.pointwise})
 
     def __len__(self) -> int:
         return self.grid.problem_count * len(self.grid.depth) * len(self.grid.eps)

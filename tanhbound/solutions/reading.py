@@ -26,7 +26,7 @@ def read_solution(**given: Unpack[SolutionOptions]) -> Problem:
     options: SolutionOptions = {name: value for name, value in given.items() if is_given(value)}  # type: ignore[assignment]
     if "pde" not in options:
         raise InputError('--pde: conditions alone name no target; add the equation, as in --pde "u_t = u_xx"')
-    order, norm, relative = read_measure(options.get("k"), options.get("norm"), options.get("relative"))
+    measure = read_measure(options)
     dimension = None if (d := options.get("d")) is None else read_integer(d, "--d", 1, limits.DIMENSION)
     axes = read_axes(options.get("domain"), "--domain")
     names = [axis.name for axis in axes if axis.name]
@@ -37,4 +37,4 @@ def read_solution(**given: Unpack[SolutionOptions]) -> Problem:
     if not box.dimension:
         raise InputError("--domain: every input is fixed; give at least one a range, as in x=0:1")
     target = SolutionTarget(written.on(box, [0]))
-    return Problem(target, box, order, (), norm, relative)
+    return Problem.of(target, box, measure)

@@ -15,6 +15,8 @@ from tanhbound.certificates.bounds import Request, measure_of
 from tanhbound.certificates.certificate import NoBoundError, outputs_on
 from tanhbound.certificates.references import Reference
 from tanhbound.certificates.spread import spread_points
+from tanhbound.formulas import tree
+from tanhbound.formulas.arrays import Floats
 from tanhbound.formulas.tree import Node
 from tanhbound.networks import Model
 from tanhbound.problem.box import fraction_above
@@ -49,15 +51,24 @@ class _Sampler:
         self._weights = np.sqrt(units * (1 - units)).prod(axis=1)  # They crowd toward the faces.
         self._measure = float(measure_of(frame, problem.norm)[1])
 
-    def size(self, node: Node) -> float:
+    def _sizes(self, node: Node) -> Floats:
         with float_work():
-            values = np.broadcast_to(np.abs(FLOAT_VALUES.evaluate(node, self._inputs)[0]), _SAMPLES)
-            if self._problem.norm == "max":
-                return float(values.max())
-            return math.sqrt(np.average(values**2, weights=self._weights))
+            return np.broadcast_to(np.abs(FLOAT_VALUES.evaluate(node, self._inputs)[0]), _SAMPLES)
+
+    def size(self, node: Node) -> float:
+        values = self._sizes(node)
+        return (
+            float(values.max())
+            if self._problem.norm == "max"
+            else math.sqrt(np.average(values**2, weights=self._weights))
+        )
+
+    def divisor(self, solution: Node) -> float:
+        """What a relative error is divided by, at the least."""
+        return float(self._sizes(solution).min()) if self._problem.pointwise else self.size(solution)
 
     def allowed(self, tolerance: Real, solution: Node) -> float:
-        return float(tolerance) * (self.size(solution) if self._problem.relative else 1 / self._measure)
+        return float(tolerance) * (self.divisor(solution) if self._problem.relative else 1 / self._measure)
 
 
 def _form(problem: Problem, deadline: float) -> NormalForm:
@@ -95,7 +106,11 @@ def solution_for(model: Model, problem: Problem, request: Request) -> tuple[int,
 
     def aim(polynomial: Node) -> float:
         error = sampler.size(polynomial - output)
-        scale = min(error, sampler.size(polynomial)) if problem.relative else error
+        scale = min(error, sampler.divisor(polynomial)) if problem.relative else error
+        if problem.pointwise:
+            error = scale = sampler.size((polynomial - output) * tree.power(polynomial, -1)) * sampler.divisor(
+                polynomial
+            )
         for_ratio = scale * min(float(request.ratio) - 1, 1) * _RATIO_SHARE
         if request.tolerance is None:
             return for_ratio

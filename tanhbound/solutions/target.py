@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fractions import Fraction
 from itertools import count
 
@@ -17,9 +17,10 @@ from tanhbound.errors import InputError, NotApplicableError
 from tanhbound.formulas.arrays import balls
 from tanhbound.formulas.balls import ball, precision, rational
 from tanhbound.problem.equations import Equations
-from tanhbound.problem.norms import Norm
+from tanhbound.problem.norms import MAY_VANISH, Norm
 from tanhbound.problem.targets import ListedTarget
 from tanhbound.proofs.pieces import Frame
+from tanhbound.solutions.extremes import close_range
 from tanhbound.solutions.form import normal_form
 from tanhbound.solutions.proof import Solution
 from tanhbound.solutions.search import Search
@@ -109,16 +110,31 @@ class SolutionTarget(ListedTarget):
         except NoBoundError as obstacle:
             raise NotApplicableError(str(obstacle)) from None
 
+    def _pinned_to(self, scale: Callable[[Solution], Fraction], option: str) -> Solution:
+        """The first solution whose distance is small beside its scale, or else the closest."""
+        try:
+            for solution in self._solutions():
+                if solution.within.certainly_at_most(scale(solution) * _NORM_SHARE):
+                    break
+        except NoBoundError as obstacle:
+            raise InputError(f"{option}: the solution's size is not known, as {obstacle}") from None
+        return solution
+
     def least_norm(self, norm: Norm, order: int) -> Real:
         if order:
             raise InputError(f"--relative: {VALUES_ONLY}")
-        try:
-            for solution in self._solutions():
-                if solution.within.certainly_at_most(solution.polynomial.size() * _NORM_SHARE):
-                    break
-        except NoBoundError as obstacle:
-            raise InputError(f"--relative: the solution's norm is not known, as {obstacle}") from None
+        solution = self._pinned_to(lambda each: each.polynomial.size(), "--relative")
         return least_norm(solution, Frame(self.equations.box), norm, time.monotonic() + SOLUTION_SECONDS)
+
+    def least_size(self) -> Real:
+        def clearance(solution: Solution) -> Fraction:
+            low, high = close_range(solution.polynomial, _NORM_SHARE**2)
+            return max(low, -high)
+
+        solution = self._pinned_to(lambda each: abs(clearance(each)), "--pointwise")
+        if not (least := clearance(solution) - solution.within).certainly_above(0):
+            raise InputError(MAY_VANISH)
+        return least
 
 
 def least_norm(solution: Solution, frame: Frame, norm: Norm, deadline: float) -> Real:

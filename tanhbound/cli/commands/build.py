@@ -29,6 +29,8 @@ def _document(result: Construction, saved: str | None, digits: int) -> Document:
         document |= certificates.network_document(witness.network, witness.certificate, digits)
         share = float(round(witness.network.nonzero_fraction, 6))
         document |= {"proof": witness.proof, "bits": witness.bits, "nonzero_fraction": share}
+        if witness.rounding is not None:
+            document |= certificates.rounding_document(witness.rounding, witness.network.dtype, digits)
     return document | certificates.outcome_document(result.reason, saved)
 
 
@@ -49,6 +51,8 @@ def _show(result: Construction, saved: str | None, digits: int) -> None:
         rows += certificates.certificate_facts(witness.certificate, result.problem, digits)
         enough = f"{witness.bits} bits of precision are enough to run it"
         rows += [("Proof", witness.proof), ("Weights", f"up to {round_up(network.max_weight, 3)}; {enough}")]
+        if witness.rounding is not None:
+            rows.append(certificates.rounding_fact(witness.rounding, network.dtype, digits))
     say(facts(rows + certificates.outcome_facts(result.reason, saved)))
 
 
@@ -63,6 +67,7 @@ def _show(result: Construction, saved: str | None, digits: int) -> None:
 @shared.support_option
 @shared.delta_option
 @shared.depth_option
+@shared.exact_option
 @shared.timeout_option(limits.BUILD_SECONDS)
 @shared.format_options
 @shared.problem_option

@@ -17,7 +17,7 @@ from tanhbound.cli.output import ANSWERED, REFUTED, UNDECIDED, progress_bar, wri
 @shared.option("--against", "FILE", "The target is another network.", type=click.Path())
 @shared.equation_options
 @shared.option("--max-residual", "R", "Decide whether every residual is at most R, as --eps does for the error.")
-@click.option("--exact", is_flag=True, default=None, help="Judge the weights in exact arithmetic, not as they run.")
+@shared.exact_option
 @shared.option("--activation", "NAME", "For a file of bare weights: the function between its dense layers.")
 @shared.option("--layers", "A,B,C", "For a file of bare weights: its layers in order, by name.")
 @shared.option("--output", "I", "Which output of several: its name, or its place counted from 0.")
