@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from tanhbound.api.certifying import certify as _certify
     from tanhbound.api.entry import entry
     from tanhbound.api.fitting import fit as _fit
+    from tanhbound.api.loading import load_network as load_network
     from tanhbound.api.pipelines import check as _check
     from tanhbound.api.pipelines import sweep as _sweep
     from tanhbound.api.pipelines import sweep_from as _sweep_from
@@ -24,7 +25,6 @@ if TYPE_CHECKING:
     from tanhbound.api.sizing import size as _size
     from tanhbound.arithmetic.real import Real as Real
     from tanhbound.networks.network import Network as Network
-    from tanhbound.networks.storage import load_network as load_network
     from tanhbound.networks.storage import save_network as save_network
 
     size = entry(_size)
@@ -51,7 +51,7 @@ _HOMES = {
     "reproduce": "api.reproducing",
     "Real": "arithmetic.real",
     "Network": "networks.network",
-    "load_network": "networks.storage",
+    "load_network": "api.loading",
     "save_network": "networks.storage",
 }
 __all__ = ["InputError", "NotApplicableError", "__version__"]
@@ -64,7 +64,7 @@ if not TYPE_CHECKING:
             raise AttributeError(f"module 'tanhbound' has no attribute {name!r}")
         with turn():  # Some modules use Arb as they load, and a call that has the turn may be loading them too.
             found = getattr(import_module(f"tanhbound.{_HOMES[name]}"), name)
-            if _HOMES[name].startswith("api."):
+            if _HOMES[name].startswith("api.") and name != "load_network":
                 found = import_module("tanhbound.api.entry").entry(found)
             return globals().setdefault(name, found)
 

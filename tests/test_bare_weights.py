@@ -10,7 +10,7 @@ import pytest
 from oracles import random_layers
 
 from tanhbound import InputError, Network, load_network, save_network
-from tanhbound.networks.storage import load_pair
+from tanhbound.networks.storage import read_models
 
 POINTS = np.random.default_rng(0).normal(size=(5, 2))
 
@@ -157,7 +157,7 @@ def test_bad_archives_are_refused(tmp_path, monkeypatch, arrays, options, cause)
 def test_the_options_serve_whichever_of_two_models_holds_bare_weights(tmp_path):
     opened(tmp_path, named(chain(TAPERED), ["0.{}", "2.{}", "4.{}"]))
     save_network(Network.dense(chain(TAPERED)), tmp_path / "saved.npz")
-    pair = load_pair(tmp_path / "saved.npz", tmp_path / "n.npz", "sin", "0,2,4", None)
+    pair = read_models([tmp_path / "saved.npz", tmp_path / "n.npz"], "sin", "0,2,4", None)
     assert [each.description for each in pair] == ["2-5-5-1, tanh", "2-5-5-1, sin, layers 0 > 2 > 4"]
 
 

@@ -11,13 +11,14 @@ from typing import Unpack
 
 from tanhbound import limits
 from tanhbound.arithmetic.printing import power_of_ten, round_down, round_up
-from tanhbound.arithmetic.real import Real
+from tanhbound.arithmetic.real import Real, real
 from tanhbound.certificates import references
 from tanhbound.certificates.assessment import Assessment, assess, share_of
 from tanhbound.certificates.bounds import DEFAULT_RATIO, GRACE_SECONDS, Request
 from tanhbound.certificates.certificate import Certificate, NoBoundError, Part, check_defined, check_order, outputs_on
 from tanhbound.certificates.references import Reference
 from tanhbound.certificates.residuals import ResidualBound, residual_bounds
+from tanhbound.certificates.second_opinion import confirm_on, derivatives_up_to
 from tanhbound.certificates.verdicts import Verdict, counts_rounding, overall
 from tanhbound.deadlines import OutOfTimeError, Progress, time_limit
 from tanhbound.errors import InputError
@@ -26,11 +27,13 @@ from tanhbound.figures.errors import draw_certification
 from tanhbound.files import PathLike
 from tanhbound.formulas.numbers import Number, NumberLike, read_number, read_positive, read_seconds, read_tolerance
 from tanhbound.networks import Model
+from tanhbound.networks.network import FLOAT_TYPES, Network
 from tanhbound.networks.statement import Statement, StatementOptions, read_statement
-from tanhbound.networks.storage import Source, load_pair
+from tanhbound.networks.storage import Source, read_models
 from tanhbound.problem.box import read_axes
 from tanhbound.problem.norms import read_flag
 from tanhbound.problem.problem import Problem, is_given
+from tanhbound.sizing.comparison import read_name
 from tanhbound.solutions.errors import against_solution
 from tanhbound.solutions.target import SolutionTarget
 
@@ -46,7 +49,8 @@ class Certification:
 
     `error` is None if there is no target to measure against, and `missing` then says why. If the target is the
     solution of the equations, every classical solution is `within` that distance of the polynomial that stood in.
-    `counts_rounding` says that the verdict is about the network as it runs.
+    `counts_rounding` says that the verdict is about the network as it runs. `left_out` names what else is in
+    the files of bare weights.
     """
 
     problem: Problem
@@ -59,6 +63,7 @@ class Certification:
     max_residual: Number | None = None
     within: Real | None = None
     counts_rounding: bool = True
+    left_out: tuple[str, ...] = ()
 
     def _error(self) -> Assessment:
         if self.error is None:
@@ -139,6 +144,30 @@ def inputs_implied(options: StatementOptions) -> int | None:
     return None
 
 
+def _check_demands(model: Model, dtype: str | None, max_weight: NumberLike | None) -> None:
+    """A problem that states the network's type, or the size of its weights, is not about any other network."""
+    if dtype is not None and (wanted := read_name(dtype, "--dtype", FLOAT_TYPES)) != model.dtype:
+        raise InputError(f"--dtype: the network runs in {model.dtype}, not {wanted}; convert it, or drop --dtype")
+    if max_weight is not None:
+        cap = read_positive(max_weight, "--max-weight", "100")
+        if not isinstance(model, Network):
+            raise InputError("--max-weight: only a dense chain has plain weights to measure; drop it")
+        if not real(model.max_weight).certainly_at_most(cap.value):
+            raise InputError(f"--max-weight: the network has weights up to {round_up(model.max_weight, 3)}; raise it")
+
+
+def _confirm(model: Model, statement: Statement, reference: Reference | None, known: Certification | None) -> None:
+    """Runs the user's own models: at the worst points of what is `known`, or before that, all over the domain."""
+    box, order, worst = statement.box, statement.measure.k, None
+    if known is not None:
+        places = [known.certificate.at if known.error else (), *(row.at for row in known.residuals)]
+        worst = list(filter(None, places))
+    measured = derivatives_up_to(order, reference.outputs if reference else (), box)
+    confirm_on(model, box, [*measured, *statement.equations.unknowns()], worst)
+    if reference and reference.model:
+        confirm_on(reference.model, box, derivatives_up_to(order, reference.model_outputs, box), worst)
+
+
 def _residuals(model: Model, statement: Statement, request: Request, exact: bool) -> tuple[ResidualBound, ...]:
     if not statement.equations:
         return ()
@@ -168,6 +197,8 @@ def certify(
     against: Source | None = None,
     activation: str | None = None,
     layers: str | Sequence[str] | None = None,
+    dtype: str | None = None,
+    max_weight: NumberLike | None = None,
     ratio: NumberLike | None = None,
     timeout: NumberLike | None = None,
     plot: PathLike | None = None,
@@ -187,7 +218,11 @@ def certify(
     request = Request(ratio=_read_ratio(ratio), deadline=deadline, progress=progress)
     if plot is not None:
         check_picture(plot)
-    model, other = load_pair(network, against, activation, layers, inputs_implied(options))
+    model, *others = read_models(
+        [network] if against is None else [network, against], activation, layers, inputs_implied(options)
+    )
+    other = others[0] if others else None
+    _check_demands(model, dtype, max_weight)
     statement = read_statement(model, against=other is not None, **options)
     if gate and not statement.equations:
         raise InputError("--max-residual: there is no equation; add --pde or --bc, or use --eps for the error")
@@ -200,6 +235,7 @@ def certify(
         reference = references.of_network(other, name, model, statement, deadline)
     elif statement.targets:
         reference = references.of_formulas(statement)
+    _confirm(model, statement, reference, None)
     request = request._replace(norm=statement.measure.norm)
     own_deadline = share_of(deadline, _RESIDUALS_SHARE) if reference else deadline
     residuals = _residuals(
@@ -219,6 +255,7 @@ def certify(
         residuals,
         gate,
         counts_rounding=counts_rounding(model, exact),
+        left_out=model.left_out + (other.left_out if other else ()),
     )
     if reference:
         error = assess(model, reference, problem, request, exact=exact, each_part=True)
@@ -227,6 +264,7 @@ def certify(
         if on_residuals:
             on_residuals(result)
         result, reference = _with_solution(result, request, exact)
+    _confirm(model, statement, reference, result)
     if plot is not None:
         draw_certification(plot, model, problem, reference, result.certificate if result.error else None, residuals)
     return result

@@ -15,12 +15,13 @@ from tanhbound.certificates import references
 from tanhbound.certificates.assessment import share_of
 from tanhbound.certificates.certificate import check_order, formula_of
 from tanhbound.certificates.references import Reference
+from tanhbound.certificates.second_opinion import confirm_on, derivatives_up_to
 from tanhbound.errors import InputError
-from tanhbound.formulas.numbers import read_integer
+from tanhbound.formulas.numbers import Number, read_integer
 from tanhbound.formulas.tokens import read_header
 from tanhbound.networks.network import Network, SavedProblem
 from tanhbound.networks.statement import StatementOptions, read_statement, with_problem
-from tanhbound.networks.storage import load_network
+from tanhbound.networks.storage import read_models
 from tanhbound.problem.box import Box, read_axes
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.inputs import NAME_EACH, WrittenFormula, arrange
@@ -54,6 +55,7 @@ class _Unbuilt(NamedTuple):
     outputs: int
     problem: SavedProblem
     input_names: tuple[str, ...] | None = None
+    output_names: tuple[str, ...] | None = None
 
 
 def _domain_of(box: Box) -> SavedProblem:
@@ -94,9 +96,7 @@ def _named_formulas(texts: Sequence[str], options: dict[str, Any]) -> Asked:
 def _another_network(options: dict[str, Any], deadline: float) -> Asked:
     source, activation, layers = (options.pop(name, None) for name in ("against", "against_activation", "layers"))
     try:
-        other = load_network(
-            source, activation=activation, layers=layers, inputs=inputs_implied(cast(StatementOptions, options))
-        )
+        (other,) = read_models([source], activation, layers, inputs_implied(cast(StatementOptions, options)))
     except InputError as error:  # Here --activation is the fitted network's.
         raise InputError(f"--against: {error}".replace("--activation", "--against-activation")) from None
     statement = read_statement(other, against=True, **options)
@@ -149,3 +149,11 @@ def with_what_format_1_holds(network: Network, problem: Problem) -> Network:
     if isinstance(problem.target, FormulaTarget):
         return with_problem(network, problem)
     return replace(network, problem=replace(_domain_of(problem.box), k=problem.k))
+
+
+def confirm_target(problem: Problem, reference: Reference, worst: Sequence[Sequence[Number]] | None = None) -> None:
+    """Runs the user's own model, if one is the target."""
+    if reference.model:
+        confirm_on(
+            reference.model, problem.box, derivatives_up_to(problem.k, reference.model_outputs, problem.box), worst
+        )

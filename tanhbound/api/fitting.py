@@ -8,7 +8,7 @@ from functools import cached_property as cached_in_turn
 from typing import Unpack
 
 from tanhbound import limits
-from tanhbound.api.fit_targets import TargetOptions, read_target, with_what_format_1_holds
+from tanhbound.api.fit_targets import TargetOptions, confirm_target, read_target, with_what_format_1_holds
 from tanhbound.arithmetic.printing import round_up
 from tanhbound.arithmetic.real import Real
 from tanhbound.certificates.certificate import Certificate
@@ -37,7 +37,8 @@ class Fit:
     """The narrowest network found, not the least possible. It is true only if it is proved; else `reason` says why.
 
     `proof` is "certify" or "block by block". `depth` is the most hidden layers that were allowed. If the target is
-    an equation's solution, it was pinned to `solution_within`, which the certificate counts.
+    an equation's solution, it was pinned to `solution_within`, which the certificate counts. If it is a file of
+    bare weights, `left_out` names what else is in that.
     """
 
     network: Network
@@ -50,6 +51,7 @@ class Fit:
     depth: int
     seconds_left: float
     solution_within: Real | None
+    left_out: tuple[str, ...]
 
     @property
     def proved(self) -> bool:
@@ -120,12 +122,14 @@ def fit(
     if plot is not None:
         check_picture(plot)
     problem, reference, formulas = read_target(target, tolerance.value, deadline)
+    confirm_target(problem, reference)
     if depth is None:
         layers = 1 if problem.d <= FEW_VARIABLES else DEFAULT_DEPTH
 
     task = Task(problem, reference, tolerance.value, layers, float_type, function, cap, start, deadline, formulas)
     found, ending = Fitter(task, progress).run()
     network, assessment = with_what_format_1_holds(found.network, problem), found.assessment
+    confirm_target(problem, reference, [assessment.certificate.at] if assessment.certificate.at else [])
     if output is not None:
         save_network(network, output)
     if plot is not None:
@@ -141,4 +145,5 @@ def fit(
         depth=layers,
         seconds_left=max(0, deadline - time.monotonic()),
         solution_within=None if formulas or reference.model else reference.within,
+        left_out=reference.model.left_out if reference.model else (),
     )

@@ -121,11 +121,6 @@ def outputs_on(model: Model, box: Box | None, order: int) -> list[Node]:
     return [vectors.pick(vectors.spread(graph, model.outputs), [place]) for place in range(model.outputs)]
 
 
-def _for_every_input(index: MultiIndex, box: Box) -> MultiIndex:
-    free = iter(index)
-    return tuple(0 if axis.fixed else next(free) for axis in box.inputs)
-
-
 def _certificate(expression: Expression, bounds: list[Bound], request: Request) -> Certificate:
     (lower, upper), box = ends(request.norm, bounds), expression.frame.box
     cut_short = any(each.cut_short for each in bounds)
@@ -137,13 +132,13 @@ def _certificate(expression: Expression, bounds: list[Bound], request: Request) 
         worst = max(range(len(bounds)), key=lambda place: bounds[place].lower.log_estimate())
         root, index = expression.components[worst]
         lower, at = witness(root, index, expression.frame, bounds[worst], request.deadline)
-        derivative = _for_every_input(index, box)
+        derivative = box.for_every_input(index)
         bounds = [each._replace(lower=smallest([each.lower, lower])) for each in bounds]
         bounds[worst] = bounds[worst]._replace(lower=lower)
     parts = []
     for place, index in enumerate(expression.indices):
         own_lower, own_upper = ends(request.norm, bounds[place :: len(expression.indices)])
-        parts.append(Part(_for_every_input(index, box), own_lower.as_lower_bound(), own_upper or upper))
+        parts.append(Part(box.for_every_input(index), own_lower.as_lower_bound(), own_upper or upper))
     tight = is_tight(lower, upper, request.ratio)
     return Certificate(lower.as_lower_bound(), upper, at, derivative, tight, parts=tuple(parts), cut_short=cut_short)
 

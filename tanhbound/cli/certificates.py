@@ -9,6 +9,7 @@ from tanhbound.arithmetic.real import Real
 from tanhbound.certificates.certificate import Certificate
 from tanhbound.cli.documents import Document, Figure, down, up
 from tanhbound.formulas.numbers import Number
+from tanhbound.networks.layer_order import listed
 from tanhbound.networks.network import Network
 from tanhbound.problem.box import Box
 from tanhbound.problem.problem import Problem
@@ -16,7 +17,7 @@ from tanhbound.theory.counts import MultiIndex, parameter_count
 
 ROUNDING_ASSUMPTION = (
     "IEEE arithmetic with sums in any order, inputs of that type, functions as accurate as the manual lists, "
-    "and derivatives by automatic differentiation"
+    "the rewrites of onnxruntime 1.23 to 1.32, and derivatives by automatic differentiation"
 )
 _MOST_PARTS_SHOWN = 15
 
@@ -109,3 +110,7 @@ def outcome_document(reason: str | None, saved: str | None) -> Document:
 
 def outcome_facts(reason: str | None, saved: str | None) -> list[tuple[str, str]]:
     return [("Verdict", f"undecided: {reason}" if reason else "proved"), *([("Saved", saved)] if saved else [])]
+
+
+def left_out_facts(names: Sequence[str]) -> list[tuple[str, str]]:
+    return [("Left out", listed(names).replace(",", ", "))] if names else []

@@ -36,6 +36,10 @@ def document(result: Certification, digits: int) -> Document:
         problem["max_residual"] = unrounded(result.max_residual.value, digits).json()
     network = result.network
     found: Document = {"problem": problem, "network": network.description, "widths": list(network.widths)}
+    if result.left_out:
+        found["left_out"] = list(result.left_out)
+    if network.original:
+        found["second_opinion"] = network.original.name
     if result.error:
         found |= certificates.certificate_document(result.certificate, digits)
         found["parts"] = certificates.parts_document(result.certificate, digits)
@@ -103,7 +107,11 @@ def _setting_facts(result: Certification) -> list[tuple[str, str]]:
 
     network = result.network
     chosen = f", output {result.output}" if len(result.outputs) < network.outputs and len(result.outputs) == 1 else ""
-    return [("Network", f"{network.description}, {network.dtype}{chosen}"), *problem_facts(result.problem, result.eps)]
+    return [
+        ("Network", f"{network.description}, {network.dtype}{chosen}"),
+        *certificates.left_out_facts(result.left_out),
+        *problem_facts(result.problem, result.eps),
+    ]
 
 
 def _error_facts(result: Certification, digits: int) -> list[tuple[str, str]]:

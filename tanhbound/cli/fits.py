@@ -22,6 +22,7 @@ def document(result: Fit, saved: str | None, digits: int) -> Document:
         "parameters": _parameters(network),
         "activation": network.layers[0].activation,
         "proof": result.proof,
+        **({"left_out": list(result.left_out)} if result.left_out else {}),
         **({} if within is None else {"solution": solution_document(within, digits)}),
         **certificates.rounding_document(result.rounding_error_bound, network.dtype, digits),
         "guaranteed_widths": {row.method: count_json(row.width, digits) for row in result.guaranteed.results},
@@ -37,6 +38,7 @@ def show(result: Fit, saved: str | None, digits: int) -> None:
     promised = ", ".join(f"{row.method} {count_text(row.width)}" for row in result.guaranteed.results)
     rows = [
         *problem_facts(result.problem, result.eps),
+        *certificates.left_out_facts(result.left_out),
         ("Width", f"{result.width}, {found}"),
         ("Network", f"{network.description}, {_parameters(network):,} parameters"),
         *([("Theorems", f"guarantee widths: {promised}")] if promised else []),

@@ -28,10 +28,15 @@ _LENGTH_BYTES = 8
 
 
 class Stored(NamedTuple):
-    """An array in a file. It is read only if it is a layer's, so the others may be of any kind."""
+    """An array in a file, or any other value there. Few are ever loaded, so they may be of any kind."""
 
     shape: tuple[int, ...]
     load: Callable[[], Array]
+
+
+def plain_value(value: object) -> Stored:
+    """A number, some text, or a list of those."""
+    return Stored((), lambda: np.array(value))
 
 
 def unread_type(name: str) -> InputError:
@@ -73,11 +78,11 @@ def _npy_shape(archive: zipfile.ZipFile, member: str) -> tuple[int, ...]:
 def npz_arrays(content: bytes) -> dict[str, Stored]:
     try:
         archive = open_archive(content)
-        return {
-            member.removesuffix(".npy"): Stored(_npy_shape(archive, member), partial(_npy_values, archive, member))
-            for member in archive.namelist()
-            if member.endswith(".npy")
-        }
+        arrays = {}
+        for member in archive.namelist():
+            shape = _npy_shape(archive, member) if member.endswith(".npy") else ()
+            arrays[member.removesuffix(".npy")] = Stored(shape, partial(_npy_values, archive, member))
+        return arrays
     except InputError:
         raise
     except BAD_ARCHIVE as error:
@@ -95,10 +100,11 @@ def _safetensors_values(kind: str, shape: tuple[int, ...], data: memoryview) -> 
 def safetensors_arrays(content: bytes) -> dict[str, Stored]:
     """The file is the length of a JSON table, the table, and then the bytes that the table points into."""
     end = _LENGTH_BYTES + int.from_bytes(content[:_LENGTH_BYTES], "little")
-    data, arrays = memoryview(content)[end:], {}
+    data = memoryview(content)[end:]
     try:
         table = json.loads(content[_LENGTH_BYTES:end])
-        table.pop("__metadata__", None)
+        notes = table.pop("__metadata__", None) or {}
+        arrays = {f"__metadata__.{key}": plain_value(text) for key, text in notes.items()}
         check_count(len(table))
         for name, entry in table.items():
             shape, (start, stop) = tuple(entry["shape"]), entry["data_offsets"]

@@ -13,12 +13,14 @@ from tanhbound import limits
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.arrays import Array
 from tanhbound.networks.array_files import Stored
-from tanhbound.networks.layer_order import DoubtError, Sizes, fits, listed, natural_order, running_order
+from tanhbound.networks.export_lines import TORCH_EXPORT
+from tanhbound.networks.layer_order import DoubtError, Sizes, as_option, fits, listed, natural_order, running_order
+from tanhbound.networks.leftovers import is_optimiser_state, unexplained, without_room
 from tanhbound.networks.network import Network
 
 EXPORT_ADVICE = (
     "Scaling, constraints and skip connections are not in a file of weights. If the model has any, export it whole: "
-    "torch.onnx.export(model.eval(), (torch.rand(2, {inputs}),), 'model.onnx')"
+    + TORCH_EXPORT
 )
 # Each gives a layer's name, and whether an array is its weight or its bias. Only some say how a weight is laid out.
 _BY_ROWS, _BY_COLUMNS = "outputs by inputs", "inputs by outputs"
@@ -36,11 +38,6 @@ _PATTERNS = [
         ),
     )
 ]
-# Arrays that show a step between the layers, or weights that are worked out from others.
-_OTHER_STEPS = re.compile(
-    r".+[./](weight|kernel|bias|running_mean|moving_mean|gamma|weight_[gv]|weight_orig|original[01]?)(:0)?"
-    r"|.*normalization.*/.+"
-)
 
 
 class _Dense(NamedTuple):
@@ -104,18 +101,19 @@ class _File:
         sizes = self.sizes(first, _BY_ROWS) or self.sizes(first, _BY_COLUMNS)
         return EXPORT_ADVICE.format(inputs=sizes[first[0]][0] if sizes else 1)
 
-    def refuse_other_steps(self) -> None:
-        used = {name for layer in self.layers.values() for name in layer[:2]}
-        for name in self.arrays:
-            role = _role(name)
-            is_stray_bias = role and not role[1] and re.search("[0-9]", role[0])
-            is_in_layer = re.sub("[./][^./]*$", "", name) in self.layers
-            if name not in used and (_OTHER_STEPS.fullmatch(name) or is_stray_bias or is_in_layer):
-                self.arrays[name].load()  # It may be no plain array at all, which has a refusal of its own.
-                raise InputError(
-                    f"the array {quoted(name)} is no dense layer's weight or bias, so this is no plain chain. "
-                    f"{self.advice()}. If the array plays no part, name the layers that do with --layers"
-                )
+    def left_out(self, order: Sequence[str], activation: str | None) -> list[str]:
+        return unexplained(self.arrays, {name for layer in order for name in self.layers[layer][:2]}, activation)
+
+    def refuse_doubts(self, order: Sequence[str], activation: str | None) -> None:
+        """Whatever shows that the model may be more than a plain chain of these layers."""
+        if others := self.left_out(order, activation):
+            doubt, if_plain = f"it also holds {listed(others, 12)}, which may change the function", "that plays no part"
+        elif pair := without_room([name for name in order if self.layers[name].layout == _BY_ROWS]):
+            doubt = f"its layers {' and '.join(pair)} are numbered with no room for an activation between them"
+            if_plain = "one runs there all the same"
+        else:
+            return
+        raise InputError(f"{doubt}. {self.advice()}. If {if_plain}, say so with --layers {as_option(order)}")
 
     def named(self, given: str) -> list[str]:
         """The layer of this name, or whose name ends so; else all the layers under it."""
@@ -138,10 +136,10 @@ class _File:
             return names if fits(names, sizes) else None
         try:
             return running_order(sizes, inputs)
-        except DoubtError:
+        except DoubtError as doubt:
+            example = f", as in --layers {as_option(doubt.possible)}" if doubt.possible else " with --layers"
             raise InputError(
-                "its names and shapes leave in doubt which layers run in which order; name them in that order, as in "
-                f"--layers {listed(natural_order(names))}"
+                f"its names and shapes leave in doubt which layers run in which order; name them in that order{example}"
             ) from None
 
     def chain(self, names: list[str], inputs: int | None, is_ordered: bool) -> tuple[list[str], str]:
@@ -153,7 +151,7 @@ class _File:
         if len(found) > 1:
             raise InputError(
                 f"its weights, such as {quoted(unnamed[0])}, fit both as W @ x and as x @ W; name them 0.weight, "
-                "0.bias, 1.weight, … for the first, or 0.kernel, 0.bias, 1.kernel, … for the second"
+                "0.bias, 2.weight, … for the first, or 0.kernel, 0.bias, 1.kernel, … for the second"
             )
         if not found:
             shapes = [f"{name} {self.arrays[self.layers[name].weight].shape}" for name in names]
@@ -181,9 +179,7 @@ def needs_activation(advice: str) -> InputError:
 def read(
     arrays: Mapping[str, Stored], activation: str | None, layers: Sequence[str] | None, inputs: int | None
 ) -> Network:
-    file = _File(arrays)
-    if layers is None:
-        file.refuse_other_steps()
+    file = _File({name: stored for name, stored in arrays.items() if not is_optimiser_state(name)})
     if not file.layers:
         raise InputError(
             f"it has no layers among its arrays ({listed(list(arrays), 8) or 'none'}); name them as a state_dict does: "
@@ -196,4 +192,6 @@ def read(
         raise InputError(f"its layers have more than {limits.WEIGHTS_READ:,} weights, which is the limit")
     order, layout = file.chain(names, inputs, is_ordered=layers is not None)
     network = Network.dense([file.pair(name, layout) for name in order], activation)
-    return replace(network, layer_names=tuple(order))
+    if layers is None:
+        file.refuse_doubts(order, activation)
+    return replace(network, layer_names=tuple(order), left_out=tuple(file.left_out(order, activation)))

@@ -1,4 +1,4 @@
-"""Graphs in plain float64. Nothing here is certified: it serves users' plots, and the checks made on loading.
+"""Graphs in plain float64. Nothing here is certified: it serves users who call a model.
 
 A value has a row for each entry of its node, and a column for each point.
 """
@@ -24,8 +24,6 @@ _STEADIER: dict[str, Callable[[Floats], Floats]] = {
     "softplus": lambda u: np.logaddexp(0, u),
     "mish": lambda u: u * np.tanh(np.logaddexp(0, u)),
 }
-_SHAKEN_COPIES = 4
-_MARGIN = 64
 
 
 def _apply(node: Node, value: Floats) -> Floats:
@@ -71,22 +69,6 @@ class _Floats(Algebra[Floats]):
 _FLOATS = _Floats()
 
 
-class _Shaken(_Floats):
-    """Each step moves its values at random by a share of their size plus `floor`, but for the first columns."""
-
-    def __init__(self, share: float, floor: float, true_columns: int) -> None:
-        super().__init__()
-        self._random = np.random.default_rng(0)
-        self._floor = floor
-        self._shares = np.full((_SHAKEN_COPIES + 1) * true_columns, share)
-        self._shares[:true_columns] = 0
-
-    def step(self, node: Node, operands: list[Floats], inputs: Sequence[Floats]) -> Floats:
-        value = super().step(node, operands, inputs)
-        noise = self._random.uniform(-1, 1, (len(value), len(self._shares)))
-        return np.asarray(value + (np.abs(value) + self._floor) * self._shares * noise)
-
-
 def constant_values(node: Node) -> Floats:
     """The entries of a node that depends on no input."""
     if node.operation == "constants":
@@ -95,30 +77,11 @@ def constant_values(node: Node) -> Floats:
         return _filled(_FLOATS.evaluate(node, ()), node.size)[:, 0]
 
 
-def _rows(algebra: _Floats, graph: Node, points: Floats) -> Floats:
-    with np.errstate(all="ignore"):
-        values = algebra.evaluate(graph, [column[None] for column in points.T])
-    return np.array(np.broadcast_to(values, (graph.size, len(points))).T)
-
-
 def outputs_at(graph: Node, inputs: int, points: ArrayLike) -> Floats:
     """A row of outputs for each row of inputs."""
     rows = np.asarray(points, float).reshape(-1, inputs)
-    return _rows(_FLOATS, graph, rows) if len(rows) else np.zeros((0, graph.size))
-
-
-def first_difference(
-    graph: Node, points: Floats, expected: Floats, rounding: float, floor: float
-) -> tuple[float, float] | None:
-    """An output and the value expected of it, if they differ by more than steps that round by this share can explain.
-
-    How far rounding carries is found by trial, so a network that cancels badly is not taken for a misread one.
-    Values below `floor` round as if they were that large. Values that are not finite are passed over.
-    """
-    copies = _rows(_Shaken(rounding, floor, len(points)), graph, np.tile(points, (_SHAKEN_COPIES + 1, 1)))
-    found, *shaken = copies.reshape(-1, *expected.shape)
+    if not len(rows):
+        return np.zeros((0, graph.size))
     with np.errstate(all="ignore"):
-        spread = np.abs(shaken - found).max(axis=0)
-        allowed = _MARGIN * (spread + rounding * np.abs(found))
-        differs = np.isfinite(expected) & (np.abs(found - expected) > allowed)
-    return (float(found[differs][0]), float(expected[differs][0])) if differs.any() else None
+        values = _FLOATS.evaluate(graph, [column[None] for column in rows.T])
+    return np.array(np.broadcast_to(values, (graph.size, len(rows))).T)

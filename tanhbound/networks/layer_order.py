@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import islice, pairwise
 
@@ -17,12 +18,21 @@ _MOST_TRIES = 100_000
 
 
 class DoubtError(InputError):
-    """More than one order is possible."""
+    """The order is not sure. `possible` is one that fits the shapes, if one was found."""
+
+    def __init__(self, possible: Sequence[str] = ()) -> None:
+        super().__init__()
+        self.possible = possible
 
 
 def listed(names: Sequence[str], most: int = 24) -> str:
     shown = [name if name.isprintable() else repr(name) for name in names[:most]]
     return ",".join(name[-80:] for name in shown) + (",…" if len(names) > most else "")
+
+
+def as_option(names: Sequence[str]) -> str:
+    """The value of --layers that names these, ready to paste into a shell."""
+    return shlex.quote(",".join(name if name.isprintable() else repr(name) for name in names))
 
 
 def _numbers(name: str) -> list[tuple[int, str]]:
@@ -79,7 +89,7 @@ def running_order(sizes: Mapping[str, Sizes], inputs: int | None) -> list[str] |
     names = list(sizes)
     families = _families(names)
     if any(_numbers(inner) == _numbers(outer) for family in families for inner, outer in pairwise(family)):
-        raise DoubtError
+        raise DoubtError(next(_chains(families, sizes), ()))
     if len(families) == 1:
         return families[0] if fits(families[0], sizes) else None
     first, last = _only_one_called(names, _FIRST_WORDS), _only_one_called(names, _LAST_WORDS)
@@ -87,8 +97,9 @@ def running_order(sizes: Mapping[str, Sizes], inputs: int | None) -> list[str] |
     orders = list(islice(chains, limit := len(names) + 2))
     if not orders:
         return None
+    possible = names if names in orders else orders[0]
     if len(orders) == limit:
-        raise DoubtError
+        raise DoubtError(possible)
     was_sorted = _is_sorted_by_name(names)
     start = inputs or (None if was_sorted or names not in orders else sizes[names[0]][0])
     if len(orders) > 1:
@@ -97,5 +108,5 @@ def running_order(sizes: Mapping[str, Sizes], inputs: int | None) -> list[str] |
     long_families = [family for family in families if len(family) > 1]
     is_saved_so = all(sorted(family, key=names.index) == family for family in long_families)
     if len(orders) != 1 or len(long_families) > 1 or not (was_sorted or is_saved_so):
-        raise DoubtError
+        raise DoubtError(possible)
     return orders[0]

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from numpy.typing import ArrayLike
 
@@ -12,6 +13,7 @@ from tanhbound.formulas.tree import Node
 from tanhbound.networks.chains import as_layers
 from tanhbound.networks.float_values import outputs_at
 from tanhbound.networks.network import Network, SavedProblem, sizes_in_short
+from tanhbound.networks.originals import Original
 from tanhbound.networks.written import function_name
 
 
@@ -28,6 +30,14 @@ class GraphModel:
     input_names: tuple[str, ...] | None = None
     problem: SavedProblem = field(default_factory=SavedProblem)
     output_names: tuple[str, ...] | None = None
+    original: Original | None = None
+    left_out = ()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return GraphModel, (self.graph, self.inputs, self.dtype, self.input_names, self.problem, self.output_names)
+
+    def written_as(self, graph: Node, original: Original | None) -> GraphModel:
+        return replace(self, graph=graph, original=original)
 
     @property
     def outputs(self) -> int:
@@ -66,15 +76,9 @@ class GraphModel:
 Model = Network | GraphModel
 
 
-def model_of(
-    graph: Node,
-    inputs: int,
-    dtype: str,
-    input_names: tuple[str, ...] | None = None,
-    problem: SavedProblem | None = None,
-) -> Model:
-    """A `Network` if the graph is a dense chain. Either way, the model's graph is the one given."""
-    problem = problem or SavedProblem()
-    if layers := as_layers(graph, inputs):
-        return Network(layers, dtype, problem, input_names=input_names).written_as(graph)
-    return GraphModel(graph, inputs, dtype, input_names, problem)
+def simplest(model: GraphModel) -> Model:
+    """As a `Network` if it is a dense chain. Either way, it keeps its graph."""
+    if not (layers := as_layers(model.graph, model.inputs)):
+        return model
+    network = Network(layers, model.dtype, model.problem, model.input_names, output_names=model.output_names)
+    return network.written_as(model.graph, model.original)

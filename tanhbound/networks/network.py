@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field, fields, replace
 from fractions import Fraction
 from functools import cached_property
 from itertools import groupby, pairwise
@@ -20,6 +20,7 @@ from tanhbound.formulas.primitives import DEFINITIONS, PRIMITIVES
 from tanhbound.formulas.tree import Node
 from tanhbound.networks import written
 from tanhbound.networks.float_values import outputs_at
+from tanhbound.networks.originals import Original
 
 # The name of a function of `formulas.primitives`, or None for a layer that has none.
 Activation = str | None
@@ -130,7 +131,8 @@ class SavedProblem:
 class Network:
     """Layers as they are run, and the float type that they are run in.
 
-    `layer_names` are those of a file of bare weights, in order. `input_names` are those of a model's several inputs.
+    `layer_names` are those of a file of bare weights, in order, and `left_out` names what else is in that file.
+    `input_names` and `output_names` are those that a model gives, with "" for an output that has none.
     """
 
     layers: tuple[Layer, ...]
@@ -139,8 +141,10 @@ class Network:
     input_names: tuple[str, ...] | None = None
     layer_names: tuple[str, ...] | None = None
     output_names: tuple[str, ...] | None = None
-    # Left out of __init__, so that a copy with other layers never inherits it.
+    left_out: tuple[str, ...] = ()
+    # Not in __init__, so that a copy with other layers never inherits them.
     _written: Node | None = field(default=None, init=False)
+    original: Original | None = field(default=None, init=False)
 
     def __post_init__(self) -> None:
         if not self.layers:
@@ -179,15 +183,19 @@ class Network:
         dtype = dtype or narrowest_type(part.dtype.name for pair in pairs for part in pair)
         return cls((*built[:-1], *(replace(last, activation=None) for last in built[-1:])), dtype)
 
-    def written_as(self, graph: Node) -> Network:
+    def written_as(self, graph: Node, original: Original | None) -> Network:
         """The same network, run by the steps of this graph, which must be the same function in exact arithmetic."""
         network = replace(self)
         object.__setattr__(network, "_written", graph)
+        object.__setattr__(network, "original", original)
         return network
 
     def __reduce__(self) -> tuple[Any, ...]:
-        fields = self.layers, self.dtype, self.problem, self.input_names, self.layer_names
-        return Network, fields, {"_written": self._written}
+        return (
+            Network,
+            tuple(getattr(self, each.name) for each in fields(self) if each.init),
+            {"_written": self._written},
+        )
 
     def __repr__(self) -> str:
         return f"<Network: {self.description}, {self.dtype}>"

@@ -21,8 +21,8 @@ def read(content: bytes, activation: str | None, layers: Sequence[str] | None, i
     if HEADER_KEY not in arrays:
         return bare_weights.read(arrays, activation, layers, inputs)
     header = json_format.parse(str(arrays.pop(HEADER_KEY).load()))
-    network = bare_weights.read(arrays, json_format.recorded_activation(header) or activation, None, inputs)
-    return json_format.with_header(replace(network, layer_names=None), header)
+    network = bare_weights.read(arrays, json_format.recorded_activation(header) or activation, layers, inputs)
+    return json_format.with_header(network if network.left_out else replace(network, layer_names=None), header)
 
 
 def write(network: Network) -> bytes:

@@ -15,13 +15,15 @@ from onnx import external_data_helper, helper, numpy_helper
 from tanhbound import limits
 from tanhbound.errors import InputError
 from tanhbound.networks import json_format
-from tanhbound.networks.model import Model, model_of
+from tanhbound.networks.export_lines import KERAS_EXPORT
+from tanhbound.networks.model import GraphModel, Model, simplest
 from tanhbound.networks.network import Network
-from tanhbound.networks.onnx_check import check_reading
 from tanhbound.networks.onnx_graph import MALFORMED, TYPES, Graph
 from tanhbound.networks.onnx_nodes import FUNCTIONS
+from tanhbound.networks.onnx_running import OnnxOriginal
 from tanhbound.version import __version__
 
+_CAUSE_CHARACTERS = 300
 _OPSET, _IR_VERSION = 13, 7
 # For the activations that opset 13 lacks.
 _LATER_OPSET, _LATER_IR_VERSION = 20, 9
@@ -40,6 +42,47 @@ def _load_side_files(model: onnx.ModelProto, folder: Path) -> None:
         external_data_helper.load_external_data_for_model(model, str(folder))
 
 
+def _with_defaults(model: onnx.ModelProto) -> onnx.ModelProto:
+    """A copy in which each call states its function's default attributes, as ONNX's inliner would drop them."""
+    copy = onnx.ModelProto()
+    copy.CopyFrom(model)
+    defaults = {(each.domain, each.name): each.attribute_proto for each in copy.functions}
+    for caller in (copy.graph, *copy.functions):
+        may_be_absent = caller.attribute if isinstance(caller, onnx.FunctionProto) else ()
+        for node in caller.node:
+            given = {each.name: each for each in node.attribute}
+            for default in defaults.get((node.domain, node.op_type), ()):
+                if default.name not in given:
+                    node.attribute.append(default)
+                elif given[default.name].ref_attr_name in may_be_absent:
+                    raise InputError(
+                        "its functions hand on an attribute that may be absent; export it with them inlined"
+                    )
+    return copy
+
+
+def _check_valid(model: onnx.ModelProto) -> None:
+    """Each node must be as its opset defines it, with types that agree. Like runtimes, it forgives declared shapes."""
+    bare = onnx.ModelProto()
+    bare.CopyFrom(model)
+    for value in (*bare.graph.output, *bare.graph.value_info):
+        if value.type.HasField("tensor_type"):
+            value.type.tensor_type.ClearField("shape")
+    context = onnx.checker.C.CheckerContext()
+    try:
+        context.ir_version = model.ir_version
+        context.opset_imports = {each.domain.removesuffix("ai.onnx"): each.version for each in model.opset_import}
+        for node in bare.graph.node:
+            node.domain = node.domain.removesuffix("ai.onnx")
+            onnx.checker.check_node(node, context)
+        onnx.shape_inference.infer_shapes(bare, check_type=True, strict_mode=True)
+    except (*MALFORMED, onnx.shape_inference.InferenceError) as error:
+        cause = " ".join(str(error).split())[:_CAUSE_CHARACTERS]
+        raise InputError(
+            f"it is not a valid ONNX model ({cause}); export it again, with an example input of the weights' own type"
+        ) from None
+
+
 def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
     """With the functions that the file defines written out, once it is known that they stay within the limit."""
     bodies = {(each.domain, each.name): each.node for each in model.functions}
@@ -54,7 +97,7 @@ def _inlined(model: onnx.ModelProto) -> onnx.ModelProto:
         raise InputError("it defines functions with branches or overloads; export it with its functions inlined")
     if sum(sizes.get((each.domain, each.op_type), 1) for each in model.graph.node) > limits.GRAPH_NODES:
         raise InputError(f"its functions make more than {limits.GRAPH_NODES:,} nodes, which is the limit")
-    return onnx.inliner.inline_local_functions(model)
+    return onnx.inliner.inline_local_functions(_with_defaults(model))
 
 
 def _load(content: bytes, folder: Path) -> onnx.ModelProto:
@@ -81,17 +124,24 @@ def _input_names(graph: Graph, inputs: int) -> tuple[str, ...] | None:
 def read(content: bytes, folder: Path, inputs: int | None) -> Model:
     model = _load(content, folder)
     try:
-        graph = Graph(_inlined(model) if model.functions else model)
+        flat = _inlined(model) if model.functions else model
+        graph = Graph(flat)
     except InputError:
         raise
     except (*MALFORMED, RuntimeError) as error:
         raise InputError(f"a weight or a node is malformed ({error})") from None
+    if any(re.fullmatch(r".*normalization.*/(Sub/y|Sqrt/x):0", str(name)) for name in graph.inputs):
+        raise InputError(
+            f"a Keras Normalization's statistics are among its inputs; export it again with {KERAS_EXPORT}"
+        )
     reading = graph.read(inputs)
-    check_reading(model, graph, reading)
+    _check_valid(flat)
     count = reading.batch.inputs
     saved = next((each.value for each in model.metadata_props if each.key == json_format.HEADER_KEY), "{}")
     problem = json_format.read_problem(json_format.parse(saved), count)
-    return model_of(reading.outputs.graph, count, reading.dtype, _input_names(graph, count), problem)
+    names = _input_names(graph, count), reading.outputs.names(graph.outputs)
+    original = OnnxOriginal(model, graph, reading)
+    return simplest(GraphModel(reading.outputs.graph, count, reading.dtype, names[0], problem, names[1], original))
 
 
 def _activation_nodes(name: str, operand: str, result: str) -> list[onnx.NodeProto]:

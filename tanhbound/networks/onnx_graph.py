@@ -88,7 +88,7 @@ def _operation(node: onnx.NodeProto) -> Operation:
     return Operation(kind, label, node.input, node.output, {each.name: _attribute(each) for each in node.attribute})
 
 
-def _needed_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
+def needed_nodes(graph: onnx.GraphProto) -> list[onnx.NodeProto]:
     if len(graph.node) > limits.GRAPH_NODES:
         raise InputError(f"it has {len(graph.node):,} nodes, past the limit of {limits.GRAPH_NODES:,}")
     needed, nodes = {each.name for each in graph.output}, []
@@ -113,7 +113,7 @@ class Graph:
 
     def __init__(self, model: onnx.ModelProto) -> None:
         graph = model.graph
-        self.nodes = _needed_nodes(graph)
+        self.nodes = needed_nodes(graph)
         self.operations = [_operation(node) for node in self.nodes]
         self.kinds = {each.kind for each in self.operations}
         self.opset = max((each.version for each in model.opset_import if each.domain in ("", "ai.onnx")), default=1)

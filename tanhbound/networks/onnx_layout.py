@@ -146,9 +146,11 @@ def _pad(step: Step) -> Tensor:
     filling = np.array(step.attributes.get("value", 0), type_of(result)) if value is None else step.plain(2)
     for axis, before, after in zip(axes, amounts[: len(axes)], amounts[len(axes) :], strict=True):
         shapes = [[*result.shape], [*result.shape]]
-        shapes[0][axis], shapes[1][axis] = before, after
+        shapes[0][axis], shapes[1][axis] = max(0, before), max(0, after)
         first, last = (np.broadcast_to(filling.reshape(()), shape) for shape in shapes)
         result = tensors.joined([first, result, last], axis)
+        if min(before, after) < 0:
+            result = _taken(result, np.arange(max(0, -before), result.shape[axis] - max(0, -after)), axis)
     return result
 
 

@@ -114,9 +114,10 @@ def _powers(base: Node, exponents: Node) -> Node:
     return vectors.pick(vectors.concat(parts), np.argsort(np.concatenate(groups)))
 
 
-def _is_beyond(bound: Tensor, sign: int) -> bool:
-    """Whether a bound is the end of its type's range, as exporters write for no bound."""
-    return not isinstance(bound, Computed) and bound.size == 1 and sign * bound.item() >= float(np.finfo("f").max)
+def _is_beyond(bound: Tensor, sign: int, operand: Tensor) -> bool:
+    """Whether a bound is the end of the range of the operand's type, as exporters write for no bound."""
+    end = float(np.finfo(narrowest_type([type_of(operand)])).max)
+    return not isinstance(bound, Computed) and bound.size == 1 and sign * bound.item() >= end
 
 
 def _is_zero(tensor: Tensor) -> bool:
@@ -126,7 +127,7 @@ def _is_zero(tensor: Tensor) -> bool:
 def maximum(first: Tensor, second: Tensor) -> Tensor:
     if is_constant(first) and not is_constant(second):
         first, second = second, first
-    if _is_beyond(second, -1):
+    if _is_beyond(second, -1, first):
         return first
     return call("relu", first) if _is_zero(second) else add(first, call("relu", subtract(second, first)))
 
@@ -134,7 +135,7 @@ def maximum(first: Tensor, second: Tensor) -> Tensor:
 def minimum(first: Tensor, second: Tensor) -> Tensor:
     if is_constant(first) and not is_constant(second):
         first, second = second, first
-    return first if _is_beyond(second, 1) else subtract(first, call("relu", subtract(first, second)))
+    return first if _is_beyond(second, 1, first) else subtract(first, call("relu", subtract(first, second)))
 
 
 def clip(operand: Tensor, low: Tensor | None, high: Tensor | None) -> Tensor:

@@ -9,16 +9,16 @@ from typing import NamedTuple, Protocol, Unpack
 
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.numbers import NumberLike, read_integer
-from tanhbound.formulas.tokens import read_header
+from tanhbound.formulas.tokens import canonical_name, read_header
 from tanhbound.networks.network import Network, SavedProblem
-from tanhbound.problem.box import Axis, Box, read_axes, read_identifier
+from tanhbound.problem.box import Axis, Box, is_identifier, read_axes, read_identifier
 from tanhbound.problem.equations import Equations
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.inputs import NAME_EACH, TIME, WrittenFormula, name_slots
 from tanhbound.problem.lets import Lets, PairsLike
-from tanhbound.problem.names import position
+from tanhbound.problem.names import LETTERS, position
 from tanhbound.problem.norms import Measure, read_measure
-from tanhbound.problem.problem import InputOptions, Problem, is_given
+from tanhbound.problem.problem import EQUATION_OPTIONS, InputOptions, Problem, is_given
 from tanhbound.problem.targets import Target
 from tanhbound.problem.written_equations import EquationOptions, TextsLike, WrittenEquations, read_texts
 
@@ -26,7 +26,7 @@ DEFAULT_OUTPUT = "u"
 
 
 class NetworkFacts(Protocol):
-    """What a statement needs to know of a network. `input_names` are those that a model's file lends."""
+    """What a statement needs to know of a network. The names are those that a model lends."""
 
     @property
     def inputs(self) -> int: ...
@@ -36,6 +36,8 @@ class NetworkFacts(Protocol):
     def problem(self) -> SavedProblem: ...
     @property
     def input_names(self) -> tuple[str, ...] | None: ...
+    @property
+    def output_names(self) -> tuple[str, ...] | None: ...
 
 
 class StatementOptions(InputOptions, EquationOptions, total=False):
@@ -64,9 +66,9 @@ class Statement(NamedTuple):
         return Problem.of(target, self.box, self.measure)
 
 
-def _read_output_names(given: TextsLike | None, count: int) -> list[str]:
+def read_output_names(given: TextsLike | None, count: int | None = None) -> list[str]:
     texts = [text for item in read_texts(given, "--outputs") for text in re.findall(r"[^\s,]+", item.strip("[]() "))]
-    if given is not None and len(texts) != count:
+    if given is not None and count not in (None, len(texts)):
         raise InputError(
             f"--outputs: the network has {count} output(s), but {len(texts)} are named; name each, in order"
         )
@@ -76,10 +78,36 @@ def _read_output_names(given: TextsLike | None, count: int) -> list[str]:
     return names
 
 
+def _in_the_models_order(names: list[str], lent: Sequence[str]) -> list[str]:
+    """An output that the model itself names keeps that name, wherever `--outputs` lists it."""
+    moved = [name for place, name in enumerate(names) if name in lent and lent.index(name) != place]
+    if moved and set(names) != set(lent):
+        raise InputError(
+            f"--outputs: the model's own output {moved[0]} is number {lent.index(moved[0])}, counted from 0; "
+            "put that name in its place"
+        )
+    return list(lent) if moved else names
+
+
+def _output_names(network: NetworkFacts, options: StatementOptions, against: bool) -> tuple[list[str], int | None]:
+    """Those of all outputs, or none, and the one that `--output` chose. The model's own serve if they are used."""
+    lent = [canonical_name(name) for name in network.output_names or ()]
+    names = _in_the_models_order(read_output_names(options.get("outputs"), network.outputs), lent)
+    chosen = _read_output(options.get("output"), names or lent, network.outputs)
+    texts = " ".join(str(options.get(option, "")) for option in ("f", *EQUATION_OPTIONS))
+    # A name such as y may head a formula, or be an input, so it lends nothing alone.
+    used = set(re.findall(r"[^\W_]+|\w+", texts)) & set(lent) - set(LETTERS)
+    if not names and not against and used and len(set(lent)) == len(lent) and all(map(is_identifier, lent)):
+        return lent, chosen
+    if not names and chosen is not None and DEFAULT_OUTPUT in used and lent[chosen] != DEFAULT_OUTPUT:
+        raise InputError(f"--output: the model calls another output {DEFAULT_OUTPUT}; name each with --outputs")
+    return names, chosen
+
+
 def _read_output(given: NumberLike | None, names: Sequence[str], count: int) -> int | None:
     if given is None:
         return None
-    if isinstance(given, str) and given.strip() in names:
+    if isinstance(given, str) and given.strip() in filter(None, names):
         return names.index(given.strip())
     return read_integer(given, "--output", 0, count - 1)
 
@@ -202,8 +230,7 @@ def read_statement(network: NetworkFacts, *, against: bool = False, **given: Unp
     if (dimension := options.get("d")) is not None and read_integer(dimension, "--d", 1) != network.inputs:
         raise InputError(f"--d: the network has {network.inputs} inputs; drop --d")
 
-    names = _read_output_names(options.get("outputs"), network.outputs)
-    chosen = _read_output(options.get("output"), names, network.outputs)
+    names, chosen = _output_names(network, options, against)
     texts = _texts_by_output(_target_texts(network, options, against, has_equations), names, network.outputs, chosen)
     if not names and chosen is None and network.outputs > 1 and options.keys() & {"pde", "bc", "ic"}:
         raise InputError(f"--outputs: the network has {network.outputs} outputs; name each, as in --outputs u,v,p")

@@ -13,25 +13,12 @@ from tanhbound.errors import InputError, quoted
 from tanhbound.files import PathLike, check_writable, import_extra, suffix_of, write_whole
 from tanhbound.networks import bare_weights, json_format, npz_format
 from tanhbound.networks.array_files import safetensors_arrays
+from tanhbound.networks.export_lines import refuse_other_formats
 from tanhbound.networks.model import Model
 from tanhbound.networks.network import Network, read_activation
 
 SUFFIXES = (".json", ".onnx", ".npz")
 _TORCH_SUFFIXES = (".pt", ".pth", ".ckpt", ".tar", ".bin")
-_KERAS = "it is a Keras model; export it with keras.saving.load_model({file!r}).export('model.onnx', format='onnx')"
-_PICKLE = (
-    "it is a pickle, and opening one runs its code. If you trust it, load it and export the model: for scikit-learn, "
-    "onnx.save(skl2onnx.to_onnx(joblib.load({file!r}), X[:1]), 'model.onnx'); for PyTorch, "
-    "torch.onnx.export(model.eval(), (X[:2],), 'model.onnx'), where X holds rows of inputs"
-)
-_EXPORT_LINES = {
-    ".weights.h5": "it holds Keras weights; build the model, then run model.load_weights({file!r}); "
-    "model.export('model.onnx', format='onnx')",
-    **dict.fromkeys((".h5", ".hdf5", ".keras"), _KERAS),
-    **dict.fromkeys((".pkl", ".pickle", ".joblib"), _PICKLE),
-    ".msgpack": "it is a Flax checkpoint; save its arrays with np.savez('weights.npz', **flax.traverse_util."
-    "flatten_dict(flax.serialization.msgpack_restore(open({file!r}, 'rb').read()), sep='/'))",
-}
 _LFS_POINTER = b"version https://git-lfs"
 
 
@@ -65,9 +52,7 @@ def _content(file: Path) -> bytes:
 
 
 def _read_file(file: Path, activation: str | None, layers: list[str] | None, inputs: int | None) -> Model:
-    for ending, line in _EXPORT_LINES.items():
-        if file.name.lower().endswith(ending):
-            raise InputError(line.format(file=str(file)))
+    refuse_other_formats(file)
     suffix = suffix_of(file, "FILE", (*SUFFIXES, ".safetensors", *_TORCH_SUFFIXES))
     content = _content(file)
     if suffix == ".json":
@@ -109,7 +94,7 @@ def _read(source: Source, activation: str | None, layers: list[str] | None, inpu
         raise InputError(f"cannot read the module {type(source).__name__}: {error}") from None
 
 
-def _load_all(
+def read_models(
     sources: Sequence[Source], activation: str | None, layers: str | Sequence[str] | None, inputs: int | None
 ) -> list[Model]:
     """An option fills in what a file leaves out. It is refused if it applies to none of the models."""
@@ -124,33 +109,6 @@ def _load_all(
     if names and not any(chain.layer_names and chain not in sources for chain in chains):
         raise InputError("--layers: the model records the order of its own layers; drop --layers")
     return models
-
-
-def load_network(
-    path: Source,
-    *,
-    activation: str | None = None,
-    layers: str | Sequence[str] | None = None,
-    inputs: int | None = None,
-) -> Model:
-    """Reads a file or a live `torch.nn.Module`. No weight is rounded, and a dense chain comes back as a `Network`.
-
-    A file of bare weights needs `activation`, and `layers` if their order is in doubt. `inputs` is how many inputs
-    the model is expected to have, which settles only what the model leaves open.
-    """
-    return _load_all([path], activation, layers, inputs)[0]
-
-
-def load_pair(
-    network: Source,
-    against: Source | None,
-    activation: str | None,
-    layers: str | Sequence[str] | None,
-    inputs: int | None,
-) -> tuple[Model, Model | None]:
-    """A model, and any that it is compared with. The options serve whichever of them holds bare weights."""
-    first, *others = _load_all([network] if against is None else [network, against], activation, layers, inputs)
-    return first, next(iter(others), None)
 
 
 def check_destination(path: PathLike) -> str:

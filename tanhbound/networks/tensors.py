@@ -264,14 +264,10 @@ class Batch(NamedTuple):
     samples: int
     inputs: int
 
-    def points(self, seed: int) -> Array:
-        """A row for each sample. The first lies in the unit cube, where most models are defined."""
-        points = np.random.default_rng(seed).uniform(-1, 1, (self.samples, self.inputs))
-        points[0] = np.abs(points[0])
-        for tensor in self.tensors:
-            shared = tensor.places[tensor.samples == SHARED]
-            points[:, shared] = points[0, shared]
-        return points
+    @property
+    def shares_inputs(self) -> bool:
+        """Whether some input has one value for all the samples."""
+        return any((tensor.samples == SHARED).any() for tensor in self.tensors)
 
     def arrays(self, points: Array) -> list[Array]:
         return [np.asarray(points[tensor.samples, tensor.places]) for tensor in self.tensors]
@@ -308,38 +304,58 @@ def batch_of(inputs: Sequence[Input]) -> Batch:
     return Batch(tensors, max(counts, default=1), total)
 
 
-def _entries_by_sample(tensor: Computed, count: int) -> Array:
-    """For each sample, where its entries lie in the flattened tensor."""
+def _entries_by_sample(size: int, samples: int, stride: int) -> Array:
+    """For each sample, where its entries lie in a flattened tensor. With a stride of 0, each has them all."""
+    if not stride:
+        return np.tile(np.arange(size), (samples, 1))
+    return np.arange(size).reshape(-1, samples, stride).swapaxes(0, 1).reshape(samples, -1)
+
+
+def _stride_of_samples(tensor: Computed, count: int) -> int:
     places, samples = tensor.places.ravel(), tensor.samples.ravel()
     strides = [math.prod(tensor.shape[axis:]) for axis in range(1, tensor.ndim + 1)]
     for stride in [*strides, tensor.size // count]:
         if stride and tensor.size % (stride * count) == 0:
-            entries = np.arange(tensor.size).reshape(-1, count, stride).swapaxes(0, 1).reshape(count, -1)
+            entries = _entries_by_sample(tensor.size, count, stride)
             own = (samples[entries] == np.arange(count)[:, None]) | (samples[entries] == SHARED)
             if own.all() and (places[entries] == places[entries[0]]).all():
-                return entries
+                return stride
     if (samples == SHARED).all():
-        return np.tile(np.arange(tensor.size), (count, 1))
+        return 0
     raise MixingError("its output mixes the samples of a batch, or is worked out differently from sample to sample")
 
 
 class Outputs(NamedTuple):
-    """The outputs of one sample as a node; and for each tensor and each sample, where in it they lie."""
+    """The outputs of one sample as a node. For each tensor: how many it holds, and the stride of its samples."""
 
     graph: Node
-    entries: list[Array]
+    counts: list[int]
+    strides: list[int]
 
-    def rows(self, arrays: Sequence[Array]) -> Array:
-        """A row of outputs for each sample, from the arrays that a runtime gave."""
-        pairs = zip(arrays, self.entries, strict=True)
-        return np.hstack([np.asarray(array, float).ravel()[entries] for array, entries in pairs])
+    def entries(self, sizes: Sequence[int], samples: int) -> Array | None:
+        """A row for each sample, of where its outputs lie once tensors of these sizes are flattened and joined.
+
+        None if the sizes are not those of a batch of so many samples.
+        """
+        layouts = list(zip(self.counts, self.strides, strict=True))
+        if list(sizes) != [count * (samples if stride else 1) for count, stride in layouts]:
+            return None
+        parts = zip(np.cumsum([0, *sizes]), sizes, self.strides, strict=False)
+        return np.hstack([start + _entries_by_sample(size, samples, stride) for start, size, stride in parts])
+
+    def names(self, given: Sequence[object]) -> tuple[str, ...] | None:
+        """Each output's, from those of the tensors. One that holds several outputs names none of them."""
+        pairs = zip(given, self.counts, strict=True)
+        found = [name if count == 1 and isinstance(name, str) else "" for name, count in pairs for _ in range(count)]
+        return tuple(found) if any(found) and len(found) > 1 else None
 
 
 def outputs_of(tensors: Sequence[Tensor], samples: int) -> Outputs:
     parts = [computed(tensor) for tensor in tensors]
-    entries = [_entries_by_sample(part, samples) for part in parts]
+    strides = [_stride_of_samples(part, samples) for part in parts]
+    entries = [_entries_by_sample(part.size, samples, stride)[0] for part, stride in zip(parts, strides, strict=True)]
     first_sample = [
-        replace(part, places=part.places.ravel()[own[0]], samples=np.zeros(own.shape[1], int))
+        replace(part, places=part.places.ravel()[own], samples=np.zeros(len(own), int))
         for part, own in zip(parts, entries, strict=True)
     ]
     graph = flat_node(joined(first_sample, 0))
@@ -347,4 +363,4 @@ def outputs_of(tensors: Sequence[Tensor], samples: int) -> Outputs:
         raise InputError("its output does not depend on its input")
     if (total := sum(node.size for node in tree.in_order(graph) if node.axes)) > limits.SAMPLE_ENTRIES:
         raise InputError(f"it works out {total:,} values for a sample, past the limit of {limits.SAMPLE_ENTRIES:,}")
-    return Outputs(graph, entries)
+    return Outputs(graph, list(map(len, entries)), strides)

@@ -21,7 +21,8 @@ import numpy as np
 from tanhbound import limits
 from tanhbound.errors import InputError
 from tanhbound.formulas.arrays import Array
-from tanhbound.networks.array_files import BAD_ARCHIVE, Stored, check_count, open_archive, unread_type
+from tanhbound.networks.array_files import BAD_ARCHIVE, Stored, check_count, open_archive, plain_value, unread_type
+from tanhbound.networks.export_lines import TORCH_EXPORT
 
 _FLOATS = {"DoubleStorage": "f8", "FloatStorage": "f4", "HalfStorage": "f2"}
 _ITEM_BYTES = {"Double": 8, "Float": 4, "Half": 2, "BFloat16": 2, "Long": 8, "Int": 4, "Short": 2, "ComplexFloat": 8}
@@ -141,30 +142,47 @@ def _is_module(item: Any) -> bool:
     return isinstance(item, _StandIn) and isinstance(item.state, dict) and "_modules" in item.state
 
 
+def _is_tensor(item: Any) -> bool:
+    return isinstance(item, _StandIn) and item.name in ("_rebuild_tensor", "_rebuild_tensor_v2")
+
+
+def _inside(item: Any) -> dict[Any, Any] | None:
+    """What a container or a plain object holds, or None for what is one value, as a list of numbers is."""
+    if isinstance(item, _StandIn) and not _is_tensor(item) and not _is_module(item):
+        return vars(item).get("entries") or (item.state if isinstance(item.state, dict) else None)
+    if isinstance(item, list | tuple) and not (item and all(isinstance(each, int | float) for each in item)):
+        return dict(enumerate(item))
+    return item if isinstance(item, dict) else None
+
+
 def _contents(item: Any, path: tuple[str, ...], seen: set[int]) -> Iterator[tuple[tuple[str, ...], Any]]:
-    """Each tensor and each whole module, with the keys that lead to it."""
+    """Each tensor, whole module and other value, with the keys that lead to it. An optimiser's state has none."""
     if isinstance(item, _StandIn) and item.name.startswith("_rebuild_parameter"):
         item = item.arguments[0]
-    if isinstance(item, _StandIn) and (item.name in ("_rebuild_tensor", "_rebuild_tensor_v2") or _is_module(item)):
-        yield path, item
-    elif (
-        isinstance(item, dict | list | tuple | _StandIn)
-        and id(item) not in seen
-        and len(path) < limits.CHECKPOINT_NESTING
-    ):
+    if (inside := _inside(item)) is None or len(path) >= limits.CHECKPOINT_NESTING:
+        if item is not None:
+            yield path, item
+    elif id(item) not in seen and not {"state", "param_groups"} <= inside.keys():
         seen.add(id(item))
-        inside = vars(item).get("entries", {}) if isinstance(item, _StandIn) else item
-        for key, value in inside.items() if isinstance(inside, dict) else enumerate(inside):
-            if isinstance(key, str | int):
-                yield from _contents(value, (*path, str(key)), seen)
+        for key, value in inside.items():
+            yield from _contents(value, (*path, str(key) if isinstance(key, str | int | float) else "?"), seen)
+
+
+def _stored(checkpoint: _Checkpoint, item: Any) -> Stored:
+    if _is_tensor(item):
+        return Stored(tuple(map(int, item.arguments[2])), partial(_values, checkpoint, item.arguments))
+    if isinstance(item, str | int | float) or (_inside(item) is None and isinstance(item, list | tuple)):
+        return plain_value(item)
+    return plain_value(getattr(item, "name", "an object"))  # Such as Tanh, for that class or one of its modules.
 
 
 def _first_width(module: _StandIn, seen: set[int]) -> int | None:
     """How many values the first matrix in a module takes."""
     for _, item in _contents([module.state.get("_parameters"), module.state["_modules"]], (), seen):
-        width = _first_width(item, seen) if _is_module(item) else (*item.arguments[2][1:2], None)[0]
-        if isinstance(width, int):
+        if _is_module(item) and (width := _first_width(item, seen)):
             return width
+        if _is_tensor(item) and len(shape := item.arguments[2]) > 1:
+            return int(shape[1])
     return None
 
 
@@ -172,8 +190,7 @@ def _pickled_model(file: str, path: tuple[str, ...], module: _StandIn) -> InputE
     model = f"torch.load({file!r}, weights_only=False)" + "".join(f"[{key!r}]" for key in path)
     return InputError(
         "it is a whole pickled model, and opening one runs its code. If you trust it, export it where its class is "
-        f"defined: torch.onnx.export({model}.eval(), (torch.rand(2, {_first_width(module, set()) or 1}),), "
-        "'model.onnx')"
+        f"defined: model = {model}; {TORCH_EXPORT.format(inputs=_first_width(module, set()) or 1)}"
     )
 
 
@@ -182,17 +199,13 @@ def torch_arrays(content: bytes, file: str) -> dict[str, Stored]:
     try:
         checkpoint = _from_archive(open_archive(content), file) if content.startswith(b"PK") else _from_stream(content)
         found = list(_contents(checkpoint.root, (), set()))
-        if not found:
+        if not any(_is_tensor(item) or _is_module(item) for _, item in found):
             raise InputError(
                 f"it has no layers within the limit of {limits.CHECKPOINT_NESTING} levels of nesting; "
                 "save the weights with torch.save(model.state_dict(), path)"
             )
         check_count(len(found))
-        arrays = {
-            ".".join(path): Stored(tuple(map(int, item.arguments[2])), partial(_values, checkpoint, item.arguments))
-            for path, item in found
-            if not _is_module(item)
-        }
+        arrays = {".".join(path): _stored(checkpoint, item) for path, item in found}
         modules = [(path, item) for path, item in found if _is_module(item)]
         if modules and not any(name.endswith("weight") for name in arrays):
             raise _pickled_model(file, *max(modules, key=lambda each: _first_width(each[1], set()) is not None))

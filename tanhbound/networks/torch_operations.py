@@ -34,6 +34,10 @@ def _tensor(value: Any) -> Tensor:
     return value if isinstance(value, Computed | np.ndarray) else ops.number(value)
 
 
+def _as_condition(value: Any, factor: bool = True) -> Tensor:
+    return (value if isinstance(value, Computed | np.ndarray) else np.array(value)) if factor else np.array(False)
+
+
 def _unary(function: Callable[[Tensor], Tensor]) -> Callable[[Arguments], Tensor]:
     return lambda given: function(given["self"])
 
@@ -211,4 +215,15 @@ RULES: dict[str, Callable[[Arguments], Tensor]] = {
     "_weight_norm_interface": _weight_norm,
     **dict.fromkeys(("native_batch_norm", "_native_batch_norm_legit_no_training"), _batch_norm),
     "native_layer_norm": _layer_norm,
+}
+
+
+# Those that may give booleans. PyTorch adds those as "or", so a sum of them must not be read as one of numbers.
+BOOLEAN_RULES = {
+    **{
+        name: RULES[name]
+        for name in "gt lt ge le where masked_fill mul max amax maximum min amin minimum".split()
+        + [f"{kind}_{name}" for kind in ("logical", "bitwise") for name in ("not", "and", "or")]
+    },
+    "add": lambda given: ops.logical_or(_as_condition(given["self"]), _as_condition(given["other"], given["alpha"])),
 }

@@ -25,7 +25,7 @@ from tanhbound.formulas.tree import Node
 from tanhbound.networks import operations, tensors
 from tanhbound.networks.network import FLOAT_TYPES
 from tanhbound.networks.tensors import SHARED, Computed, MixingError, Tensor
-from tanhbound.networks.torch_operations import COPIES, RULES
+from tanhbound.networks.torch_operations import BOOLEAN_RULES, COPIES, RULES
 
 # The tag of an entry whose value is a constant. Those below it mark entries that came by a step that is not read.
 _CONSTANT = 0
@@ -236,12 +236,13 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
         dtype = type_name(results[0])
         if not varies and (dtype not in FLOAT_TYPES or not results[0].isfinite().all()):
             return self._forget(results)
-        if dtype not in (*FLOAT_TYPES, "bool"):
+        rules = RULES if dtype in FLOAT_TYPES else BOOLEAN_RULES if dtype == "bool" else {}
+        if name not in rules:
             raise InputError(f"it gives values of type {dtype}; keep them as floats")
         for extra in results[1:] if varies else ():
             self._shadows.set_unread(extra, f"it uses an index or a statistic that {name} gives beside its result")
         try:
-            self._record(results[0], RULES[name](read))
+            self._record(results[0], rules[name](read))
         except MixingError:
             self._shadows.set_unread(results[0], f"it uses a {name} that combines different samples of a batch")
         return None

@@ -18,6 +18,7 @@ from tanhbound.formulas.numbers import Number, NumberLike, read_number
 from tanhbound.formulas.reader import CONSTANTS
 from tanhbound.formulas.tokens import FUNCTIONS, LOOKALIKES, NAME, Source, canonical_name
 from tanhbound.formulas.tree import Node
+from tanhbound.theory.counts import MultiIndex
 from tanhbound.theory.localised import Span
 
 RangeLike = str | Sequence[NumberLike]
@@ -92,6 +93,11 @@ class Box:
         free = iter(range(self.dimension))
         return [axis.low.node if axis.fixed else tree.variable(next(free)) for axis in self.inputs]
 
+    def for_every_input(self, index: MultiIndex) -> MultiIndex:
+        """A derivative along the free inputs, with a 0 for each fixed one."""
+        free = iter(index)
+        return tuple(0 if axis.fixed else next(free) for axis in self.inputs)
+
     def shares(self) -> list[Fraction]:
         """Upper bounds on each side's share of the longest."""
         return [min(Fraction(1), fraction_above(side / self.longest)) for side in self.sides]
@@ -106,9 +112,12 @@ class Box:
         return tuple(pulled)
 
 
+def is_identifier(name: str) -> bool:
+    return bool(re.fullmatch(NAME, name)) and name not in FUNCTIONS and name not in CONSTANTS
+
+
 def read_identifier(text: str, option: str) -> str:
-    name = canonical_name(text.strip())
-    if not re.fullmatch(NAME, name) or name in FUNCTIONS or name in CONSTANTS:
+    if not is_identifier(name := canonical_name(text.strip())):
         raise InputError(f"{option}: {quoted(text)} cannot be a name; choose one such as x, t or nu")
     return name
 

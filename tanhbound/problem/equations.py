@@ -120,6 +120,17 @@ class Equations:
     def __bool__(self) -> bool:
         return bool(self.pdes or self.conditions or self.periodic)
 
+    def _periodic_unknowns(self, place: int) -> list[Unknown]:
+        """Each output, and its slope along a periodic input."""
+        indices = [tuple(order if axis == place else 0 for axis in range(len(self.box.inputs))) for order in (0, 1)]
+        return [Unknown(output, index) for output in self.periodic_outputs for index in indices]
+
+    def unknowns(self) -> list[Unknown]:
+        """Every derivative of an output that a residual takes."""
+        pieces = [piece for stated in (*self.pdes, *self.conditions) for piece in stated.pieces]
+        stated = [unknown for piece in pieces for unknown in piece.local.unknowns]
+        return stated + [unknown for place in self.periodic for unknown in self._periodic_unknowns(place)]
+
     def residuals(self, outputs: Sequence[Node]) -> list[Residual]:
         """Equations, conditions, then periodic rows. Each output is a node of size 1 in all the inputs."""
 
@@ -148,11 +159,9 @@ class Equations:
         lower = fixed_at(self.box, {place: axis.low}).box
         difference = tree.variable(lower.dimension + 1) - tree.variable(lower.dimension)
         faces = []
-        for output in self.periodic_outputs:
-            for order in (0, 1):
-                here = Unknown(output, tuple(order if each is axis else 0 for each in self.box.inputs))
-                there = here._replace(at=((place, axis.high.node),))
-                faces.append(_face(lower, Equation(difference, (here, there), ()), partial))
+        for here in self._periodic_unknowns(place):
+            there = here._replace(at=((place, axis.high.node),))
+            faces.append(_face(lower, Equation(difference, (here, there), ()), partial))
         return Residual(f"periodic in {axis.name}", f"{axis.name}={axis.low.text},{axis.high.text}", tuple(faces))
 
 

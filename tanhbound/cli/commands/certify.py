@@ -19,7 +19,11 @@ from tanhbound.cli.output import ANSWERED, REFUTED, UNDECIDED, progress_bar, wri
 @shared.option("--max-residual", "R", "Decide whether every residual is at most R, as --eps does for the error.")
 @shared.exact_option
 @shared.option("--activation", "NAME", "For a file of bare weights: the function between its dense layers.")
-@shared.option("--layers", "A,B,C", "For a file of bare weights: its layers in order, by name.")
+@shared.option(
+    "--layers", "A,B,C", "For a file of bare weights: its layers in order, by name. All else in it is left out."
+)
+@shared.option("--dtype", "TYPE", "Refuse a network that does not run in this float type.")
+@shared.option("--max-weight", "W", "Refuse a network with a weight or bias above W.")
 @shared.option("--output", "I", "Which output of several: its name, or its place counted from 0.")
 @shared.option("--ratio", "R", "Work until upper/lower is at most R. Default: 1.01.")
 @shared.timeout_option(limits.CERTIFY_SECONDS)
