@@ -14,6 +14,9 @@ Progress = Callable[[float | None, str], None]
 _DEADLINE: ContextVar[float] = ContextVar("deadline", default=math.inf)
 
 
+OUT_OF_TIME = "time ran out; raise --timeout"
+
+
 class OutOfTimeError(Exception):
     """The deadline passed in the middle of some work."""
 
@@ -31,6 +34,10 @@ def time_limit(deadline: float) -> Iterator[None]:
         yield
     finally:
         _DEADLINE.reset(token)
+
+
+def current_deadline() -> float:
+    return _DEADLINE.get()
 
 
 def check_time() -> None:

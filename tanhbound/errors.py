@@ -13,6 +13,10 @@ class UnknownKeyError(InputError):
         self.key = key
 
 
+class NoBoundError(InputError):
+    """Nothing could be proved, though the input may be sound. The message says what stood in the way."""
+
+
 class NotApplicableError(Exception):
     """A method's theorem says nothing about this problem. The message is the reason."""
 

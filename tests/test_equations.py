@@ -39,7 +39,9 @@ u, v = partial_of(first), partial_of(second)
 
 
 def facts(inputs=3, outputs=2, names=None, **saved):
-    return SimpleNamespace(inputs=inputs, outputs=outputs, problem=SavedProblem(**saved), input_names=names)
+    return SimpleNamespace(
+        inputs=inputs, outputs=outputs, problem=SavedProblem(**saved), input_names=names, output_names=None
+    )
 
 
 def graph(text):
@@ -77,7 +79,7 @@ SPELLINGS = [
         ["u_xx", "d^2u/dx^2", "∂²u/∂x²", "d**2 u / dx**2", "d2u/dx2", "diff(u, x, 2)", "diff(u_x, x)", "∂_x^2 u"],
         lambda: u("xx"),
     ),
-    (["u_xt", "u_tx", "u_x1x2", "u_x_t", "d^2u/dxdt", "∂²u/(∂t ∂x)", "diff(u, x, t)", "∂/∂t ∂/∂x u"], lambda: u("tx")),
+    (["u_xt", "u_tx", "u_x_t", "d^2u/dxdt", "∂²u/(∂t ∂x)", "diff(u, x, t)", "∂/∂t ∂/∂x u"], lambda: u("tx")),
     (["Δu", "∆u", "∇²u", "∇^2 u", "laplacian(u)", "Laplacian(u(x, y, t))", "Δ(u)"], lambda: u("xx") + u("yy")),
     (["Δ²u", "ΔΔu", "∇⁴u", "laplacian(laplacian(u))", "u_xxxx + 2u_xxyy + u_yyyy"], bilaplacian),
     (["-laplacian(u) = f", "-Δu = f(x, y)"], lambda: -u("xx") - u("yy") - sin(pi * X) * Y),
@@ -201,7 +203,7 @@ def test_a_coefficient_need_only_be_defined_where_its_condition_holds():
         ({"pde": "d/dx u v"}, "how far the derivative reaches"),
         ({"pde": "d(u^2)/dx"}, "diff(EXPR, x)"),
         ({"pde": "u^(4) = 1"}, "u^4, or diff(u, x, 4)"),
-        ({"pde": "u(0) = 1"}, "x=0: u = 1"),
+        ({"pde": "u(0) = 1"}, '--bc "u(0) = 1"'),
         ({"pde": "u_t = u(x)"}, "(t, x, y)"),
         ({"pde": "u(t, y, x) = 1"}, "(t, x, y)"),
         ({"pde": "u_t = f(1-x)", "let": "f=sin(x)"}, "type *"),

@@ -11,7 +11,7 @@ from oracles import function_of, network_function, worst
 
 import tanhbound
 from tanhbound.certificates import assessment
-from tanhbound.certificates.certificate import NoBoundError
+from tanhbound.errors import NoBoundError
 from tanhbound.fitting import fitter
 from tanhbound.fitting.jets import input_jet
 from tanhbound.fitting.neurons import Neurons, shaped_like

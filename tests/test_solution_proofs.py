@@ -10,7 +10,7 @@ import pytest
 from numpy.polynomial import Chebyshev
 from oracles import real
 
-from tanhbound.certificates.certificate import NoBoundError
+from tanhbound.errors import NoBoundError
 from tanhbound.formulas.arrays import balls
 from tanhbound.formulas.balls import precision, rational
 from tanhbound.problem.problem import read_problem

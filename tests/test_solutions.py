@@ -14,7 +14,7 @@ from numpy.polynomial import chebyshev
 import tanhbound
 from tanhbound import InputError, Network, save_network
 from tanhbound.arithmetic.real import real
-from tanhbound.certificates.certificate import NoBoundError
+from tanhbound.errors import NoBoundError
 from tanhbound.networks.model import GraphModel
 from tanhbound.problem.problem import read_problem
 from tanhbound.solutions import search

@@ -37,12 +37,13 @@ class Subdivision(Generic[Piece, Finding]):
     def unsettled(self) -> Piece | None:
         """A piece on which nothing is found, if there is one. The newest is tried first, to meet a pole quickly."""
         while self._waiting:
-            serial, piece = self._waiting.popitem()
+            # It keeps waiting until it is settled, as time may run out on its examination.
+            serial, piece = next(reversed(self._waiting.items()))
             finding = self._examine(piece)
             if finding is None:
-                self._waiting[serial] = piece
                 self._offered = serial
                 return piece
+            del self._waiting[serial]
             self._settled[serial] = piece, finding
             for heap, measure in zip(self._heaps, self._measures, strict=True):
                 heapq.heappush(heap, (measure(finding).neg(exact=True), serial))

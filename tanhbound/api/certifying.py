@@ -15,13 +15,13 @@ from tanhbound.arithmetic.real import Real, real
 from tanhbound.certificates import references
 from tanhbound.certificates.assessment import Assessment, assess, share_of
 from tanhbound.certificates.bounds import DEFAULT_RATIO, GRACE_SECONDS, Request
-from tanhbound.certificates.certificate import Certificate, NoBoundError, Part, check_defined, check_order, outputs_on
+from tanhbound.certificates.certificate import Certificate, Part, check_defined, check_order, outputs_on
 from tanhbound.certificates.references import Reference
 from tanhbound.certificates.residuals import ResidualBound, residual_bounds
 from tanhbound.certificates.second_opinion import confirm_on, derivatives_up_to
 from tanhbound.certificates.verdicts import Verdict, counts_rounding, overall
 from tanhbound.deadlines import OutOfTimeError, Progress, time_limit
-from tanhbound.errors import InputError
+from tanhbound.errors import InputError, NoBoundError
 from tanhbound.figures.canvas import check_picture
 from tanhbound.figures.errors import draw_certification
 from tanhbound.files import PathLike
@@ -30,9 +30,9 @@ from tanhbound.networks import Model
 from tanhbound.networks.network import FLOAT_TYPES, Network
 from tanhbound.networks.statement import Statement, StatementOptions, read_statement
 from tanhbound.networks.storage import Source, read_models
-from tanhbound.problem.box import read_axes
+from tanhbound.problem.lets import read_ranges
 from tanhbound.problem.norms import read_flag
-from tanhbound.problem.problem import Problem, is_given
+from tanhbound.problem.problem import Problem
 from tanhbound.sizing.comparison import read_name
 from tanhbound.solutions.errors import against_solution
 from tanhbound.solutions.target import SolutionTarget
@@ -135,7 +135,7 @@ def _read_ratio(given: NumberLike | None) -> Real:
 
 def inputs_implied(options: StatementOptions) -> int | None:
     """The number of inputs that the options speak of, where they show it."""
-    axes = read_axes(options.get("domain") if is_given(options.get("domain")) else None, "--domain")
+    axes = read_ranges(options)
     if len(axes) > 1 or any(axis.name for axis in axes):
         return len(axes)
     with suppress(InputError):

@@ -22,10 +22,11 @@ from tanhbound.formulas.tokens import read_header
 from tanhbound.networks.network import Network, SavedProblem
 from tanhbound.networks.statement import StatementOptions, read_statement, with_problem
 from tanhbound.networks.storage import read_models
-from tanhbound.problem.box import Box, read_axes
+from tanhbound.problem.box import Box
 from tanhbound.problem.formula import FormulaTarget
-from tanhbound.problem.inputs import NAME_EACH, WrittenFormula, arrange
-from tanhbound.problem.problem import InputOptions, Problem, is_given, read_problem
+from tanhbound.problem.inputs import NAME_EACH, WrittenFormula, arrange, formula_text
+from tanhbound.problem.lets import read_ranges
+from tanhbound.problem.problem import EQUATION_OPTIONS, InputOptions, Problem, is_given, read_problem
 from tanhbound.problem.written_equations import EquationOptions, TextsLike, read_texts
 
 # The most of the time that pinning an equation's solution may take.
@@ -36,7 +37,6 @@ class TargetOptions(InputOptions, EquationOptions, total=False):
     """The options of `fit` that say what is asked, by the same names."""
 
     f: TextsLike | None
-    outputs: TextsLike | None
     against: Any
     against_activation: str | None
     layers: str | Sequence[str] | None
@@ -74,7 +74,8 @@ def _named_formulas(texts: Sequence[str], options: dict[str, Any]) -> Asked:
     names = options.pop("outputs", None) or [read_header(text).name for text in texts]
     if not all(names):
         raise InputError('--f: name the output that each formula is for, as in --f "u = sin(x)" --f "v = cos(x)"')
-    axes = read_axes(options.pop("domain", None), "--domain")
+    axes = read_ranges(options)
+    options.pop("domain", None)
     dimension = read_integer(options.pop("d"), "--d", 1, limits.DIMENSION) if "d" in options else None
     written = [WrittenFormula(text, options.get("let"), [axis.name for axis in axes if axis.name]) for text in texts]
     headers = {tuple(each.header) for each in written if each.header}
@@ -108,13 +109,11 @@ def _another_network(options: dict[str, Any], deadline: float) -> Asked:
 def _solution(options: dict[str, Any], tolerance: Real, deadline: float) -> Asked:
     from tanhbound.solutions.stand_ins import pinned_solution
 
-    if "outputs" in options:
-        raise InputError("--outputs: fit solves one equation, for one output named u; drop --outputs")
     return Asked(*pinned_solution(tolerance, share_of(deadline, _SOLUTION_SHARE), **options))
 
 
 def _asked(options: dict[str, Any], tolerance: Real, deadline: float) -> Asked:
-    equations = [name for name in EquationOptions.__annotations__ if name in options]
+    equations = [name for name in EQUATION_OPTIONS if name in options]
     kinds = [name for name in ("f", "against", *equations[:1]) if name in options]
     if len(kinds) > 1:
         raise InputError(f"--{' and --'.join(kinds)} each describe the target; keep one")
@@ -129,7 +128,7 @@ def _asked(options: dict[str, Any], tolerance: Real, deadline: float) -> Asked:
     texts = options["f"] if isinstance(options["f"], list | tuple) else [options["f"]]
     if len(texts) == 1 and "outputs" not in options:
         return _one_formula(options)
-    return _named_formulas(list(map(str, texts)), options)
+    return _named_formulas(list(map(formula_text, texts)), options)
 
 
 def read_target(given: TargetOptions, tolerance: Real, deadline: float) -> Asked:

@@ -12,15 +12,24 @@ from tanhbound.formulas.numbers import NumberLike
 from tanhbound.problem.problem import TARGET_OPTIONS, SizedOptions, is_given
 from tanhbound.sizing import grids
 from tanhbound.sizing.batches import BadLine, answer_lines
-from tanhbound.sizing.comparison import Comparison, NamesLike, read_names
+from tanhbound.sizing.comparison import Comparison, NamesLike, read_names, read_sizing_seconds
 from tanhbound.sizing.grids import ValuesLike
 from tanhbound.sizing.monotonicity import PROPERTIES, Checker, CheckReport
 from tanhbound.sizing.sweeps import Grid, GridOptions, Sweep, SweepOptions
 
 
-def sweep(eps: ValuesLike, *, max_width: NumberLike | None = None, **options: Unpack[SweepOptions]) -> Sweep:
-    """`size` over lists and ranges of `eps`, `d`, `k`, `a` and `depth`. Rows are found as they are asked for."""
-    return Sweep(Grid(eps, options, read_any_problem), max_width)
+def sweep(
+    eps: ValuesLike,
+    *,
+    max_width: NumberLike | None = None,
+    timeout: NumberLike | None = None,
+    **options: Unpack[SweepOptions],
+) -> Sweep:
+    """`size` over lists and ranges of `eps`, `d`, `k`, `a` and `depth`. Rows are found as they are asked for.
+
+    Each has its own `timeout`.
+    """
+    return Sweep(Grid(eps, options, read_any_problem), max_width, read_sizing_seconds(timeout))
 
 
 def sweep_from(
@@ -31,10 +40,18 @@ def sweep_from(
     delta: NumberLike | None = None,
     depth: NumberLike | None = None,
     max_width: NumberLike | None = None,
+    timeout: NumberLike | None = None,
     **target: Unpack[SizedOptions],
 ) -> Iterator[Comparison | BadLine]:
     """`size` for each JSON Lines request. The keyword arguments are defaults that a request may replace."""
-    defaults = {"eps": eps, "method": method, "delta": delta, "depth": depth, "max_width": max_width}
+    defaults = {
+        "eps": eps,
+        "method": method,
+        "delta": delta,
+        "depth": depth,
+        "max_width": max_width,
+        "timeout": timeout,
+    }
     return answer_lines(lines, {**defaults, **target}, read_any_problem)
 
 

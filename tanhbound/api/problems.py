@@ -5,14 +5,18 @@ from __future__ import annotations
 from typing import Any
 
 from tanhbound.errors import InputError
-from tanhbound.problem.problem import EQUATION_OPTIONS, ClassOptions, Problem, is_given, read_problem
+from tanhbound.problem.problem import EQUATION_OPTIONS, ClassOptions, EquationOptions, Problem, is_given, read_problem
 
 
 def read_any_problem(**given: Any) -> Problem:
     """As in `certify`, a formula beside equations is the target, so that one problem file serves both."""
     options = {name: value for name, value in given.items() if is_given(value)}
+    if "outputs" in options and not options.keys() & {"f", *EQUATION_OPTIONS}:
+        raise InputError("--outputs: it names the unknown of an equation; add --pde, or drop it")
     if "f" in options or not options.keys() & EQUATION_OPTIONS:
-        return read_problem(**{name: value for name, value in given.items() if name not in EQUATION_OPTIONS})
+        return read_problem(
+            **{name: value for name, value in given.items() if name not in EquationOptions.__annotations__}
+        )
     if rivals := options.keys() & {"a", *ClassOptions.__annotations__}:
         raise InputError(f"--{min(rivals)} and an equation each describe the target; keep one")
     from tanhbound.solutions.reading import read_solution  # Loads NumPy and Arb, which a class never needs.

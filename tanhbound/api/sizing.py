@@ -9,6 +9,7 @@ from typing import Unpack
 
 from tanhbound import limits
 from tanhbound.api.problems import read_any_problem
+from tanhbound.arithmetic.printing import count_text
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_tolerance
 from tanhbound.problem.problem import SizedOptions
@@ -18,7 +19,10 @@ from tanhbound.sizing.comparison import (
     choose_methods,
     compare,
     compare_widths,
+    read_depth,
     read_max_width,
+    read_sizing_seconds,
+    within_seconds,
 )
 from tanhbound.sizing.method import DEFAULT_DEPTH
 
@@ -30,11 +34,13 @@ def size(
     delta: NumberLike | None = None,
     depth: NumberLike | None = None,
     max_width: NumberLike | None = None,
+    timeout: NumberLike | None = None,
     **target: Unpack[SizedOptions],
 ) -> Comparison:
     """The narrowest network that each method proves to meet the tolerance."""
     tolerance, budget = read_tolerance(eps), read_max_width(max_width)
-    return compare_widths(choose_methods(read_any_problem(**target), method, delta, depth), tolerance, budget)
+    with within_seconds(read_sizing_seconds(timeout)):
+        return compare_widths(choose_methods(read_any_problem(**target), method, delta, depth), tolerance, budget)
 
 
 # One list of widths, repeated as Python would: [20]*3, or 3*[20].
@@ -76,6 +82,19 @@ def _read_widths(given: NumberLike | Sequence[NumberLike]) -> tuple[int, ...]:
     return widths
 
 
+def _refuse_ends(layers: tuple[int, ...], inputs: int, is_joined: bool) -> None:
+    """DeepXDE's list of layers, such as [2] + [20]*3 + [1], starts with the inputs and ends with the outputs."""
+    first, *middle, last = layers
+    starts_so = bool(middle) and (first == inputs or 2 * first <= min(middle))
+    ends_so = last == 1 or (bool(middle) and 2 * last <= min(middle))
+    if (starts_so and ends_so) or (is_joined and (last == 1 or (first == inputs and bool(middle)))):
+        hidden = ",".join(map(count_text, layers[starts_so:-1]))
+        raise InputError(
+            f"--widths: this may list the inputs or the outputs too; give the hidden layers alone, as in "
+            f"--widths {hidden}, or add --depth {min(len(layers), limits.DEPTH)} if all of these are hidden"
+        )
+
+
 def bound(
     *,
     N: NumberLike | None = None,
@@ -84,6 +103,7 @@ def bound(
     method: NamesLike = None,
     delta: NumberLike | None = None,
     depth: NumberLike | None = None,
+    timeout: NumberLike | None = None,
     **target: Unpack[SizedOptions],
 ) -> Comparison:
     """The error that each method guarantees at the given N and s, or at best within the given hidden widths."""
@@ -92,9 +112,13 @@ def bound(
     cells = None if N is None else read_integer(N, "--N", 1)
     order = None if s is None else read_integer(s, "--s", 1, limits.SEARCHED_ORDER)
     layers = None if widths is None else _read_widths(widths)
-    if layers and depth is None:
-        depth = max(DEFAULT_DEPTH, min(len(layers), limits.DEPTH))
-    methods = choose_methods(read_any_problem(**target), method, delta, depth)
-    if layers:
-        return compare(methods, lambda each: each.within(layers))._replace(widths=layers)
-    return compare(methods, lambda each: each.at(cells, order))
+    with within_seconds(read_sizing_seconds(timeout)):
+        problem = read_any_problem(**target)
+        if layers and len(layers) > 1 and (depth is None or read_depth(depth) != min(len(layers), limits.DEPTH)):
+            _refuse_ends(layers, len(problem.box.inputs), bool(re.search(r"\+\s*\[\s*\d+\s*\]\s*$", str(widths))))
+        if layers and depth is None:
+            depth = max(DEFAULT_DEPTH, min(len(layers), limits.DEPTH))
+        methods = choose_methods(problem, method, delta, depth)
+        if layers:
+            return compare(methods, lambda each: each.within(layers))._replace(widths=layers)
+        return compare(methods, lambda each: each.at(cells, order))

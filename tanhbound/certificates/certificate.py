@@ -18,7 +18,7 @@ from tanhbound.certificates.signs import first_unmet
 from tanhbound.certificates.verdicts import Gate, Verdict
 from tanhbound.certificates.witnesses import witness
 from tanhbound.deadlines import Progress
-from tanhbound.errors import InputError
+from tanhbound.errors import InputError, NoBoundError
 from tanhbound.formulas import tree, vectors
 from tanhbound.formulas.balls import exact_real
 from tanhbound.formulas.derivatives import has_jumps
@@ -36,10 +36,6 @@ from tanhbound.proofs.runtime import as_run
 from tanhbound.theory.counts import MultiIndex, monomial_count
 
 _SAMPLED_POINTS = 32
-
-
-class NoBoundError(InputError):
-    """Nothing could be proved, though the input may be sound. The message says what stood in the way."""
 
 
 class Part(NamedTuple):

@@ -2,8 +2,15 @@
 
 from tanhbound.cli.documents import comparison_document
 from tanhbound.cli.options import Format
-from tanhbound.cli.output import ANSWERED, REFUTED, write_json
+from tanhbound.cli.output import ANSWERED, REFUTED, UNDECIDED, write_json
 from tanhbound.sizing.comparison import Comparison
+
+
+def status_of(comparison: Comparison) -> int:
+    """A row within `--max-width` settles that question, whatever more time would find."""
+    if comparison.out_of_time and not (comparison.ok and comparison.max_width is not None):
+        return UNDECIDED
+    return ANSWERED if comparison.ok else REFUTED
 
 
 def report(comparison: Comparison, form: Format) -> int:
@@ -13,4 +20,4 @@ def report(comparison: Comparison, form: Format) -> int:
         from tanhbound.cli.tables import show_comparison  # rich takes longer to load than the answer does.
 
         show_comparison(comparison, form.digits)
-    return ANSWERED if comparison.ok else REFUTED
+    return status_of(comparison)

@@ -88,6 +88,8 @@ def comparison_document(comparison: Comparison, digits: int) -> Document:
     }
     if (within := comparison.problem.target.within) is not None:
         document["solution"] = solution_document(within, digits)
+    if comparison.out_of_time:
+        document["out_of_time"] = True
     if comparison.max_width is not None:
         document |= {"max_width": count_json(comparison.max_width, digits), "ok": comparison.ok}
     return document

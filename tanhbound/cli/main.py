@@ -10,8 +10,8 @@ from typing import Any
 
 import click
 
-from tanhbound.cli.output import BAD_INPUT, CRASHED, INTERRUPTED, PIPE_CLOSED, REFUTED, drop_output
-from tanhbound.errors import InputError, NotApplicableError, UnknownKeyError
+from tanhbound.cli.output import BAD_INPUT, CRASHED, INTERRUPTED, PIPE_CLOSED, REFUTED, drop_output, report_undecided
+from tanhbound.errors import InputError, NoBoundError, NotApplicableError, UnknownKeyError
 from tanhbound.version import __version__
 
 COMMANDS = ("size", "bound", "constants", "sweep", "check", "certify", "build", "fit", "reproduce")
@@ -35,8 +35,17 @@ class _Command(click.Command):
 
     allow_extra_args = True
 
+    def _refuse_repeats(self, ctx: click.Context, args: list[str]) -> None:
+        """Click would keep the last value, and drop the others."""
+        _, _, typed = self.make_parser(ctx).parse_args(list(args))
+        for each in typed:
+            if isinstance(each, click.Option) and not (each.multiple or each.is_flag) and typed.count(each) > 1:
+                raise InputError(f"{each.opts[-1]}: it is given twice, and {self.name} takes one; keep one")
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         try:
+            if not ctx.resilient_parsing:
+                self._refuse_repeats(ctx, args)
             left_over = super().parse_args(ctx, args)
         except click.NoSuchOption as error:
             from tanhbound.cli.mismatches import refuse_option
@@ -62,6 +71,9 @@ class _Command(click.Command):
 
 class _Commands(click.Group):
     def main(self, *arguments: Any, **settings: Any) -> Any:
+        if sys.stdout is None:
+            click.echo("Error: standard output is closed, so there is nowhere to write an answer", err=True)
+            sys.exit(BAD_INPUT)
         try:
             # On Windows, click would replace a formula such as x*x by the names of the files that match it.
             return super().main(*arguments, **{**settings, "windows_expand_args": False})
@@ -90,6 +102,8 @@ class _Commands(click.Group):
         try:
             status = super().invoke(ctx)
             sys.stdout.flush()
+        except NoBoundError as obstacle:
+            status = report_undecided(obstacle, False)
         except (InputError, NotApplicableError) as error:
             click.echo(f"Error: {error}", err=True)
             status = BAD_INPUT if isinstance(error, InputError) else REFUTED

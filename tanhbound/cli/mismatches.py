@@ -12,7 +12,7 @@ _KINDS = {
     "class": "--a --analytic --lipschitz --seminorm",
     "formula": "--f --let --domain --k",
     "network": "--against",
-    "equation": "--pde --bc --ic --periodic",
+    "equation": "--pde --bc --ic --periodic --outputs",
     "norm": "--norm --relative --pointwise",
 }
 _NETWORK_SUFFIXES = (".onnx", ".json", ".npz", ".safetensors", ".pt", ".pth")

@@ -53,7 +53,6 @@ formula_options = together(option("--f", "FORMULA", _FORMULA_HELP), _input_optio
 named_formula_options = together(
     option("--f", "FORMULA", f"{_FORMULA_HELP} With --outputs, 'v = FORMULA'. Repeatable.", multiple=True),
     _input_options,
-    option("--outputs", "U,V,P", "Names for the outputs, in order. One output is u by default."),
 )
 norm_options = together(
     option(
@@ -79,9 +78,12 @@ equation_options = together(
         "--bc",
         "--ic",
         "bc",
-        metavar="'WHERE: EQUATION'",
+        metavar="CONDITION",
         multiple=True,
-        help="A boundary or initial condition, as in 'x=-1,1: u = 0' or 'boundary: u_n = 0'. Repeatable.",
+        help="A boundary or initial condition, as in 'u(0, x) = sin(x)' or 'x=-1,1: u = 0'. Repeatable.",
+    ),
+    option(
+        "--outputs", "U,V,P", "Names for the outputs, in order. Default: the model's own, or the equation's unknown."
     ),
     option("--periodic", "X", "The outputs and their slopes agree on the two faces of X. Repeatable.", multiple=True),
 )
@@ -111,8 +113,8 @@ grid_options = together(
 plot_option = option("--plot", "FILE", "Also draw a picture: .png, .svg or .pdf.", type=click.Path())
 
 
-def timeout_option(seconds: int) -> Decorator:
-    return option("--timeout", "S", f"Stop after S seconds with what is known. Default: {seconds}.")
+def timeout_option(seconds: int, action: str = "Stop") -> Decorator:
+    return option("--timeout", "S", f"{action} after S seconds with what is known. Default: {seconds}.")
 
 
 output_option: Decorator = click.option(

@@ -21,6 +21,14 @@ def write_json(document: Mapping[str, object]) -> None:
     sys.stdout.flush()
 
 
+def report_undecided(obstacle: Exception, as_json: bool) -> int:
+    """For when nothing at all could be bounded."""
+    if as_json:
+        write_json({"verdict": "undecided", "reason": str(obstacle)})
+    sys.stderr.write(f"Undecided: {obstacle}\n")
+    return UNDECIDED
+
+
 def drop_output() -> None:
     """Keeps Python from complaining at exit about output that can no longer be written."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

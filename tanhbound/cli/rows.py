@@ -98,7 +98,7 @@ def table_writer(digits: int) -> Writer:
             _fitted(widths[name], room) if name in widths else "-" for name, room in zip(names, columns, strict=True)
         )
         print(line(str(unrounded(row.eps.value, digits)), cells, columns), flush=True)
-        reasons = "" if row.results else " ".join(skipped_sentences(row))
+        reasons = "" if row.results and not row.out_of_time else " ".join(skipped_sentences(row))
         if reasons and reasons != last_reasons:
             print(textwrap.fill(reasons, _LINE), flush=True)
         last_reasons = reasons

@@ -131,7 +131,11 @@ def show_comparison(comparison: Comparison, digits: int) -> None:
         if row.plan:
             say(f"The plan of {row.method}:", facts(plan_facts(row)), "")
     say(*skipped_sentences(comparison))
+    if comparison.out_of_time:
+        say("Undecided: time ran out, and a longer --timeout may find more.", style="bold")
     if not rows:
+        if comparison.out_of_time:
+            return
         say("No method applies.", style="bold")
         if comparison.eps and comparison.problem.target.fields["class"] == "formula":
             say("`tanhbound fit` needs no theorem, and may still find a network.")

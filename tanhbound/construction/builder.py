@@ -24,7 +24,7 @@ from tanhbound.construction.shallow import build_shallow
 from tanhbound.construction.sizes import check_size, check_total_bits
 from tanhbound.construction.spline import build_spline
 from tanhbound.construction.stacked import build_stacked
-from tanhbound.deadlines import OutOfTimeError, Progress, time_limit
+from tanhbound.deadlines import OUT_OF_TIME, OutOfTimeError, Progress, time_limit
 from tanhbound.errors import InputError
 from tanhbound.formulas.numbers import Number
 from tanhbound.networks.network import Network
@@ -51,7 +51,6 @@ _FINEST_PROMISE = Fraction(1, 10**20)
 _CERTIFY_FIRST_SECONDS = 20
 # The promise is worth this much of an overrun, as it can be reported even if nothing is built.
 _SIZING_GRACE_SECONDS = 1
-_OUT_OF_TIME = "time ran out; raise --timeout"
 _ONLY_EXACTLY = (
     "float64 holds its weights, but running it in that may add more than the tolerance; "
     "give --exact for a verdict on its weights alone"
@@ -227,7 +226,7 @@ def _attempt(plan: Plan, eps: Number, saving: Saving, progress: Progress | None)
 
 def construct(method: Method, eps: Number, saving: Saving, deadline: float, progress: Progress | None) -> Construction:
     problem = method.problem
-    result = Construction(problem, eps, method.name, None, None, _OUT_OF_TIME)
+    result = Construction(problem, eps, method.name, None, None, OUT_OF_TIME)
     try:
         with time_limit(deadline + _SIZING_GRACE_SECONDS):
             guarantee = method.narrowest(eps.value)
@@ -244,5 +243,5 @@ def construct(method: Method, eps: Number, saving: Saving, deadline: float, prog
                 return result
         plan.check_time()
     except (OutOfTimeError, NotBuiltError) as error:
-        return replace(result, reason=str(error) or _OUT_OF_TIME)
+        return replace(result, reason=str(error) or OUT_OF_TIME)
     return result

@@ -14,13 +14,14 @@ from flint import arb, fmpq
 from tanhbound.arithmetic.real import ONE, ZERO, Real, largest, smallest
 from tanhbound.certificates.assessment import Assessment
 from tanhbound.certificates.bounds import joined as joint_norm
-from tanhbound.certificates.certificate import Certificate, NoBoundError, Part, sampled_certificate
+from tanhbound.certificates.certificate import Certificate, Part, sampled_certificate
 from tanhbound.certificates.rounding import running_errors
 from tanhbound.certificates.verdicts import Gate
 from tanhbound.composing.blueprint import Blueprint
 from tanhbound.composing.proof import propagated
 from tanhbound.construction.composed import maps_of
 from tanhbound.construction.joining import constants_of, joined
+from tanhbound.errors import NoBoundError
 from tanhbound.fitting.encoding import GAIN_AND_SHIFT, in_activation, network_on
 from tanhbound.fitting.task import Found, Task
 from tanhbound.formulas.arrays import Array, Floats, balls, elementwise, floats

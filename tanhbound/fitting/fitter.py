@@ -9,12 +9,12 @@ from contextlib import suppress
 import numpy as np
 
 from tanhbound import limits
+from tanhbound.arithmetic.printing import round_up
 from tanhbound.certificates.assessment import Assessment, assess
 from tanhbound.certificates.bounds import Request
-from tanhbound.certificates.certificate import NoBoundError
 from tanhbound.certificates.signs import meets
-from tanhbound.deadlines import OutOfTimeError, Progress, time_limit
-from tanhbound.errors import InputError
+from tanhbound.deadlines import OUT_OF_TIME, OutOfTimeError, Progress, time_limit
+from tanhbound.errors import InputError, NoBoundError
 from tanhbound.fitting.allowance import LARGEST_VALUE, out_of_reach
 from tanhbound.fitting.blocks import BlockFitter, Demand, NoBlockError
 from tanhbound.fitting.blockwise import Chain, side_by_side
@@ -46,7 +46,7 @@ _QUICK_WIDTH = 12
 _START_FORMS = 2
 _START_LOOSENESS = 10
 _ENDINGS: dict[type[BaseException], str] = {
-    OutOfTimeError: "time ran out; raise --timeout",
+    OutOfTimeError: OUT_OF_TIME,
     KeyboardInterrupt: "it was interrupted",
     np.linalg.LinAlgError: "the least-squares problem broke down",
 }
@@ -157,7 +157,21 @@ class Fitter:
             ending = _ENDINGS[type(error)]
         except NoBoundError as obstacle:
             ending = str(obstacle)
-        return self._last_word(), ending
+        found = self._last_word()
+        return found, ending if ending == _ENDINGS[KeyboardInterrupt] else _blaming_rounding(
+            self._task, found
+        ) or ending
+
+
+def _blaming_rounding(task: Task, found: Found) -> str | None:
+    """The reason, if the closest network's error meets the tolerance, so that only rounding stands in the way."""
+    rounding = found.assessment.rounding
+    if found.assessment.certificate.verdict(task.tolerance) != "proved" or rounding is None:
+        return None
+    mend = ", or use --dtype float64" if task.dtype == "float32" else ""
+    return (
+        f"its error is small enough, but rounding in {task.dtype} may add {round_up(rounding, 2)}; loosen --eps{mend}"
+    )
 
 
 def _no_plan(task: Task) -> InputError:

@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from tanhbound.arithmetic.real import ONE
-from tanhbound.certificates.certificate import NoBoundError
 from tanhbound.composing.blueprint import Blueprint
 from tanhbound.deadlines import Progress
+from tanhbound.errors import NoBoundError
 from tanhbound.fitting.allowance import LARGEST_VALUE, out_of_reach
 from tanhbound.fitting.blocks import BlockFitter, Demand, NoBlockError
 from tanhbound.fitting.blockwise import Chain, Conversion, proved_chain

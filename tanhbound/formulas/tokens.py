@@ -124,6 +124,9 @@ def _name(source: Source, match: re.Match[str]) -> Token:
     name, modules = canonical_name(match["name"]), match["modules"]
     if name == "gelu" and modules.startswith(("jax.", "nn.")) and "functional" not in modules:
         raise source.error(match.start(), "JAX's gelu is by default its tanh form; type gelu_tanh(x), or gelu(x)")
+    if modules and name not in FUNCTIONS and name.lower() not in ("pi", "e", "sum"):
+        known = ", ".join(sorted(FUNCTIONS))
+        raise source.error(match.start("name"), f"{modules}{name} is not one of the functions that are read: {known}")
     if name.lower() == "sum" and match.string[match.end() :].lstrip().startswith("("):
         return Token("function", "sum", match.start("name"))
     return Token("function" if name in FUNCTIONS else "name", name, match.start("name"))

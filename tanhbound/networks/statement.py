@@ -14,15 +14,20 @@ from tanhbound.networks.network import Network, SavedProblem
 from tanhbound.problem.box import Axis, Box, is_identifier, read_axes, read_identifier
 from tanhbound.problem.equations import Equations
 from tanhbound.problem.formula import FormulaTarget
-from tanhbound.problem.inputs import NAME_EACH, TIME, WrittenFormula, name_slots
-from tanhbound.problem.lets import Lets, PairsLike
-from tanhbound.problem.names import LETTERS, position
+from tanhbound.problem.inputs import NAME_EACH, WrittenFormula, name_slots
+from tanhbound.problem.lets import Lets, PairsLike, is_in_ranges, read_ranges
+from tanhbound.problem.names import LETTERS, TIME, position
 from tanhbound.problem.norms import Measure, read_measure
 from tanhbound.problem.problem import EQUATION_OPTIONS, InputOptions, Problem, is_given
 from tanhbound.problem.targets import Target
-from tanhbound.problem.written_equations import EquationOptions, TextsLike, WrittenEquations, read_texts
-
-DEFAULT_OUTPUT = "u"
+from tanhbound.problem.written_equations import (
+    DEFAULT_OUTPUT,
+    EquationOptions,
+    TextsLike,
+    WrittenEquations,
+    read_output_names,
+    unknowns_named,
+)
 
 
 class NetworkFacts(Protocol):
@@ -45,7 +50,6 @@ class StatementOptions(InputOptions, EquationOptions, total=False):
 
     f: TextsLike | None
     output: NumberLike | None
-    outputs: TextsLike | None
 
 
 class Statement(NamedTuple):
@@ -64,18 +68,6 @@ class Statement(NamedTuple):
 
     def problem(self, target: Target) -> Problem:
         return Problem.of(target, self.box, self.measure)
-
-
-def read_output_names(given: TextsLike | None, count: int | None = None) -> list[str]:
-    texts = [text for item in read_texts(given, "--outputs") for text in re.findall(r"[^\s,]+", item.strip("[]() "))]
-    if given is not None and count not in (None, len(texts)):
-        raise InputError(
-            f"--outputs: the network has {count} output(s), but {len(texts)} are named; name each, in order"
-        )
-    names = [read_identifier(text, "--outputs") for text in texts]
-    if len(set(names)) < len(names):
-        raise InputError("--outputs: a name is given twice; give each output its own")
-    return names
 
 
 def _in_the_models_order(names: list[str], lent: Sequence[str]) -> list[str]:
@@ -225,7 +217,7 @@ def read_statement(network: NetworkFacts, *, against: bool = False, **given: Unp
     if unknown := given.keys() - StatementOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     options: StatementOptions = {name: value for name, value in given.items() if is_given(value)}  # type: ignore[assignment]
-    has_equations = bool(options.keys() & EquationOptions.__annotations__.keys())
+    has_equations = bool(options.keys() & EQUATION_OPTIONS)
     measure = read_measure(options, network.problem.k or 0)
     if (dimension := options.get("d")) is not None and read_integer(dimension, "--d", 1) != network.inputs:
         raise InputError(f"--d: the network has {network.inputs} inputs; drop --d")
@@ -235,20 +227,21 @@ def read_statement(network: NetworkFacts, *, against: bool = False, **given: Unp
     if not names and chosen is None and network.outputs > 1 and options.keys() & {"pde", "bc", "ic"}:
         raise InputError(f"--outputs: the network has {network.outputs} outputs; name each, as in --outputs u,v,p")
     only = 0 if network.outputs == 1 else chosen
-    outputs = names or [DEFAULT_OUTPUT if each == only else f"output{each}" for each in range(network.outputs)]
-    taken = outputs if names or has_equations else []
-
-    given_axes = read_axes(options.get("domain"), "--domain")
+    given_axes = read_ranges(options)
     file_names = _file_names(network)
     axes = _ranges(network, given_axes, file_names)
     inputs = [axis.name for axis in axes if axis.name]
+    differentiated = unknowns_named(options, options.get("let"), inputs)
+    single = differentiated[0] if len(differentiated) == 1 else DEFAULT_OUTPUT
+    outputs = names or [single if each == only else f"output{each}" for each in range(network.outputs)]
+    taken = outputs if names or has_equations else []
     if clashes := set(taken) & set(inputs):
         raise InputError(f"--outputs: {min(clashes)} names an input and an output; give the outputs other names")
     declared = [name for text in texts.values() if isinstance(text, str) for name in read_header(text).arguments]
     equations = WrittenEquations(options, options.get("let"), inputs, outputs, declared) if has_equations else None
     let: PairsLike | Lets | None = equations.lets if equations else options.get("let")
     formulas = {output: WrittenFormula(text, let, inputs, taken) for output, text in texts.items()}
-    if "let" in options and not (formulas or equations):
+    if "let" in options and not (formulas or equations or is_in_ranges(options)):
         raise InputError("--let: it gives values to names in a formula; add --f or --pde, or drop it")
 
     written: list[WrittenFormula | WrittenEquations] = [*formulas.values(), *([equations] if equations else [])]

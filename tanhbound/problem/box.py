@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from fractions import Fraction
 from functools import cached_property as cached_in_turn
 from itertools import islice
@@ -23,6 +23,7 @@ from tanhbound.theory.localised import Span
 
 RangeLike = str | Sequence[NumberLike]
 RangesLike = RangeLike | Sequence[RangeLike] | Mapping[str, RangeLike | NumberLike]
+NumberReader = Callable[[NumberLike, str], Number]
 _OUTWARD_BITS = 128
 # In -1e-3-1, the third dash is the one that may stand for a colon.
 _DASHES_TRIED = 6
@@ -167,7 +168,7 @@ def _with_equals(given: RangeLike | NumberLike, option: str) -> list[RangeLike |
     return [f"{name}={low}:{high}" for name in names.split(",")]
 
 
-def _read_axis(name: str, given: RangeLike | NumberLike, option: str) -> Axis:
+def _read_axis(name: str, given: RangeLike | NumberLike, option: str, number: NumberReader) -> Axis:
     ends: Sequence[NumberLike]
     if isinstance(given, str):
         if "=" in given:
@@ -180,7 +181,7 @@ def _read_axis(name: str, given: RangeLike | NumberLike, option: str) -> Axis:
         ends = given if isinstance(given, Sequence) and not isinstance(given, Number) else [given]
     if len(ends) != 2 and not (name and len(ends) == 1):
         raise InputError(f"{option}: {quoted(given)} is not a range; type LO:HI, as in -1:1, or NAME=LO:HI")
-    axis = Axis(name, read_number(ends[0], option), read_number(ends[-1], option))
+    axis = Axis(name, number(ends[0], option), number(ends[-1], option))
     edge = power_of_ten(limits.BOX_EXPONENT)
     if not (name and axis.fixed) and not axis.low.value.certainly_below(axis.high.value):
         shown = quoted(f"{axis.low.text}:{axis.high.text}")
@@ -201,7 +202,7 @@ def is_one_pair(given: Sequence[object]) -> bool:
     )
 
 
-def read_axes(given: RangesLike | None, option: str) -> list[Axis]:
+def read_axes(given: RangesLike | None, option: str, number: NumberReader = read_number) -> list[Axis]:
     """The ranges as given. One that was given no name has the name ''."""
     if given is None:
         return []
@@ -214,7 +215,7 @@ def read_axes(given: RangesLike | None, option: str) -> list[Axis]:
     named = [(name, part) for name, each in named for part in _with_equals(each, option)]
     if len(named) > limits.DIMENSION:
         raise InputError(f"{option}: {len(named):,} axes is past the limit of {limits.DIMENSION}")
-    axes = [_read_axis(name, each, option) for name, each in named]
+    axes = [_read_axis(name, each, option, number) for name, each in named]
     names = [axis.name for axis in axes if axis.name]
     if len(set(names)) < len(names):
         raise InputError(f"{option}: {max(names, key=names.count)} is given twice; give each input once")

@@ -17,11 +17,12 @@ from tanhbound.formulas.rewriting import substituted
 from tanhbound.formulas.tokens import Source, Token
 from tanhbound.formulas.tree import Node
 from tanhbound.problem.box import Box
-from tanhbound.problem.inputs import TIME
 from tanhbound.problem.lets import Lets
-from tanhbound.problem.names import named_nodes
-from tanhbound.problem.notation import APPLIED, NORMAL
+from tanhbound.problem.names import APPLIED, AT, NORMAL, TIME, named_nodes
 from tanhbound.theory.counts import MultiIndex
+
+# Some inputs, each with the value at which it is held.
+Held = tuple[tuple[int, Node], ...]
 
 
 class Unknown(NamedTuple):
@@ -32,7 +33,7 @@ class Unknown(NamedTuple):
 
     output: int
     orders: MultiIndex
-    at: tuple[tuple[int, Node], ...] = ()
+    at: Held = ()
 
 
 class Direction(NamedTuple):
@@ -62,8 +63,9 @@ class _EquationReader(Reader):
         outputs: Sequence[str],
         lets: Lets,
         normal: Direction | None,
+        held: Sequence[Held],
     ) -> None:
-        self.count, self.normal = len(box.inputs), normal
+        self.count, self.normal, self.held = len(box.inputs), normal, held
         self.input_names = [axis.name for axis in box.inputs]
         self.inputs = named_nodes(source, tokens, box, [tree.variable(axis) for axis in range(self.count)])
         self.unknowns: dict[Unknown, Node] = {}
@@ -83,7 +85,14 @@ class _EquationReader(Reader):
     def operator(self, token: Token, arguments: list[ast.expr], depth: int) -> Node:
         if token.text == "sum":
             return super().operator(token, arguments, depth)
+        known = len(self.conditions)
         node, place = self.node(arguments[0], depth), token.start
+        if token.text == AT:
+            inputs = self.inputs_at(self.held[self.whole_number(arguments[1], depth)])
+            self.conditions[known:] = [
+                each._replace(node=substituted(each.node, inputs)) for each in self.conditions[known:]
+            ]
+            return substituted(node, inputs)
         if token.text == APPLIED:
             self.check_arguments(node, arguments[1:], place)
             return node
@@ -95,6 +104,11 @@ class _EquationReader(Reader):
         for direction, order in self.steps(arguments[1:], place, depth):
             node = tree.scaled(direction.sign**order, self.total_derivative(node, direction.axis, order, place))
         return node
+
+    def inputs_at(self, held: Held) -> list[Node]:
+        """What each variable becomes where these inputs are held."""
+        inputs = [dict(held).get(axis, tree.variable(axis)) for axis in range(self.count)]
+        return inputs + [self.variable(each._replace(at=each.at or held)) for each in list(self.unknowns)]
 
     def check_arguments(self, node: Node, arguments: Sequence[ast.expr], place: int) -> None:
         """In u(x, t), the brackets must list what u depends on, in the order of the inputs but for t."""
@@ -214,7 +228,16 @@ class _EquationReader(Reader):
 
 
 def read_equation(
-    source: Source, tokens: list[Token], box: Box, outputs: Sequence[str], lets: Lets, normal: Direction | None = None
+    source: Source,
+    tokens: list[Token],
+    box: Box,
+    outputs: Sequence[str],
+    lets: Lets,
+    normal: Direction | None,
+    held: Sequence[Held],
 ) -> Equation:
-    """`normal` is the outward direction of the face that the equation holds on, if there is one."""
-    return _EquationReader(source, tokens, box, outputs, lets, normal).equation()
+    """`normal` is the outward direction of the face that the equation holds on, if there is one.
+
+    `held` has, for each list of arguments, the inputs that it holds elsewhere than at the equation's own place.
+    """
+    return _EquationReader(source, tokens, box, outputs, lets, normal, held).equation()

@@ -68,7 +68,7 @@ class Stated(NamedTuple):
 
 
 @contextmanager
-def _refusing(source: Source, when: str) -> Iterator[None]:
+def refusing(source: Source, when: str) -> Iterator[None]:
     """Substitution is exact arithmetic, so it can meet a division by zero or a number too long to hold."""
     try:
         yield
@@ -91,7 +91,7 @@ def piece_at(source: Source, equation: Equation, place: Place) -> Piece:
     def is_known(node: Node) -> bool:
         return all(axis < free for axis in node.axes)
 
-    with _refusing(source, "at its place"):
+    with refusing(source, "at its place"):
         conditions = [each._replace(node=substituted(each.node, inputs)) for each in equation.conditions]
         known = tuple(each for each in conditions if is_known(each.node))
         needs_proof = known or any(map(_may_bend, tree.in_order(equation.root)))
@@ -140,7 +140,7 @@ class Equations:
 
         rows = []
         for stated in (*self.pdes, *self.conditions):
-            with _refusing(stated.source, "with the network put in"):
+            with refusing(stated.source, "with the network put in"):
                 rows.append(
                     Residual(
                         stated.text,
@@ -149,7 +149,7 @@ class Equations:
                     )
                 )
         for place in self.periodic:
-            with _refusing(Source("--periodic", self.box.inputs[place].name), "with the network put in"):
+            with refusing(Source("--periodic", self.box.inputs[place].name), "with the network put in"):
                 rows.append(self._periodic_row(place, partial))
         return rows
 

@@ -14,9 +14,8 @@ from tanhbound.problem.box import Axis, Box
 from tanhbound.problem.lets import Lets
 from tanhbound.problem.lets import PairsLike as PairsLike
 from tanhbound.problem.lets import read_pairs as read_pairs
-from tanhbound.problem.names import LETTERS, inputs_used, is_subscripted, named_nodes, position
+from tanhbound.problem.names import LETTERS, TIME, inputs_used, is_subscripted, named_nodes, position
 
-TIME = "t"
 _DERIVATIVE_WORD = re.compile(r"d|d[0-9]?[A-Za-z]|diff|laplacian|grad|div|Δ")
 NAME_EACH = "name each, in input order, as in --domain t=0:1 --domain x=-1:1"
 
@@ -110,6 +109,15 @@ def arrange(
     return box
 
 
+def formula_text(given: object) -> str:
+    """Text as it is, and a number or a SymPy expression as it prints."""
+    if isinstance(given, str) or hasattr(given, "free_symbols"):
+        return str(given)
+    if callable(given):
+        raise InputError('--f: nothing can be proved of a Python function; give its formula as text, as in f="sin(x)"')
+    return read_number(given, "--f").text  # type: ignore[arg-type]
+
+
 class WrittenFormula:
     """A formula's tokens and `--let` values, before its names are tied to inputs.
 
@@ -119,7 +127,7 @@ class WrittenFormula:
     def __init__(
         self, text: str, let: PairsLike | Lets | None, axis_names: Collection[str], outputs: Collection[str] = ()
     ) -> None:
-        self.source = Source("--f", text if isinstance(text, str) else read_number(text, "--f").text)
+        self.source = Source("--f", formula_text(text))
         self.source.check_length()
         self.lets = let if isinstance(let, Lets) else Lets(let)
         self.lets.refuse_clash(axis_names, "an input in --domain")

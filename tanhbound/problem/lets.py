@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any
 
 from tanhbound import limits
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.numbers import Number, NumberLike, read_number
 from tanhbound.formulas.reader import CONSTANTS, read_formula
 from tanhbound.formulas.slips import refuse_lost_superscript, refuse_split_exponent
-from tanhbound.formulas.tokens import IMPLIED_PRODUCT, Source, Token, bracketed, check_size, spell, tokenize
-from tanhbound.problem.box import read_identifier
+from tanhbound.formulas.tokens import IMPLIED_PRODUCT, NAME, Source, Token, bracketed, check_size, spell, tokenize
+from tanhbound.problem.box import Axis, read_axes, read_identifier
 
 PairsLike = str | Sequence[str] | Mapping[str, NumberLike] | Mapping[int, NumberLike]
 
@@ -100,3 +101,32 @@ class Lets:
     def refuse_clash(self, names: Collection[str], what: str) -> None:
         if clashes := set(self.names) & set(names):
             raise InputError(f"--let: {min(clashes)} is also {what}; drop one of the two")
+
+
+def is_in_ranges(options: Mapping[str, Any]) -> bool:
+    """Whether the domain or the support uses a name of `--let`."""
+    words = re.findall(NAME, f"{options.get('domain')} {options.get('support')}")
+    return any(name.strip() in words for name, _ in read_pairs(options.get("let"), "--let", "nu=0.01"))
+
+
+def _tokens_if_plain(source: Source, lets: Lets) -> list[Token]:
+    """What is no plain formula is no constant either, and is read once the outputs are known."""
+    try:
+        return tokenize(source)
+    except InputError:
+        return [Token("name", "", 0)]
+
+
+def read_ranges(options: Mapping[str, Any], name: str = "domain") -> list[Axis]:
+    """The ranges of `domain` or `support`, whose ends may use those names of `let` that are constants."""
+    if not is_in_ranges(options):
+        return read_axes(options.get(name), f"--{name}")
+    lets = Lets(options["let"], _tokens_if_plain)
+
+    def number(given: NumberLike, option: str) -> Number:
+        if not isinstance(given, str):
+            return read_number(given, option)
+        source = Source(option, given)
+        return lets.number(source, tokenize(source))
+
+    return read_axes(options.get(name), f"--{name}", number)

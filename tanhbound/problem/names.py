@@ -11,13 +11,27 @@ from tanhbound.formulas.tokens import FUNCTIONS, Source, Token
 from tanhbound.formulas.tree import Node
 from tanhbound.problem.box import Box
 
-LETTERS = ("x", "y", "z", "t")
+TIME = "t"
+LETTERS = ("x", "y", "z", TIME)
+NORMAL = "n"
+# The call that u(x, t) becomes, so that its arguments can be checked once the inputs are known.
+APPLIED = "applied"
+# The call that u(0, x) becomes. Its second argument counts through the text's `Application`s.
+AT = "at"
 _LONGEST_SUBSCRIPT = 300
 
 
 def position(name: str) -> int | None:
     """The input, counted from 0, that a name such as x2 stands for."""
     return int(name[1:]) - 1 if re.fullmatch(r"x[1-9][0-9]{0,4}", name) else None
+
+
+def doubt_about_number(name: str, inputs: Sequence[str]) -> str | None:
+    """x1 is the first input, but beside inputs named t and x, it could as well be the first in space."""
+    place = position(name)
+    if name in inputs or place is None or place >= len(inputs) or TIME not in inputs[: place + 1]:
+        return None
+    return f"{name} is ambiguous, as the inputs are named {', '.join(inputs)}; use those names"
 
 
 def readings(subscript: str, inputs: Collection[str]) -> list[tuple[str, ...]]:
@@ -45,6 +59,8 @@ def is_subscripted(name: str, inputs: Iterable[str]) -> bool:
 
 
 def _mend(name: str, following: str, known: Collection[str]) -> str:
+    if quotient := re.fullmatch(r"d([A-Za-z]\w*?)d([A-Za-z]\w*)", name):
+        return f"for a derivative, type d{quotient[1]}/d{quotient[2]}, in an equation"
     pieces = "|".join(sorted(map(re.escape, {*known, *LETTERS, *CONSTANTS}), key=len, reverse=True))
     parts = re.findall(pieces, name)
     if "".join(parts) == name:
@@ -54,10 +70,12 @@ def _mend(name: str, following: str, known: Collection[str]) -> str:
             return f"for a product, type {name.removesuffix(function)}*{function}"
         if name.startswith(function) and re.fullmatch(pieces, name.removeprefix(function)):
             return f"type {function}({name.removeprefix(function)})"
+    if name in ("i", "j", "I"):
+        return f"numbers are real, so write the real and imaginary parts as two outputs, or give --let {name}=VALUE"
     if name == "x0":
         return "inputs count from x1, or from x[0]"
-    if following == "(" and len(name) > 2:
-        return f"the functions are {', '.join(sorted(FUNCTIONS))}"
+    if following == "(" and len(name) > 1:
+        return f"if it is a function, it is not one of those that are read, which are {', '.join(sorted(FUNCTIONS))}"
     return f"give it a value with --let {name}=VALUE, or make it an input with --domain {name}=LO:HI"
 
 
@@ -93,6 +111,12 @@ def named_nodes(source: Source, tokens: Sequence[Token], box: Box, nodes: Sequen
     """The node of each input, by its name and by its number."""
     names = [axis.name for axis in box.inputs]
     for token in tokens:
+        if (
+            token.kind == "name"
+            and token.form not in ("picked", "last")
+            and (doubt := doubt_about_number(token.text, names))
+        ):
+            raise source.error(token.start, doubt)
         if token.form == "last" and position(token.text) != len(names) - 1:
             raise source.error(token.start, f"of {len(names)} inputs this picks several; pick one, as x[:, 1:2] does")
         if token.form in ("picked", "last") and token.text in names and names.index(token.text) != position(token.text):

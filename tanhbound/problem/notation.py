@@ -8,10 +8,12 @@ from __future__ import annotations
 import re
 from collections.abc import Collection, Sequence
 from functools import cached_property
+from itertools import groupby
 
 from tanhbound import limits
 from tanhbound.errors import InputError
 from tanhbound.formulas.tokens import (
+    LOOKALIKES,
     SUPERSCRIPTS,
     Source,
     Token,
@@ -21,14 +23,15 @@ from tanhbound.formulas.tokens import (
     joined,
     partner,
     scan,
+    spell,
+    tokenize,
 )
+from tanhbound.problem.arguments import Application, Argument
+from tanhbound.problem.box import is_identifier
 from tanhbound.problem.lets import Lets
-from tanhbound.problem.names import LETTERS, position, readings
+from tanhbound.problem.names import APPLIED, AT, LETTERS, NORMAL, position, readings
 
-NORMAL = "n"
-# The call that u(x, t) becomes, so that its arguments can be checked once the inputs are known.
-APPLIED = "applied"
-
+_ARGUMENTS = r"\((?:[^()]|\([^()]*\))*\)"
 _LETTER = "A-Za-z0-9_Α-Ωα-ω"
 _WORD = re.compile(rf"(?:[A-Za-z][A-Za-z0-9_]*|[Α-Ωα-ω](?:_[A-Za-z0-9_]*)?)(?:(?<=_)\{{[{_LETTER} ]*\}})?[{_LETTER}]*")
 _SUBSCRIPT = rf"_(?:\{{[{_LETTER} ]+\}}|[{_LETTER}]+)"
@@ -58,11 +61,15 @@ def _any_of(names: Collection[str]) -> str:
     return "|".join(map(re.escape, sorted(names, key=len, reverse=True)))
 
 
-class _Scanner:
+class Scanner:
     """Reads one text. A token of the kind "prefix" stands for d/dx or Δ until its operand is known."""
 
     def __init__(self, source: Source, outputs: Collection[str], inputs: Collection[str], lets: Lets) -> None:
+        """`inputs` are those that have names so far. Each list of arguments that is met joins `applications`."""
         self.source, self.outputs, self.lets = source, outputs, lets
+        self.applications: list[Application] = []
+        self.is_condition = source.option == "--bc"
+        self._square_brackets = 0
         self.defined = {*outputs, *inputs, *lets.names}
         self.subjects = {*outputs, *lets.formulas}
         self.inputs = {*inputs, *LETTERS} - {*outputs, *lets.names}
@@ -75,7 +82,7 @@ class _Scanner:
         """du/dx and its kin. Each factor below is atomic, or dx1dx1… would be tried in exponentially many ways."""
         factor = "(?>" + re.sub(r"\?P<\w+>", "?:", self.factor.pattern) + ")"
         return re.compile(
-            rf"[d∂](?P<order>{_POWER}|[0-9])?\s*(?P<subject>{_any_of(self.subjects)})?\s*/\s*"
+            rf"[d∂](?P<order>{_POWER}|[0-9])?\s*(?:(?P<subject>{_any_of(self.subjects)})\s*(?P<arguments>{_ARGUMENTS})?)?\s*/\s*"
             rf"(?P<below>\(\s*{factor}(?:\s*\*?\s*{factor})*\s*\)|{factor}(?:\s*{factor})*(?![{_LETTER}]))"
         )
 
@@ -106,6 +113,9 @@ class _Scanner:
             self.differentiate_last(tokens, [str(sum(map(_PRIME_ORDERS.__getitem__, match[0])))], place)
         elif text[place - 1 : place] == ")" and (match := re.compile(_SUBSCRIPT).match(text, place)):
             self.differentiate_last(tokens, _along(self.listed(match[0], place)), place)
+        elif self.is_bracket_or_sign(text[place], tokens):
+            tokens.append(Token("symbol", {"[": "(", "]": ")"}.get(text[place], "="), place))
+            return place + 1
         elif text[place] == "∂":
             raise self.source.error(place, f"this is not a derivative of {', '.join(self.outputs)}; {_SPELLINGS}")
         elif (match := _WORD.match(text, place)) and (found := self.subscripted(match[0], place)):
@@ -113,6 +123,16 @@ class _Scanner:
         else:
             return None
         return match.end()
+
+    def is_bracket_or_sign(self, letter: str, tokens: Sequence[Token]) -> bool:
+        """Square brackets group, as in d/dt [u], unless they follow a name. An = here is that of u(x=0)."""
+        if letter == "[" and (not tokens or tokens[-1].kind == "prefix" or tokens[-1].text in "+-*/^(,"):
+            self._square_brackets += 1
+            return True
+        if letter == "]" and self._square_brackets:
+            self._square_brackets -= 1
+            return True
+        return letter == "=" and self.is_condition
 
     def leibniz(self, match: re.Match[str]) -> list[Token]:
         """du/dx, ∂²u/∂x∂y or d/dx."""
@@ -127,7 +147,10 @@ class _Scanner:
             raise self.ambiguous(place, "the orders above and below differ; type d^2u/dx^2, d^2u/dxdy or (du/dx)^2")
         if not match["subject"]:
             return [Token("prefix", " ".join(_along(variables)), place)]
-        return _call("diff", [Token("name", match["subject"], place)], _along(variables), place)
+        arguments = scan(self.source, *match.span("arguments"), self) if match["arguments"] else []
+        if self.has_output(arguments):
+            raise self.ambiguous(place, "for the derivative of a product, type diff(EXPR, x)")
+        return _call("diff", [Token("name", match["subject"], place)], _along(variables), place) + arguments
 
     def laplacians(self, match: re.Match[str]) -> list[Token]:
         """Δ, Δ², ∇² or ∇⁴."""
@@ -209,15 +232,36 @@ class _Scanner:
             return
         close = partner(self.source, tokens, end)
         inside, start = tokens[end + 1 : close], tokens[end].start
-        names = [token.text for token in inside[::2]]
-        is_list = len(inside) % 2 == 1 and all(token.text == "," for token in inside[1::2])
-        if is_list and all(name in self.inputs or position(name) is not None for name in names):
-            tokens[place : close + 1] = _call(APPLIED, tokens[place:end], names, tokens[place].start)
+        arguments, of_output = self.arguments(inside), self.has_output(tokens[place:end])
+        application = Application(self.source, start, arguments or (), of_output)
+        if arguments and (self.is_condition or not application.has_values):
+            self.applications.append(application)
+            name, listed = (APPLIED, [each.name for each in arguments])
+            if application.has_values:
+                name, listed = AT, [str(len(self.applications) - 1)]
+            tokens[place : close + 1] = _call(name, tokens[place:end], listed, tokens[place].start)
             return
-        is_nonlinearity = tokens[place].text in self.lets.formulas and self.has_output([tokens[place]])
+        is_nonlinearity = tokens[place].text in self.lets.formulas and of_output
         if len(inside) == 1 or is_nonlinearity or not self.has_output(inside):
-            raise self.ambiguous(start, 'for a product, type * here; for a value at a place, type --bc "x=0: u = 1"')
+            raise self.ambiguous(start, 'for a product, type * here; for a value at a place, type --bc "u(0) = 1"')
         tokens.insert(end, Token("symbol", "*", start))
+
+    def arguments(self, inside: Sequence[Token]) -> tuple[Argument, ...] | None:
+        """What stands in brackets, if each part of it is an input, a number, or INPUT=NUMBER."""
+        found = []
+        for is_comma, part in groupby(inside, lambda token: token.text == ","):
+            if is_comma:
+                continue
+            first, *rest = tokens = list(part)
+            is_input = first.text in self.inputs or position(first.text) is not None
+            name, value = (first.text, rest[1:]) if is_input and (not rest or rest[0].text == "=") else ("", tokens)
+            if (rest and not value) or any(
+                each.kind == "name" and not self.lets.is_constant(each.text) for each in value
+            ):
+                return None
+            number = Source(self.source.option, spell(joined(self.source, value))) if value else None
+            found.append(Argument(name, number and self.lets.number(number, tokenize(number))))
+        return tuple(found) if len(found) == 1 + sum(token.text == "," for token in inside) else None
 
     def apply_prefix(self, tokens: list[Token], place: int) -> None:
         prefix = tokens[place]
@@ -240,7 +284,8 @@ class _Scanner:
             name = tokens[place].text
             raise self.ambiguous(after[0].start, f"type {name}^{match[1]}, or diff({name}, x, {match[1]})")
 
-    def tokens(self, start: int, stop: int | None) -> list[Token]:
+    def tokens(self, start: int = 0, stop: int | None = None) -> list[Token]:
+        """Those of one side of an equation."""
         tokens = scan(self.source, start, stop, self)
         check_size(self.source, tokens)  # Now, as the work below grows with the square of the size.
         for place in reversed(range(len(tokens))):  # From the right, so that each operand is finished first.
@@ -250,16 +295,24 @@ class _Scanner:
                 self.settle_brackets(tokens, place)
             if tokens[place].text in self.outputs:
                 self.refuse_bracketed_order(tokens, place)
+        for token in tokens:
+            if token.text == "=":
+                raise self.source.error(token.start, "inside brackets, = only gives an input a number, as in u(x=0)")
         return joined(self.source, tokens)
 
 
-def equation_tokens(
-    source: Source,
-    lets: Lets,
-    outputs: Collection[str],
-    inputs: Collection[str],
-    start: int = 0,
-    stop: int | None = None,
-) -> list[Token]:
-    """The tokens of one side of an equation. `inputs` are those that have names so far."""
-    return _Scanner(source, outputs, inputs, lets).tokens(start, stop)
+def differentiated_names(text: str, inputs: Collection[str]) -> list[str]:
+    """The names that an equation differentiates: y in y', T in T_xx, and c in dc/dt, diff(c, x) or Δc."""
+    text, name = text.translate(LOOKALIKES), r"[A-Za-z][A-Za-z0-9]*|[Α-Ωα-ω]"
+    before = (
+        rf"(?:diff|laplacian)\s*\(|[Δ∇]{_POWER}?\s*\(?|[d∂]{_POWER}?\s*/\s*[d∂]\w+{_POWER}?\s*[(\[ ]|∂{_SUBSCRIPT}\s"
+    )
+    patterns = (
+        rf"(?<![\w.])(?:[0-9.]*)({name})['\"‴⁗]",
+        rf"(?<![A-Za-z_])[d∂](?:{_POWER}|[0-9])?\s*({name})\s*(?:{_ARGUMENTS})?\s*/\s*\(?[d∂]",
+        rf"(?:{before})\s*({name})(?!\w)",
+    )
+    found = [each for pattern in patterns for each in re.findall(pattern, text)]
+    for stem, subscript in re.findall(rf"(?<![A-Za-z_])({name})({_SUBSCRIPT})", text):
+        found += [stem] if readings(re.sub(r"[{} ]", "", subscript), {*inputs, *LETTERS}) else []
+    return list(dict.fromkeys(filter(is_identifier, map(canonical_name, found))))

@@ -14,9 +14,8 @@ from tanhbound.formulas.numbers import Number
 from tanhbound.formulas.tokens import NAME, Source, canonical_name, tokenize
 from tanhbound.problem.box import Axis, Box, refuse_dashed_range
 from tanhbound.problem.differentiating import Direction
-from tanhbound.problem.inputs import TIME
 from tanhbound.problem.lets import Lets
-from tanhbound.problem.names import position
+from tanhbound.problem.names import TIME, doubt_about_number, position
 
 _ASSIGNMENT = re.compile(rf"(?<![A-Za-z0-9_.])({NAME})\s*==?")
 _FORMS = "x=0, x=-1,1 (two faces), x=0 y=1 (an edge or a point), or boundary"
@@ -33,6 +32,8 @@ def input_place(box: Box, name: str, option: str) -> int:
     """Which input a name stands for."""
     names = [axis.name for axis in box.inputs]
     place = names.index(name) if name in names else position(name)
+    if doubt := doubt_about_number(name, names):
+        raise InputError(f"{option}: {doubt}")
     if place is None or place >= len(names):
         raise InputError(f"{option}: {quoted(name)} is not an input; the inputs are {', '.join(names)}")
     return place
@@ -52,7 +53,7 @@ def fixed_at(box: Box, values: Mapping[int, Number]) -> Place:
     return Place(Box(inputs), normals[0] if len(normals) == 1 else None)
 
 
-def _within(axis: Axis, value: Number) -> Number:
+def within(axis: Axis, value: Number) -> Number:
     for end in (axis.low, axis.high):
         if value.node is end.node or value.value.compare(end.value) == 0:
             return end
@@ -111,7 +112,7 @@ class WrittenPlace:
             place = input_place(box, name, "--bc")
             if place in chosen:
                 raise InputError(f"--bc: {quoted(self.text)} names one input twice; name it once")
-            inside = [_within(box.inputs[place], value) for value in values]
+            inside = [within(box.inputs[place], value) for value in values]
             chosen[place] = list({value.node: value for value in inside}.values())
         if math.prod(map(len, chosen.values())) > limits.FACES:
             raise InputError(f"--bc: {quoted(self.text)} names more places than the limit of {limits.FACES:,}")

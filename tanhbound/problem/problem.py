@@ -10,8 +10,9 @@ from tanhbound.arithmetic.printing import power_of_ten
 from tanhbound.arithmetic.real import ONE, Real, largest
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_number, read_positive
-from tanhbound.problem.box import Axis, Box, RangesLike, read_axes
+from tanhbound.problem.box import Axis, Box, RangesLike
 from tanhbound.problem.inputs import PairsLike, WrittenFormula, arrange, read_pairs
+from tanhbound.problem.lets import is_in_ranges, read_ranges
 from tanhbound.problem.norms import Measure, read_measure
 from tanhbound.problem.norms import Norm as Norm
 from tanhbound.problem.targets import Analytic, Frequency, Seminorms, SmoothClass, Target
@@ -45,12 +46,13 @@ class ClassOptions(TypedDict, total=False):
 
 
 class EquationOptions(TypedDict, total=False):
-    """`ic` is `bc` under another name. Its conditions follow those of `bc`."""
+    """`ic` is `bc` under another name. Its conditions follow those of `bc`. `outputs` names the unknowns."""
 
     pde: TextsLike | None
     bc: TextsLike | None
     ic: TextsLike | None
     periodic: TextsLike | None
+    outputs: TextsLike | None
 
 
 class ProblemOptions(FormulaOptions, ClassOptions, total=False):
@@ -157,8 +159,8 @@ def _read_class(options: ProblemOptions) -> Target:
     return Frequency(read_number(DEFAULT_FREQUENCY, "--a"), assumed=True)
 
 
-def _read_support(given: RangesLike | None, box: Box) -> tuple[Axis, ...]:
-    spans = read_axes(given, "--support")
+def _on_box(spans: list[Axis], box: Box) -> tuple[Axis, ...]:
+    """The ranges of `--support`, one for each free input."""
     if len(spans) == 1 and not spans[0].name:
         spans *= box.dimension
     named = {span.name: span for span in spans}
@@ -183,20 +185,22 @@ def read_problem(**given: Unpack[ProblemOptions]) -> Problem:
         raise InputError(f"{' and '.join(targets)} each describe the target; keep one")
     measure = read_measure(options)
     dimension = None if (d := options.get("d")) is None else read_integer(d, "--d", 1, limits.DIMENSION)
-    axes = read_axes(options.get("domain"), "--domain")
+    axes = read_ranges(options)
     written = None
     if (text := options.get("f")) is not None:
         if isinstance(text, list | tuple):
             if len(text) > 1:
-                raise InputError("--f: only certify takes a target for each of several outputs; give one formula")
+                raise InputError(
+                    "--f: only certify and fit take a target for each of several outputs; give one formula"
+                )
             (text,) = text
         written = WrittenFormula(text, options.get("let"), [axis.name for axis in axes if axis.name])
-    elif "let" in options:
+    elif "let" in options and not is_in_ranges(options):
         raise InputError("--let: it gives values to names in a formula; add --f, or drop it")
     box = arrange(axes, dimension, written.used, written.header) if written else arrange(axes, dimension)
     if not box.dimension:
         raise InputError("--domain: every input is fixed; give at least one a range, as in x=0:1")
-    support = _read_support(options.get("support"), box)
+    support = _on_box(read_ranges(options, "support"), box)
     if written:
         from tanhbound.problem.formula import FormulaTarget  # Loads Arb, which a class never needs.
 

@@ -15,13 +15,15 @@ from tanhbound.errors import InputError, UnknownKeyError, quoted
 from tanhbound.files import PathLike
 from tanhbound.formulas.tokens import canonical_name
 from tanhbound.problem.box import is_one_pair
+from tanhbound.problem.lets import is_in_ranges
 from tanhbound.problem.problem import EQUATION_OPTIONS, TARGET_OPTIONS, is_given
 
 # Options that say how a command works, and not what is asked. A command passes over those that it lacks,
-# so that one file serves several commands.
+# so that one file serves several commands. `dtype` and `max_weight` are not among them, as an answer that passed
+# over either would be about other networks than were asked for.
 _STEERING = frozenset(
-    "network activation layers exact eps ratio max_residual max_width method delta depth dtype seed timeout plot "
-    "output json csv digits points property widths N s max_weight against_activation".split()
+    "network activation layers exact eps ratio max_residual max_width method delta depth seed timeout plot "
+    "output json csv digits points property widths N s against_activation".split()
 )
 _SYNONYMS = {"file": "network", "from": "source"}
 _FLAGS = frozenset(("relative", "pointwise", "exact", "json", "csv"))
@@ -100,6 +102,8 @@ def _option_name(key: str, options: Collection[str]) -> str:
     name = _SYNONYMS.get(name, name)
     if name in options or name in _STEERING or (name == "ic" and "bc" in options):
         return name
+    if name in ("dtype", "max_weight"):
+        raise UnknownKeyError(f"this command cannot keep to {quoted(key)}; drop it, or use fit, which can", name)
     shown = sorted(option.replace("_", "-") for option in options if option != "source")
     close = difflib.get_close_matches(name, shown, 1)
     mend = f"did you mean {close[0]}?" if close else f"the keys are {', '.join(shown)}"
@@ -184,7 +188,7 @@ def overridden(saved: Mapping[str, Value], given: Mapping[str, Any]) -> dict[str
     given = {name: value for name, value in given.items() if is_given(value)}
     replaced = {name for rivals in _RIVALS if given.keys() & rivals for name in rivals}
     if given.keys() & _CLASSES:
-        replaced |= {*EQUATION_OPTIONS, "let"}
+        replaced |= {*EQUATION_OPTIONS, "outputs", *(() if is_in_ranges(saved) else ("let",))}
     if "pde" in given:
         replaced |= _CLASSES
     if _states_order(given.get("norm")):
@@ -192,7 +196,7 @@ def overridden(saved: Mapping[str, Value], given: Mapping[str, Any]) -> dict[str
     merged = {name: value for name, value in saved.items() if name not in replaced} | given
     if "k" in given and "norm" not in given and _states_order(saved.get("norm")):
         merged["norm"] = "L2"
-    if "f" in saved and "let" not in given and not merged.keys() & {"f", "pde", "bc", "ic"}:
+    if "f" in saved and "let" not in given and not (merged.keys() & {"f", "pde", "bc", "ic"} or is_in_ranges(merged)):
         merged.pop("let", None)  # Its formula is gone.
     for name in ("let", "domain"):
         old, new = _by_name(saved.get(name)), _by_name(given.get(name))

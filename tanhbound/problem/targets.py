@@ -48,6 +48,11 @@ class Target(ABC):
         """For the solution of an equation: its distance from the closest polynomial that has stood in for it."""
         return None
 
+    @property
+    def cut_short(self) -> bool:
+        """For the solution of an equation: whether time ran out on the last search for a closer polynomial."""
+        return False
+
     @abstractmethod
     def seminorm(self, order: int) -> Real | None:
         """An upper bound on every partial derivative of this order, if one is known."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import cache
 from typing import NamedTuple
 
@@ -11,15 +11,18 @@ from tanhbound import limits
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas import tree
 from tanhbound.formulas.tokens import Source, Token, bracketed, canonical_name
-from tanhbound.problem.box import Box
+from tanhbound.problem.arguments import Application, ArgumentOrder, Located, locate
+from tanhbound.problem.box import Box, read_identifier
 from tanhbound.problem.differentiating import Direction, Equation, read_equation
-from tanhbound.problem.equations import INTERIOR, Equations, Stated, piece_at
-from tanhbound.problem.lets import Lets, PairsLike
-from tanhbound.problem.names import LETTERS, inputs_used, position, readings
-from tanhbound.problem.notation import NORMAL, equation_tokens
+from tanhbound.problem.equations import INTERIOR, Equations, Stated, piece_at, refusing
+from tanhbound.problem.lets import Lets, PairsLike, read_pairs
+from tanhbound.problem.names import LETTERS, NORMAL, TIME, inputs_used, position, readings
+from tanhbound.problem.notation import Scanner, differentiated_names
 from tanhbound.problem.places import Place, WrittenPlace, input_place
 from tanhbound.problem.problem import EquationOptions as EquationOptions
 from tanhbound.problem.problem import TextsLike as TextsLike
+
+DEFAULT_OUTPUT = "u"
 
 
 def read_texts(given: object, option: str) -> list[str]:
@@ -31,11 +34,46 @@ def read_texts(given: object, option: str) -> list[str]:
     return list(map(str, items))
 
 
+def read_output_names(given: TextsLike | None, count: int | None = None) -> list[str]:
+    texts = [text for item in read_texts(given, "--outputs") for text in re.findall(r"[^\s,]+", item.strip("[]() "))]
+    if given is not None and count not in (None, len(texts)):
+        raise InputError(
+            f"--outputs: the network has {count} output(s), but {len(texts)} are named; name each, in order"
+        )
+    names = [read_identifier(text, "--outputs") for text in texts]
+    if len(set(names)) < len(names):
+        raise InputError("--outputs: a name is given twice; give each output its own")
+    return names
+
+
 class _Written(NamedTuple):
     source: Source
     text: str
     tokens: list[Token]
     place: WrittenPlace | None
+    applications: list[Application]
+
+
+def _outside_brackets(pattern: str, text: str, start: int, stop: int) -> list[tuple[int, int]]:
+    """The parts of a stretch of text, split wherever the pattern stands outside all brackets."""
+    depth, parts = 0, []
+    for match in re.compile(rf"[(\[]|[)\]]|({pattern})").finditer(text, start, stop):
+        depth += (match[0] in "([") - (match[0] in ")]")
+        if match[1] and depth <= 0:
+            parts.append((start, match.start()))
+            start = match.end()
+    return [*parts, (start, stop)]
+
+
+def unknowns_named(options: EquationOptions, let: PairsLike | None, inputs: Collection[str]) -> list[str]:
+    """Names for the outputs where none are given: those that the equations differentiate, or else u."""
+    pairs = read_pairs(let, "--let", "nu=0.01")
+    texts = read_texts(options.get("pde"), "--pde") or read_texts(options.get("bc"), "--bc")
+    texts = [text[: limits.FORMULA_CHARACTERS] for text in (*texts, *(str(value) for _, value in pairs))]
+    defined = {*inputs, *(name.strip() for name, _ in pairs)}
+    whole = re.sub(r"\w+", lambda word: "1" if word[0] in defined else word[0], " ; ".join(texts))
+    found = [name for name in differentiated_names(whole, inputs) if name not in defined]
+    return found or [DEFAULT_OUTPUT]
 
 
 class WrittenEquations:
@@ -54,7 +92,7 @@ class WrittenEquations:
     ) -> None:
         """`inputs` are those that have names so far, and `declared` the names in the headers of targets."""
         self.inputs, self.outputs = {*inputs, *declared} - set(outputs), outputs
-        self.lets = Lets(let, lambda source, lets: equation_tokens(source, lets, outputs, self.inputs))
+        self.lets = Lets(let, lambda source, lets: Scanner(source, outputs, self.inputs, lets).tokens())
         self.lets.refuse_clash(inputs, "an input in --domain")
         self.lets.refuse_clash(outputs, "an output, which --outputs can rename")
         for source, tokens in self.lets.formulas.values():
@@ -65,12 +103,14 @@ class WrittenEquations:
             raise InputError(
                 f"--pde and --bc: {len(pdes) + len(conditions):,} are past the limit of {limits.EQUATIONS}"
             )
-        self._pdes = [self._read(Source("--pde", text), 0, None) for text in pdes]
-        self._conditions = [self._read_condition(Source("--bc", text)) for text in conditions]
+        self._pdes = [self._read_pde(Source("--pde", text)) for text in pdes]
+        self._conditions = [each for text in conditions for each in self._read_conditions(Source("--bc", text))]
+        self._applications = [each for written in (*self._pdes, *self._conditions) for each in written.applications]
         periodic = read_texts(options.get("periodic"), "--periodic")
         self._periodic = [canonical_name(name.strip()) for text in periodic for name in text.split(",")]
         used = [name for each in (*self._pdes, *self._conditions) for name in self._inputs_in(each.source, each.tokens)]
         placed = [name for each in self._conditions if each.place for name in each.place.values]
+        placed += [argument.name for each in self._applications for argument in each.arguments]
         usual = [name for name in (*placed, *self._periodic) if self._may_be_input(name)]
         self.used = list(dict.fromkeys([*used, *usual]))
 
@@ -86,7 +126,7 @@ class WrittenEquations:
                 return f"type {output}_{rest} for a derivative, or {'*'.join([output, *ways[0]])} for a product"
             if rest.startswith(tuple(f"{other}_" for other in self.outputs)):
                 return f"for a product, type {output}*{rest}"
-        if re.fullmatch(r"d[0-9]?[A-Za-z]?|grad|div|Derivative|nabla|lap|laplace", name):
+        if re.fullmatch(r"d[0-9]?[A-Za-z]?|D[a-z]*|grad|div|nabla|lap|laplace", name):
             return f"the outputs are {', '.join(self.outputs)}; type u_x, du/dx, diff(EXPR, x) or laplacian(EXPR)"
         stem, _, subscript = name.partition("_")
         if stem in self.outputs:
@@ -100,68 +140,82 @@ class WrittenEquations:
         named = [token for token in tokens if (token.kind, token.text) != ("name", NORMAL) or NORMAL in self.inputs]
         return inputs_used(source, named, self.inputs, [*self.outputs, *self.lets.names], self._hint)
 
-    def _read_condition(self, source: Source) -> _Written:
+    def _read_pde(self, source: Source) -> _Written:
         source.check_length()
-        where, colon, equation = source.text.partition(":")
-        if not colon or "[" in where:
-            raise InputError(f'--bc: {quoted(source.text)} does not say where it holds; type it as "x=0: u = 1"')
-        if extra := re.match(r"[^\[]*?(:)", equation):
-            message = "a place has no ranges, as the other inputs keep theirs; type x=0,1 for both ends"
-            raise source.error(len(where) + extra.end(), message)
-        return self._read(source, len(where) + 1, WrittenPlace(where, self.lets))
-
-    def _read(self, source: Source, start: int, place: WrittenPlace | None) -> _Written:
-        """Its tokens are those of the left side less the right."""
-        source.check_length()
-        if not place and (colon := re.match(r"[^\[]*?(:)", source.text)):
+        if colon := re.match(r"[^\[]*?(:)", source.text):
             raise source.error(colon.start(1), "an equation holds on the whole box; one with a place goes in --bc")
-        if unequal := re.compile(r"[<>≤≥≠]|!=").search(source.text, start):
+        sides = _outside_brackets("==?", source.text, 0, len(source.text))
+        if len(sides) > 2:
+            raise source.error(sides[1][1], "give each equation a --pde of its own, with one =")
+        return self._read(source, sides, None)
+
+    def _read_conditions(self, source: Source) -> Iterator[_Written]:
+        """One text may hold several, as do u(0) = u(1) = 0 and u(0) = 1, u'(0) = 0."""
+        source.check_length()
+        text, start, place = source.text, 0, None
+        if colon := re.match(r"([^\[:]*):", text):
+            start = colon.end()
+            if extra := re.compile(r"[^\[]*?(:)").match(text, start):
+                message = "a place has no ranges, as the other inputs keep theirs; type x=0,1 for both ends"
+                raise source.error(extra.start(1), message)
+            place = WrittenPlace(colon[1], self.lets)
+        for part in _outside_brackets("[,;]", text, start, len(text)):
+            *others, last = _outside_brackets("==?", text, *part)
+            for sides in [[each, last] for each in others] or [[last]]:
+                written = self._read(source, sides, place)
+                if not place and not any(each.has_values and each.of_output for each in written.applications):
+                    message = 'does not say where it holds; type it as "u(0) = 1" or "x=0: u = 1"'
+                    raise InputError(f"--bc: {quoted(written.text)} {message}")
+                yield written
+
+    def _read(self, source: Source, sides: Sequence[tuple[int, int]], place: WrittenPlace | None) -> _Written:
+        """From one side or two. Its tokens are those of the left side less the right."""
+        if unequal := re.compile(r"[<>≤≥≠]|!=").search(source.text, sides[0][0]):
             raise source.error(unequal.start(), "only equations are read; type u >= 0 as min(u, 0) = 0")
-        signs = list(re.compile("==?").finditer(source.text, start))
-        if len(signs) > 1:
-            raise source.error(signs[1].start(), f"give each equation a {source.option} of its own, with one =")
-        if not signs:
-            tokens = self._side(source, start, len(source.text))
-        else:
-            left = self._side(source, start, signs[0].start())
-            right = self._side(source, signs[0].end(), len(source.text))
-            ends = signs[0].start(), len(source.text.rstrip()) - 1
-            tokens = [*bracketed(left, ends[0]), Token("symbol", "-", ends[0]), *bracketed(right, ends[1])]
-        return _Written(source, " ".join(source.text[start:].split()), tokens, place)
+        scanner, read = Scanner(source, self.outputs, self.inputs, self.lets), []
+        for start, stop in sides:
+            if not source.text[start:stop].strip():
+                raise source.error(start, "an expression is missing here")
+            read.append(self.lets.expanded(source, scanner.tokens(start, stop)))
+        (start, sign), (after, stop) = sides[0], sides[-1]
+        text, tokens = source.text[start:stop], read[0]
+        if len(sides) == 2:
+            tokens = [*bracketed(read[0], sign), Token("symbol", "-", sign), *bracketed(read[1], stop - 1)]
+            text = text if after - sign <= len("==") else f"{source.text[start:sign]} = {source.text[after:stop]}"
+        return _Written(source, " ".join(text.split()), tokens, place, scanner.applications)
 
-    def _side(self, source: Source, start: int, stop: int) -> list[Token]:
-        if not source.text[start:stop].strip():
-            raise source.error(start, "an expression is missing here")
-        return self.lets.expanded(source, equation_tokens(source, self.lets, self.outputs, self.inputs, start, stop))
-
-    def _stated(self, written: _Written, box: Box, places: Sequence[Place]) -> Stated:
-        has_normal = any(token.text == NORMAL for token in written.tokens)
+    def _stated(self, written: _Written, box: Box, located: Located) -> Stated:
+        source, has_normal = written.source, any(token.text == NORMAL for token in written.tokens)
 
         @cache
         def equation(normal: Direction | None) -> Equation:
-            return read_equation(written.source, written.tokens, box, self.outputs, self.lets, normal)
+            with refusing(source, "at its place"):
+                return read_equation(source, written.tokens, box, self.outputs, self.lets, normal, located.held)
 
         equations = []
-        for place in places:
+        for place in located.places:
             equations.append(equation(place.normal if has_normal else None))
-            if len(tree.in_order(equations[-1].root)) * len(places) > limits.PLACED_NODES:
+            if len(tree.in_order(equations[-1].root)) * len(located.places) > limits.PLACED_NODES:
                 message = f"written out at all its places, this passes the limit of {limits.PLACED_NODES:,} operations"
-                raise written.source.error(0, message)
-        pieces = [piece_at(written.source, each, place) for each, place in zip(equations, places, strict=True)]
-        return Stated(written.text, written.place.text if written.place else INTERIOR, tuple(pieces), written.source)
+                raise source.error(0, message)
+        first = equations[0]
+        moving = {axis for unknown in first.unknowns for axis, _ in unknown.at}
+        if moving and (moving & first.root.axes or not all(unknown.at for unknown in first.unknowns)):
+            raise source.error(0, "this is ambiguous, as it names several places; give each term its own arguments")
+        pieces = [piece_at(source, each, place) for each, place in zip(equations, located.places, strict=True)]
+        return Stated(written.text, located.where, tuple(pieces), source)
 
     def on(self, box: Box, periodic_outputs: Sequence[int]) -> Equations:
         periodic = tuple(dict.fromkeys(input_place(box, name, "--periodic") for name in self._periodic))
         for axis in (box.inputs[place] for place in periodic):
             if axis.fixed:
                 raise InputError(f"--periodic: {axis.name} is fixed; give it a range with --domain")
-        conditions, count = [], 0
+        order, conditions, count = ArgumentOrder(box, self._applications, TIME in self.inputs), [], 0
         for written in self._conditions:
-            assert written.place is not None
-            places = written.place.places(box)
-            count += len(places)
+            located = locate(box, written.place, written.applications, order)
+            count += len(located.places)
             if count > limits.FACES:
                 raise InputError(f"--bc: the conditions name more places than the limit of {limits.FACES:,}")
-            conditions.append(self._stated(written, box, places))
-        pdes = tuple(self._stated(written, box, [Place(box)]) for written in self._pdes)
+            conditions.append(self._stated(written, box, located))
+        pdes = tuple(self._stated(written, box, Located(INTERIOR, [Place(box)], ())) for written in self._pdes)
         return Equations(box, pdes, tuple(conditions), periodic, tuple(periodic_outputs))

@@ -7,20 +7,34 @@ from collections.abc import Iterable, Iterator, Mapping
 from typing import Any, NamedTuple
 
 from tanhbound.arithmetic.turns import turn
+from tanhbound.deadlines import OUT_OF_TIME
 from tanhbound.errors import InputError, quoted
 from tanhbound.formulas.numbers import read_tolerance
 from tanhbound.problem.problem import EQUATION_OPTIONS, TARGET_OPTIONS, ProblemReader, SizedOptions, is_given
-from tanhbound.sizing.comparison import Comparison, choose_methods, compare_widths, read_max_width
+from tanhbound.sizing.comparison import (
+    Comparison,
+    choose_methods,
+    compare_widths,
+    read_max_width,
+    read_sizing_seconds,
+    within_seconds,
+)
 from tanhbound.sizing.method import Method
 
-_KEYS = ("eps", *SizedOptions.__annotations__, "method", "delta", "depth", "max_width")
+_KEYS = ("eps", *SizedOptions.__annotations__, "method", "delta", "depth", "max_width", "timeout")
 _TARGET_KEYS = (*TARGET_OPTIONS, "pde")
 _PROBLEM_FILE_KEY = "problem"
 
 
 class BadLine(NamedTuple):
+    """A request with no answer. It is `out_of_time` if only that stood in the way."""
+
     line: int
     error: str
+
+    @property
+    def out_of_time(self) -> bool:
+        return self.error == OUT_OF_TIME
 
 
 def _once_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
@@ -59,7 +73,7 @@ def _replaced_by(request: Mapping[str, Any]) -> set[str]:
     replaced = {"bc", "ic"} if request.keys() & {"bc", "ic"} else set()
     if request.keys() & _TARGET_KEYS:
         replaced |= set(_TARGET_KEYS)
-        replaced |= set() if "pde" in request else set(EQUATION_OPTIONS)
+        replaced |= set() if "pde" in request else {*EQUATION_OPTIONS, "outputs"}
         replaced |= set() if request.keys() & {"f", "pde"} else {"let"}
     return replaced
 
@@ -80,11 +94,14 @@ class _Answerer:
         if eps is None:
             raise InputError('"eps" is missing; add it to the request, or give --eps')
         tolerance = read_tolerance(eps)
-        if (spelled := repr(options)) != self._last_options:
-            names, delta, depth = (options.pop(name, None) for name in ("method", "delta", "depth"))
-            self._methods = choose_methods(self._read(**options), names, delta, depth)
-            self._last_options = spelled
-        return compare_widths(self._methods, tolerance, max_width)
+        with within_seconds(read_sizing_seconds(options.pop("timeout", None))):
+            spelled, last, self._last_options = repr(options), self._last_options, ""
+            if spelled != last:
+                names, delta, depth = (options.pop(name, None) for name in ("method", "delta", "depth"))
+                self._methods = choose_methods(self._read(**options), names, delta, depth)
+            row = compare_widths(self._methods, tolerance, max_width)
+        self._last_options = "" if row.out_of_time else spelled  # Work that was broken off is not built on.
+        return row
 
 
 def answer_lines(

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import NamedTuple
 
 from tanhbound import limits
 from tanhbound.arithmetic.printing import count_text, round_up
 from tanhbound.arithmetic.real import Real
-from tanhbound.errors import InputError, NotApplicableError, quoted
-from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_number
+from tanhbound.deadlines import OUT_OF_TIME, OutOfTimeError, check_time, time_limit
+from tanhbound.errors import InputError, NoBoundError, NotApplicableError, quoted
+from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_number, read_seconds
 from tanhbound.problem.problem import Problem
 from tanhbound.sizing.method import DEFAULT_DEPTH, Guarantee, Method
 from tanhbound.sizing.methods import METHODS
@@ -25,7 +28,10 @@ class Skipped(NamedTuple):
 
 
 class Comparison(NamedTuple):
-    """Each method's guarantee, or its reason for giving none. `eps` is the tolerance, if one was asked for."""
+    """Each method's guarantee, or its reason for giving none. `eps` is the tolerance, if one was asked for.
+
+    If it is `out_of_time`, its rows are true, but more time may give others or better ones.
+    """
 
     problem: Problem
     results: tuple[Guarantee, ...]
@@ -34,6 +40,7 @@ class Comparison(NamedTuple):
     widths: tuple[int, ...] | None = None
     max_width: int | None = None
     depth: int = DEFAULT_DEPTH
+    out_of_time: bool = False
 
     @property
     def best(self) -> Guarantee:
@@ -119,10 +126,29 @@ def compare(methods: Sequence[Method], ask: Callable[[Method], Guarantee], eps: 
     for method in methods:
         try:
             method.check_depth()
+            check_time()
             results.append(in_norm(method.problem, ask(method), eps and eps.value))
         except NotApplicableError as reason:
             skipped.append(Skipped(method.name, str(reason)))
-    return Comparison(methods[0].problem, tuple(results), tuple(skipped), eps, depth=methods[0].depth)
+        except OutOfTimeError:
+            skipped.append(Skipped(method.name, OUT_OF_TIME))
+    problem = methods[0].problem
+    out_of_time = problem.target.cut_short or any(each.reason == OUT_OF_TIME for each in skipped)
+    return Comparison(problem, tuple(results), tuple(skipped), eps, depth=methods[0].depth, out_of_time=out_of_time)
+
+
+@contextmanager
+def within_seconds(seconds: float) -> Iterator[None]:
+    """For one answer. If time runs out before any method is asked, there is no bound."""
+    try:
+        with time_limit(time.monotonic() + seconds):
+            yield
+    except OutOfTimeError:
+        raise NoBoundError(OUT_OF_TIME) from None
+
+
+def read_sizing_seconds(timeout: NumberLike | None) -> float:
+    return read_seconds(timeout, limits.SIZE_SECONDS)
 
 
 def compare_widths(methods: Sequence[Method], eps: Number, max_width: int | None = None) -> Comparison:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterator
 from typing import Any, TypedDict
 
@@ -19,6 +20,7 @@ from tanhbound.sizing.comparison import (
     choose_methods,
     compare_widths,
     read_max_width,
+    within_seconds,
 )
 from tanhbound.sizing.grids import Values, ValuesLike
 from tanhbound.sizing.method import DEFAULT_DEPTH
@@ -86,11 +88,12 @@ class Grid:
 class Sweep:
     """An iterable of one `Comparison` for each point of a grid, with the tolerance varying fastest."""
 
-    def __init__(self, grid: Grid, max_width: NumberLike | None) -> None:
-        self.grid, self._max_width = grid, read_max_width(max_width)
+    def __init__(self, grid: Grid, max_width: NumberLike | None, seconds: float = math.inf) -> None:
+        self.grid, self._max_width, self._seconds = grid, read_max_width(max_width), seconds
         # Bad options must be refused before the first row.
-        self._first = next(grid.problems())
-        choose_methods(self._first, grid.method, grid.delta)
+        with within_seconds(seconds):
+            self._first = next(grid.problems())
+            choose_methods(self._first, grid.method, grid.delta)
         for dimension in grid.d[1:]:
             grid.problem(dimension, grid.k[0], next(iter(grid.a)))
         for order in grid.k[1:]:
@@ -101,11 +104,15 @@ class Sweep:
 
     def __iter__(self) -> Iterator[Comparison]:
         grid = self.grid
-        for problem in [self._first] if grid.problem_count == 1 else grid.problems():
+        for choices in ((d, k, a) for d in grid.d for k in grid.k for a in grid.a):
+            problem = self._first if grid.problem_count == 1 else None
             for depth in grid.depth:
-                with turn():
-                    methods = choose_methods(problem, grid.method, grid.delta, depth)
+                methods = None
                 for eps in grid.eps:
-                    with turn():
+                    with turn(), within_seconds(self._seconds):
+                        problem = problem or grid.problem(*choices)
+                        methods = methods or choose_methods(problem, grid.method, grid.delta, depth)
                         row = compare_widths(methods, eps, self._max_width)
+                    if row.out_of_time:  # Work that was broken off is not built on.
+                        problem = methods = None
                     yield row

@@ -51,7 +51,9 @@ class Barriers:
         self._grid = Grid(collocation.grid.spans, self._centre.shape, _CHECKED_DENSITY)
         units = units_of(self._grid, self._rows, self._centre)
         self._linear = Linearised(self._grid, self._rows, self._centre, units)
-        floor = _ROUNDING * (np.abs(self._centre).sum() or _LEAST_SIZE)
+        # Far from the origin, floats place the ends and the points less well within the box.
+        remoteness = max(max(-low, high) / (high - low) for low, high in self._grid.spans)
+        floor = _ROUNDING * max(1, remoteness) * (np.abs(self._centre).sum() or _LEAST_SIZE)
         residuals = self._grid.residuals(self._centre, self._rows)
         self._sizes = [abs(each) * unit + floor for each, unit in zip(residuals, units, strict=True)]
         # For each kind of row, the response to a unit residual in those rows alone, and its largest size.

@@ -5,7 +5,7 @@ from __future__ import annotations
 from fractions import Fraction
 from itertools import combinations, product
 
-from tanhbound.certificates.certificate import NoBoundError
+from tanhbound.errors import NoBoundError
 from tanhbound.formulas import tree
 from tanhbound.formulas.balls import BALLS, precision
 from tanhbound.formulas.tree import Node

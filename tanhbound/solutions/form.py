@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
 
 from tanhbound import limits
-from tanhbound.certificates.certificate import NoBoundError
 from tanhbound.certificates.signs import meets
+from tanhbound.errors import NoBoundError
 from tanhbound.formulas import tree
-from tanhbound.formulas.primitives import NONNEGATIVE
+from tanhbound.formulas.primitives import NONNEGATIVE, POSITIVE
+from tanhbound.formulas.rewriting import substituted
 from tanhbound.formulas.tree import Node
 from tanhbound.problem.box import Box
 from tanhbound.problem.differentiating import Direction, Equation
 from tanhbound.problem.equations import Equations, Piece
-from tanhbound.problem.inputs import TIME
+from tanhbound.problem.names import TIME
 from tanhbound.proofs.elementary import float_work
 from tanhbound.proofs.float_values import FLOAT_VALUES
 from tanhbound.solutions.monotonicity import is_defined_everywhere, never_falls, slope_along
 from tanhbound.theory.counts import MultiIndex
 
-_SIGN_SAMPLES = 64
+_SIGN_SAMPLES, _NEAR = 64, 1e-3
 
 
 class Leading(NamedTuple):
@@ -86,6 +89,10 @@ def _along(axis: int, order: int, box: Box) -> MultiIndex:
     return tuple(order if each == axis else 0 for each in range(box.dimension))
 
 
+def float_spans(box: Box) -> list[tuple[float, float]]:
+    return [(float(low), float(high)) for low, high in (axis.outer_span() for axis in box.axes)]
+
+
 def face_text(face: Direction, box: Box) -> str:
     axis = box.axes[face.axis]
     return f"{axis.name}={(axis.high if face.sign > 0 else axis.low).text}"
@@ -148,25 +155,48 @@ def _start(equation: Row, conditions: dict[Direction, Row]) -> Direction | None:
     return start
 
 
-def _seems_negative(node: Node, row: Row) -> bool:
-    """At a few points, with small positive unknowns. It only chooses a sign: what is needed of that is proved."""
-    frame = [tuple(map(float, axis.outer_span())) for axis in row.box.axes] + [(0.0, 1.0)] * len(row.orders)
-    random = np.random.default_rng(0)
+def _seems_negative(node: Node, row: Row, level: float) -> bool:
+    """At a few points, with u near this level and small positive derivatives. What is needed of the sign is proved."""
+    near = (level, level * (1 + _NEAR)) if level else (0.0, 1.0)
+    spans = [*float_spans(row.box), *((0.0, 1.0) if any(index) else near for index in row.orders)]
+    shares = np.random.default_rng(0).random((len(spans), 1, _SIGN_SAMPLES))
     with float_work():
-        values = FLOAT_VALUES.evaluate(node, [random.uniform(low, high, (1, _SIGN_SAMPLES)) for low, high in frame])
+        values = FLOAT_VALUES.evaluate(
+            node, [low + (high - low) * own for (low, high), own in zip(spans, shares, strict=True)]
+        )
     return bool(np.nansum(np.sign(values)) < 0)
 
 
-def _oriented(row: Row, leading: list[Leading], guide: Node) -> Row:
+def _given_value(row: Row) -> Node:
+    """What a condition c u − g = 0 gives u, as a node in its face's inputs."""
+    inputs = [*map(tree.variable, range(row.box.dimension)), tree.ZERO]
+    return substituted(tree.scaled(-1, row.root) * tree.power(row.slope(row.orders[0]), -1), inputs)
+
+
+def _level(conditions: Iterable[Row]) -> float:
+    """About the mean of the values that conditions give to u, or 0."""
+    values = []
+    for row in (each for each in conditions if not each.leading):
+        with float_work(), suppress(ZeroDivisionError):
+            values.append(
+                FLOAT_VALUES.evaluate(
+                    _given_value(row), [np.linspace(*span, _SIGN_SAMPLES)[None] for span in float_spans(row.box)]
+                ).mean()
+            )
+    mean = float(np.mean(np.nan_to_num(values, posinf=0, neginf=0))) if values else 0.0
+    return mean if abs(mean) > _NEAR**2 else 0.0
+
+
+def _oriented(row: Row, leading: list[Leading], guide: Node, level: float = 0) -> Row:
     """The row or its negative, whichever seems to make the guide positive."""
-    sign = -1 if _seems_negative(guide, row) else 1
+    sign = -1 if _seems_negative(guide, row, level) else 1
     return row._replace(
         equation=row.equation._replace(root=tree.scaled(sign, row.root)),
         leading=tuple(each._replace(coefficient=tree.scaled(sign, each.coefficient)) for each in leading),
     )
 
 
-def _normal_equation(row: Row, start: Direction | None) -> Row:
+def _normal_equation(row: Row, start: Direction | None, level: float) -> Row:
     """m ∂u/∂t − Σ a_i ∂²u/∂x_i² + H, where t runs away from the start."""
     box, indices, leading = row.box, [], []
     if start:
@@ -180,7 +210,7 @@ def _normal_equation(row: Row, start: Direction | None) -> Row:
         leading.append(Leading(tree.scaled(-1, row.slope(index)), fault))
     if not row.is_affine_in(tuple(indices)):
         raise NoBoundError("the equation is not linear in its highest derivatives")
-    return _oriented(row, leading, leading[0].coefficient if leading else row.slope(_along(0, 0, box)))
+    return _oriented(row, leading, leading[0].coefficient if leading else row.slope(_along(0, 0, box)), level)
 
 
 def _normal_condition(row: Row, box: Box, start: Direction | None) -> Row:
@@ -200,6 +230,28 @@ def _normal_condition(row: Row, box: Box, start: Direction | None) -> Row:
     outward = tree.scaled(row.face.sign, row.slope(across))
     fault = f"in {row.name}, the coefficient of the derivative is not proved to keep one sign"
     return _oriented(row, [Leading(outward, fault)], outward)
+
+
+def _check_inflow(equation: Row, condition: Row, deadline: float) -> None:
+    """With no diffusion across a face, the equation itself settles u there, unless the flow enters by it.
+
+    A condition is then one too many. As a rule no solution exists, and a bound on every solution would be empty.
+    """
+    face, box = condition.face, equation.box
+    assert face is not None
+    if _along(face.axis, 2, box) in equation.orders:
+        return
+    inward = tree.scaled(-face.sign, equation.slope(_along(face.axis, 1, box)))
+    place = [node for node, axis in zip(condition.box.input_nodes(), box.inputs, strict=True) if not axis.fixed]
+    if not condition.leading and not equation.involves(inward, tuple(filter(any, equation.orders))):
+        with suppress(ZeroDivisionError):
+            speed = substituted(inward, [*place, *[_given_value(condition)] * len(equation.orders)])
+            if meets(speed, POSITIVE, condition.box, deadline):
+                return
+    raise NoBoundError(
+        f"{condition.name} is on a face that the flow is not proved to enter by, where the equation already settles "
+        "the solution, so there may be none"
+    )
 
 
 def _check_monotone(row: Row, value: MultiIndex) -> None:
@@ -231,8 +283,8 @@ def normal_form(equations: Equations, deadline: float) -> NormalForm:
     Leading coefficients that involve the solution are left for `proof` to check along the two barriers.
     """
     box, output = equations.box, _only_output(equations)
-    if equations.periodic:
-        raise NoBoundError("the theorem does not cover periodic conditions")
+    if equations.periodic or any(unknown.at for unknown in equations.unknowns()):
+        raise NoBoundError("the theorem does not cover periodic conditions, or others between two places")
     if not 1 <= box.dimension <= limits.SOLVED_DIMENSION:
         raise NoBoundError(
             f"a solution is sought in 1 to {limits.SOLVED_DIMENSION} free inputs, not in {box.dimension}"
@@ -241,7 +293,12 @@ def normal_form(equations: Equations, deadline: float) -> NormalForm:
     _check_orders(equation)
     conditions = _conditions_by_face(equations)
     start = _start(equation, conditions)
-    rows = (_normal_equation(equation, start), *(_normal_condition(row, box, start) for row in conditions.values()))
+    on_faces = [_normal_condition(row, box, start) for row in conditions.values()]
+    level = _level([row for row in on_faces if row.face == start] or on_faces)
+    rows = (_normal_equation(equation, start, level), *on_faces)
+    for row in on_faces:
+        if row.face != start:
+            _check_inflow(rows[0], row, deadline)
     for row in rows:
         for coefficient, fault in row.leading:
             if not row.involves(coefficient, row.orders) and not meets(coefficient, NONNEGATIVE, row.box, deadline):

@@ -11,17 +11,12 @@ from numpy.polynomial import chebyshev
 from tanhbound.deadlines import check_time
 from tanhbound.formulas.arrays import Array, Floats
 from tanhbound.formulas.tree import Node
-from tanhbound.problem.box import Box
 from tanhbound.proofs.float_values import FLOAT_VALUES
 from tanhbound.solutions.form import Row
 from tanhbound.theory.counts import MultiIndex
 
 Shape = tuple[int, ...]
 Spans = Sequence[tuple[float, float]]
-
-
-def float_spans(box: Box) -> Spans:
-    return [(float(low), float(high)) for low, high in (axis.outer_span() for axis in box.axes)]
 
 
 @lru_cache(maxsize=32)

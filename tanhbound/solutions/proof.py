@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from tanhbound.arithmetic.real import ONE, Real, real, smallest
 from tanhbound.certificates import signs
-from tanhbound.certificates.certificate import NoBoundError
+from tanhbound.errors import NoBoundError
 from tanhbound.formulas import tree
 from tanhbound.formulas.primitives import NONNEGATIVE, NONZERO, POSITIVE
 from tanhbound.formulas.rewriting import substituted

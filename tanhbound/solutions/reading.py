@@ -7,12 +7,11 @@ from typing import Unpack
 from tanhbound import limits
 from tanhbound.errors import InputError
 from tanhbound.formulas.numbers import read_integer
-from tanhbound.networks.statement import DEFAULT_OUTPUT
-from tanhbound.problem.box import read_axes
 from tanhbound.problem.inputs import arrange
+from tanhbound.problem.lets import read_ranges
 from tanhbound.problem.norms import read_measure
 from tanhbound.problem.problem import EquationOptions, InputOptions, Problem, is_given
-from tanhbound.problem.written_equations import WrittenEquations
+from tanhbound.problem.written_equations import WrittenEquations, read_output_names, unknowns_named
 from tanhbound.solutions.target import SolutionTarget
 
 
@@ -28,13 +27,14 @@ def read_solution(**given: Unpack[SolutionOptions]) -> Problem:
         raise InputError('--pde: conditions alone name no target; add the equation, as in --pde "u_t = u_xx"')
     measure = read_measure(options)
     dimension = None if (d := options.get("d")) is None else read_integer(d, "--d", 1, limits.DIMENSION)
-    axes = read_axes(options.get("domain"), "--domain")
+    axes = read_ranges(options)
     names = [axis.name for axis in axes if axis.name]
-    if DEFAULT_OUTPUT in names:
-        raise InputError(f"--domain: {DEFAULT_OUTPUT} is the solution; give that input another name")
-    written = WrittenEquations(options, options.get("let"), names, [DEFAULT_OUTPUT])
-    box = arrange(axes, dimension, written.used, taken=[DEFAULT_OUTPUT, *written.lets.names])
+    outputs = read_output_names(options.get("outputs")) or unknowns_named(options, options.get("let"), names)
+    if clashes := set(outputs) & set(names):
+        raise InputError(f"--domain: {min(clashes)} is the solution; give that input another name")
+    written = WrittenEquations(options, options.get("let"), names, outputs)
+    box = arrange(axes, dimension, written.used, taken=[*outputs, *written.lets.names])
     if not box.dimension:
         raise InputError("--domain: every input is fixed; give at least one a range, as in x=0:1")
-    target = SolutionTarget(written.on(box, [0]))
+    target = SolutionTarget(written.on(box, range(len(outputs))))
     return Problem.of(target, box, measure)

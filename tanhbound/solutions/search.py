@@ -10,22 +10,20 @@ from typing import NamedTuple
 import numpy as np
 
 from tanhbound.certificates.assessment import share_of
-from tanhbound.certificates.certificate import NoBoundError
-from tanhbound.deadlines import OutOfTimeError, check_deadline, time_limit
+from tanhbound.deadlines import OUT_OF_TIME, OutOfTimeError, check_deadline, time_limit
+from tanhbound.errors import NoBoundError
 from tanhbound.formulas.arrays import Floats
 from tanhbound.proofs.elementary import float_work
 from tanhbound.solutions.barriers import NOT_POSITIVE, Barriers
 from tanhbound.solutions.collocation import DENSITY, Collocation
 from tanhbound.solutions.corners import check_corners
-from tanhbound.solutions.form import NormalForm
-from tanhbound.solutions.grids import Grid, Shape, float_spans, resized
+from tanhbound.solutions.form import NormalForm, float_spans
+from tanhbound.solutions.grids import Grid, Shape, resized
 from tanhbound.solutions.polynomials import Polynomial
 from tanhbound.solutions.proof import Solution, proved
 from tanhbound.solutions.starts import level_start, marched_start
 
 SOLUTION_COEFFICIENTS, SOLUTION_DEGREE = 8_000, 1_000
-OUT_OF_TIME = "no barrier was found in time"
-_HINT = "; with --eps, the search goes further"
 _FIRST_COUNTS = {1: 12, 2: 9, 3: 6}
 # Each step has about this many times the coefficients of the last, along axes whose tail is this share of the worst.
 _GROWTH, _WORTH_GROWING, _LEAST_GROWTH = 1.6, 0.2, 1.05
@@ -73,14 +71,15 @@ def _grown(trial: _Trial) -> Shape:
 class Search:
     """Ever closer solutions of one problem, in `found`. While there is none, `obstacle` says why.
 
-    A `patient` search is for a question that has no answer without it.
+    A `patient` search is for a question that has no answer without it. It is `cut_short` if time ran out on its
+    last step.
     """
 
     def __init__(self, form: NormalForm, patient: bool) -> None:
         check_corners(form)
         self.form, self.obstacle = form, OUT_OF_TIME
         self.found: list[Solution] = []
-        self._patient = patient
+        self.cut_short = False
         self._trial_size = (_PATIENT_TRIAL if patient else _HASTY_TRIAL)[form.box.dimension]
         self._shape: Shape | None = (_FIRST_COUNTS[form.box.dimension],) * form.box.dimension
         self._trials: list[_Trial] = []
@@ -136,7 +135,7 @@ class Search:
         degrees = " by ".join(str(count - 1) for count in trial.centre.shape)
         return f"{trial.fault}, with polynomials of degree up to {degrees}"
 
-    def _is_hopeless(self) -> bool:
+    def _is_hopeless(self, trial_size: int) -> bool:
         *earlier, last = self._trials
         if not last.roughness > _RESOLVED or self._failed_proofs >= _FAILED_PROOFS:
             return True
@@ -144,9 +143,7 @@ class Search:
             return self._idle_steps >= (_IDLE_STEPS if last.centre.size < _COSTLY else 1)
         if earlier and self._has_no_principle(earlier[-1]) and self._has_no_principle(last):
             return True
-        return last.centre.size >= self._trial_size and not all(
-            2 * last.distance < each.distance for each in earlier[-2:]
-        )
+        return last.centre.size >= trial_size and not all(2 * last.distance < each.distance for each in earlier[-2:])
 
     def _step(self, shape: Shape, deadline: float) -> Solution | None:
         check_deadline(deadline - self._expected_seconds)  # A factorisation cannot be stopped midway.
@@ -161,19 +158,20 @@ class Search:
         self._trials.append(trial)
         self._idle_steps = 0 if solution else self._idle_steps + 1
         self.found += [solution] if solution else []
-        if not self.found and not self._patient and trial.centre.size >= self._trial_size:
-            self.obstacle = f"{self.obstacle.removesuffix(_HINT)}{_HINT}"
-        grown = shape if self._is_hopeless() else _grown(trial)
+        if not self.found and self._is_hopeless(self._trial_size) and not self._is_hopeless(_PATIENT_TRIAL[len(shape)]):
+            self.obstacle += "; with --eps, the search goes on to higher degrees"
+        grown = shape if self._is_hopeless(self._trial_size) else _grown(trial)
         self._shape = grown if math.prod(grown) > _LEAST_GROWTH * math.prod(shape) else None
         return solution
 
     def closer(self, deadline: float) -> Solution | None:
         """One that is closer than all before it, or None if the search has ended or time has run out."""
+        self.cut_short = False
         try:
             with time_limit(deadline):
                 while self._shape:
                     if solution := self._step(self._shape, deadline):
                         return solution
         except OutOfTimeError:
-            self.obstacle = OUT_OF_TIME
+            self.obstacle, self.cut_short = OUT_OF_TIME, True
         return None

@@ -12,9 +12,11 @@ import numpy as np
 from tanhbound.arithmetic.printing import round_up
 from tanhbound.arithmetic.real import Real
 from tanhbound.certificates.bounds import Request, measure_of
-from tanhbound.certificates.certificate import NoBoundError, outputs_on
+from tanhbound.certificates.certificate import outputs_on
+from tanhbound.certificates.deciding import MORE_TIME
 from tanhbound.certificates.references import Reference
 from tanhbound.certificates.spread import spread_points
+from tanhbound.errors import NoBoundError
 from tanhbound.formulas import tree
 from tanhbound.formulas.arrays import Floats
 from tanhbound.formulas.tree import Node
@@ -135,5 +137,6 @@ def pinned_solution(tolerance: Real, deadline: float, **options: Unpack[Solution
     if not float(solution.within) <= sampler.allowed(tolerance, graph) / 2:
         raise NoBoundError(
             f"the solution was pinned only within {round_up(solution.within, 2)}, which is too far for the tolerance"
+            + (MORE_TIME if search.cut_short else "")
         )
     return problem, Reference(problem.target, (0,), (graph,), solution.within)

@@ -7,8 +7,8 @@ from numpy.polynomial import chebyshev
 
 from tanhbound.formulas.arrays import Floats
 from tanhbound.solutions.collocation import DENSITY, Collocation
-from tanhbound.solutions.form import NormalForm, Row
-from tanhbound.solutions.grids import Grid, Shape, along_axes, float_spans, resized
+from tanhbound.solutions.form import NormalForm, Row, float_spans
+from tanhbound.solutions.grids import Grid, Shape, along_axes, resized
 
 # By dimension: the slabs of time, and the coefficients along each other axis.
 _SLABS, _SPACE_COUNTS = {1: 48, 2: 12, 3: 6}, {1: 1, 2: 32, 3: 9}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable, Iterator
 from fractions import Fraction
 from itertools import count
@@ -12,8 +11,9 @@ from flint import arb
 from tanhbound.analysis.chebyshev import ChebyshevSeries, SeriesAxis
 from tanhbound.arithmetic.real import Real, largest
 from tanhbound.certificates.bounds import Request, measure_of
-from tanhbound.certificates.certificate import NoBoundError, certificate_of
-from tanhbound.errors import InputError, NotApplicableError
+from tanhbound.certificates.certificate import certificate_of
+from tanhbound.deadlines import OutOfTimeError, current_deadline
+from tanhbound.errors import InputError, NoBoundError, NotApplicableError
 from tanhbound.formulas.arrays import balls
 from tanhbound.formulas.balls import ball, precision, rational
 from tanhbound.problem.equations import Equations
@@ -25,7 +25,8 @@ from tanhbound.solutions.form import normal_form
 from tanhbound.solutions.proof import Solution
 from tanhbound.solutions.search import Search
 
-SOLUTION_SECONDS = 60
+# The search ends this long before the deadline, so that what it has found can still be sized.
+_KEPT_SECONDS = 0.5
 VALUES_ONLY = "a solution is pinned in its values alone, and nothing is proved of its derivatives; use k = 0"
 _SERIES_BITS = 192
 # A series serves the orders at which it cuts off this many times its own distance. A closer one is costly.
@@ -69,7 +70,6 @@ class SolutionTarget(ListedTarget):
         self._label = "solution of " + "; ".join([*pdes, *conditions])
         self._search: Search | None = None
         self._series: list[ChebyshevSeries] = []
-        self._seconds_left = float(SOLUTION_SECONDS)
 
     def __reduce__(self) -> tuple[type[SolutionTarget], tuple[Equations]]:
         return SolutionTarget, (self.equations,)
@@ -85,16 +85,19 @@ class SolutionTarget(ListedTarget):
     def within(self) -> Real | None:
         return self._search.found[-1].within if self._search and self._search.found else None
 
+    @property
+    def cut_short(self) -> bool:
+        return self._search is not None and self._search.cut_short
+
     def _solutions(self) -> Iterator[Solution]:
         """Ever closer ones. `NoBoundError` says why there is none."""
         for place in count():
-            deadline = time.monotonic() + self._seconds_left
+            deadline = current_deadline() - _KEPT_SECONDS
             search = self._search = self._search or Search(normal_form(self.equations, deadline), patient=True)
             if place == len(search.found):
                 search.closer(deadline)
-                self._seconds_left = deadline - time.monotonic()
             if not search.found:
-                raise NoBoundError(search.obstacle)
+                raise OutOfTimeError if search.cut_short else NoBoundError(search.obstacle)
             if place == len(search.found):
                 return
             yield search.found[place]
@@ -124,7 +127,7 @@ class SolutionTarget(ListedTarget):
         if order:
             raise InputError(f"--relative: {VALUES_ONLY}")
         solution = self._pinned_to(lambda each: each.polynomial.size(), "--relative")
-        return least_norm(solution, Frame(self.equations.box), norm, time.monotonic() + SOLUTION_SECONDS)
+        return least_norm(solution, Frame(self.equations.box), norm, current_deadline())
 
     def least_size(self) -> Real:
         def clearance(solution: Solution) -> Fraction:

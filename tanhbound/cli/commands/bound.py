@@ -3,8 +3,11 @@ from typing import Any
 import click
 
 import tanhbound
+from tanhbound import limits
 from tanhbound.cli import options as shared
 from tanhbound.cli.comparisons import report
+from tanhbound.cli.output import report_undecided
+from tanhbound.errors import NoBoundError
 
 
 @click.command()
@@ -16,6 +19,7 @@ from tanhbound.cli.comparisons import report
 @shared.norm_options
 @shared.method_options
 @shared.depth_option
+@shared.timeout_option(limits.SIZE_SECONDS)
 @shared.format_options
 @shared.problem_option
 def bound(**options: Any) -> int:
@@ -27,4 +31,7 @@ def bound(**options: Any) -> int:
       tanhbound bound --widths 64,64 --f "exp(x)*sin(5x)"
     """
     form = shared.take_format(options)
-    return report(tanhbound.bound(**options), form)
+    try:
+        return report(tanhbound.bound(**options), form)
+    except NoBoundError as obstacle:
+        return report_undecided(obstacle, form.json)

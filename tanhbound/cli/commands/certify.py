@@ -6,7 +6,8 @@ import click
 import tanhbound
 from tanhbound import limits
 from tanhbound.cli import options as shared
-from tanhbound.cli.output import ANSWERED, REFUTED, UNDECIDED, progress_bar, write_json
+from tanhbound.cli.output import ANSWERED, REFUTED, UNDECIDED, progress_bar, report_undecided, write_json
+from tanhbound.errors import NoBoundError
 
 
 @click.command()
@@ -41,7 +42,6 @@ def certify(file: str, **options: Any) -> int:
       tanhbound certify sine.onnx --f "sin(2*pi*x)" --eps 1e-6
       tanhbound certify pinn.onnx --pde "u'' = -sin(x)" --bc "x=0,1: u = 0"
     """
-    from tanhbound.certificates.certificate import NoBoundError
     from tanhbound.cli import certifications
 
     form = shared.take_format(options)
@@ -50,10 +50,7 @@ def certify(file: str, **options: Any) -> int:
         with progress_bar("Certifying") as progress:
             result = tanhbound.certify(file, progress=progress, on_residuals=on_residuals, **options)
     except NoBoundError as obstacle:
-        if form.json:
-            write_json({"verdict": "undecided", "reason": str(obstacle)})
-        click.echo(f"Undecided: {obstacle}", err=True)
-        return UNDECIDED
+        return report_undecided(obstacle, form.json)
     if form.json:
         write_json(certifications.document(result, form.digits))
     else:

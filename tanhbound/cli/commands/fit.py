@@ -5,7 +5,8 @@ import click
 import tanhbound
 from tanhbound import limits
 from tanhbound.cli import options as shared
-from tanhbound.cli.output import ANSWERED, UNDECIDED, progress_bar, write_json
+from tanhbound.cli.output import ANSWERED, UNDECIDED, progress_bar, report_undecided, write_json
+from tanhbound.errors import NoBoundError
 
 
 @click.command()
@@ -44,7 +45,6 @@ def fit(**options: Any) -> int:
       tanhbound fit --f "exp(-x^2-y^2)" --eps 1e-5 --depth 2 -o bell.npz
       tanhbound fit --against large.onnx --eps 1e-3 -o small.onnx
     """
-    from tanhbound.certificates.certificate import NoBoundError
     from tanhbound.cli import fits
 
     form = shared.take_format(options)
@@ -52,10 +52,7 @@ def fit(**options: Any) -> int:
         with progress_bar("Fitting") as progress:
             result = tanhbound.fit(progress=progress, **options)
     except NoBoundError as obstacle:
-        if form.json:
-            write_json({"verdict": "undecided", "reason": str(obstacle)})
-        click.echo(f"Undecided: {obstacle}", err=True)
-        return UNDECIDED
+        return report_undecided(obstacle, form.json)
     if form.json:
         write_json(fits.document(result, options["output"], form.digits))
     else:

@@ -3,8 +3,11 @@ from typing import Any
 import click
 
 import tanhbound
+from tanhbound import limits
 from tanhbound.cli import options as shared
 from tanhbound.cli.comparisons import report
+from tanhbound.cli.output import report_undecided
+from tanhbound.errors import NoBoundError
 
 
 @click.command()
@@ -15,6 +18,7 @@ from tanhbound.cli.comparisons import report
 @shared.method_options
 @shared.depth_option
 @shared.max_width_option
+@shared.timeout_option(limits.SIZE_SECONDS)
 @shared.format_options
 @shared.problem_option
 def size(**options: Any) -> int:
@@ -28,4 +32,7 @@ def size(**options: Any) -> int:
       tanhbound size --lipschitz 1 --eps 0.01 --max-width 64 --json
     """
     form = shared.take_format(options)
-    return report(tanhbound.size(**options), form)
+    try:
+        return report(tanhbound.size(**options), form)
+    except NoBoundError as obstacle:
+        return report_undecided(obstacle, form.json)

@@ -6,9 +6,11 @@ from typing import Any
 import click
 
 import tanhbound
+from tanhbound import limits
 from tanhbound.cli import options as shared
 from tanhbound.cli import rows as writers
-from tanhbound.cli.output import ANSWERED, BAD_INPUT, REFUTED, drop_output, progress_bar
+from tanhbound.cli.comparisons import status_of
+from tanhbound.cli.output import ANSWERED, BAD_INPUT, REFUTED, UNDECIDED, drop_output, progress_bar
 from tanhbound.errors import InputError, quoted
 from tanhbound.figures.widths import WidthCurves
 from tanhbound.sizing.batches import BadLine
@@ -25,7 +27,8 @@ def _write_all(
     with progress_bar("Sweeping") as progress:
         write = writer()  # Only now, as the bar may have taken over stdout.
         for done, row in enumerate(rows, 1):
-            status = max(status, BAD_INPUT if isinstance(row, BadLine) else ANSWERED if row.ok else REFUTED)
+            own = status_of(row) if isinstance(row, Comparison) else UNDECIDED if row.out_of_time else BAD_INPUT
+            status = max(status, own, key=(ANSWERED, UNDECIDED, REFUTED, BAD_INPUT).index)
             if curves and isinstance(row, Comparison):
                 curves.add(row)
             try:
@@ -50,6 +53,7 @@ def _write_all(
 @shared.max_width_option
 @click.option("--csv", is_flag=True, help="Write CSV, one line for each method.")
 @shared.plot_option
+@shared.timeout_option(limits.SIZE_SECONDS, "Stop each row")
 @shared.format_options
 @shared.problem_option
 def sweep(source: str | None, csv: bool, plot: str | None, **options: Any) -> int:
