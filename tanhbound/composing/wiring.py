@@ -23,6 +23,8 @@ WHOLE_DEGREE = 9
 # The shares of its width by which a form may err: one that is carried, one after a polynomial block, and any other.
 _CARRIED_SHARE, _ERRING_SHARE, _LIMIT_SHARE = fmpq(1), fmpq(1, 2**7), fmpq(1, 2**12)
 
+# The least that it is after blocks that are fitted in floats, which no limit makes exact.
+_FITTED_SHARE = fmpq(1, 8)
 _Terms = tuple[tuple[int, Node], ...]
 
 
@@ -86,8 +88,8 @@ class _Pending:
 
 
 class _Wiring:
-    def __init__(self, ranges: Ranges) -> None:
-        self.ranges = ranges
+    def __init__(self, ranges: Ranges, in_floats: bool) -> None:
+        self.ranges, self._in_floats = ranges, in_floats
         self.blocks: list[Block] = []
         self._values = [tree.variable(axis) for axis in range(len(ranges.cell))]
         self._erring: set[int] = set()
@@ -97,6 +99,10 @@ class _Wiring:
         after_error = any(source in self._erring for form in forms for source, _ in form.terms)
         share = _CARRIED_SHARE if kind is Kind.CARRY else _ERRING_SHARE if after_error else _LIMIT_SHARE
         spans = tuple(self.ranges.span(form.value, tight=kind is not Kind.CARRY) for form in forms)
+        if self._in_floats and layer > 1:
+            share = max(share, _FITTED_SHARE)
+        if self._in_floats and kind is Kind.CARRY and (width := spans[0][1] - spans[0][0]):
+            share = max(share, max(map(abs, spans[0])) / width * _FITTED_SHARE)  # Floats err by a share of the size.
         if (box := box_around(function, spans, share)) is None:
             raise UnboundedError
         degree = (whole_degree(function) or 1) if kind.is_polynomial else 0
@@ -127,9 +133,9 @@ class _Wiring:
                     each.ready = {singles[source]: weight for source, weight in each.ready.items()}
 
 
-def wired(root: Node, layout: Layout, ranges: Ranges, order: int, bits: int) -> Blueprint:
+def wired(root: Node, layout: Layout, ranges: Ranges, order: int, bits: int, in_floats: bool = False) -> Blueprint:
     """Raises `UnboundedError` if some block's function is not proved to be defined around its forms' ranges."""
-    wiring, output = _Wiring(ranges), _Pending(root, layout.output)
+    wiring, output = _Wiring(ranges, in_floats), _Pending(root, layout.output)
     unread = {part: list(map(_Pending, part.arguments, unit.forms)) for part, unit in layout.units.items()}
     sources: dict[Part, int] = {}
     for layer in range(1, max(1, layout.depth) + 1):

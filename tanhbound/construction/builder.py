@@ -32,6 +32,7 @@ from tanhbound.networks.statement import with_problem
 from tanhbound.problem.problem import Problem
 from tanhbound.proofs.ball_arrays import lost_bits
 from tanhbound.proofs.pieces import Frame
+from tanhbound.sizing.long_sums import narrowest_sizing
 from tanhbound.sizing.method import Guarantee, Method
 
 BUILDERS: dict[str, Callable[[Plan], Built]] = {
@@ -202,25 +203,25 @@ def _as_saved(built: Built, plan: Plan, as_floats: bool) -> Built:
     return built
 
 
-def _attempt(plan: Plan, eps: Number, saving: Saving, progress: Progress | None) -> tuple[Witness, str | None]:
+def _attempt(plan: Plan, tolerance: Real, saving: Saving, progress: Progress | None) -> tuple[Witness, str | None]:
     """A network, and why it is not proved, if it is not."""
     if progress:
         progress(None, "constructing")
     with time_limit(plan.deadline):
         built = _as_saved(BUILDERS[plan.method.name](plan), plan, saving.as_floats)
-    network, gate = built.network, Gate(eps.value, counts_rounding(built.network, saving.exact))
+    network, gate = built.network, Gate(tolerance, counts_rounding(built.network, saving.exact))
     rounding = _rounding(network, plan.problem) if gate.counts_rounding else None
     if gate.verdict(ZERO, ZERO, rounding) != "proved":
         raise _needs_exact_weights(network) if saving.as_floats else NotBuiltError(_ONLY_EXACTLY)
     # Exact weights are held to the theorem's own bound, and rounded ones to the tolerance.
-    room = eps.value if rounding is None else eps.value - rounding
+    room = tolerance if rounding is None else tolerance - rounding
     goal = room if saving.as_floats else smallest([room, plan.guarantee.error_bound])
     certificate, proof = _proof(built, plan, goal, progress)
     proved = gate.verdict(certificate.lower, certificate.upper, rounding) == "proved" == certificate.verdict(goal)
     if saving.as_floats and not proved and plan.method.name != "spline" and time.monotonic() <= plan.deadline:
         raise _needs_exact_weights(network)
-    bits = _bits_for(network, plan.problem, largest([eps.value - certificate.upper, eps.value / 2**60]))
-    witness = Witness(with_problem(network, plan.problem), certificate, proof, bits, rounding)
+    bits = _bits_for(network, plan.problem, largest([tolerance - certificate.upper, tolerance / 2**60]))
+    witness = Witness(network, certificate, proof, bits, rounding)
     return witness, None if proved else "its certificate did not reach the bound"
 
 
@@ -229,15 +230,21 @@ def construct(method: Method, eps: Number, saving: Saving, deadline: float, prog
     result = Construction(problem, eps, method.name, None, None, OUT_OF_TIME)
     try:
         with time_limit(deadline + _SIZING_GRACE_SECONDS):
-            guarantee = method.narrowest(eps.value)
+            sizing = narrowest_sizing(method, eps.value)
+            method, guarantee, rest = sizing
             guarantee = guarantee._replace(error_bound=largest([guarantee.error_bound, eps.value * _FINEST_PROMISE]))
-            result = replace(result, guarantee=guarantee)
+            result = replace(result, guarantee=sizing._replace(guarantee=guarantee).for_the_whole(eps.value))
             formula_of(problem)
-            _check_size(guarantee, problem)
+            _check_size(guarantee, method.problem)
+        tolerance = eps.value if rest is None else eps.value - rest
         for caution in _CAUTIONS:
-            plan = Plan(method.for_tolerance(eps.value), guarantee, deadline, caution)
+            plan = Plan(method.for_tolerance(tolerance), guarantee, deadline, caution)
             plan.check_time()
-            witness, reason = _attempt(plan, eps, saving, progress)
+            witness, reason = _attempt(plan, tolerance, saving, progress)
+            if rest is not None:
+                whole = sampled_certificate(witness.network, problem, witness.certificate.upper + rest)
+                witness = replace(witness, certificate=whole, proof="error budget")
+            witness = replace(witness, network=with_problem(witness.network, problem))
             result = replace(result, witness=witness, reason=reason)
             if result.proved:
                 return result

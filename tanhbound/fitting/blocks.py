@@ -29,7 +29,7 @@ from tanhbound.sizing.block_errors import block_problem
 WIDEST_BLOCK = 60
 # The share of each form's margin that the blocks may use.
 _STRAIN = 0.8
-# Output weights that add up to (error/unit)^(2/3), over this, leave room for the same in the block that reads them.
+# Output weights that add up to (relative error/unit)^(2/3), over this, leave the next block room for the same.
 _ROOM_FOR_READERS = 30
 
 
@@ -98,7 +98,8 @@ class BlockFitter:
 
         own = Task(problem, reference, tolerance, dtype=task.dtype, seed=task.seed, deadline=task.deadline)
         is_read = block.layer < len(self._blueprint.widths)
-        largest_sum = (allowed / self._unit) ** (2 / 3) / _ROOM_FOR_READERS if is_read else LARGEST_SUM
+        size = max(allowed, float(problem.target.seminorm(0) or 1))
+        largest_sum = (allowed / size / self._unit) ** (2 / 3) / _ROOM_FOR_READERS if is_read else LARGEST_SUM
         surroundings = Surroundings(noise, min(LARGEST_SUM, largest_sum) / self._demand.caution)
         try:
             search = Search(own, judge if self._demand.proved else None, surroundings)

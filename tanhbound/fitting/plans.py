@@ -72,7 +72,7 @@ def _plan(root: Node, search: _FloatLayouts, ranges: Ranges, task: Task, bits: i
     scored = [Schedule(layout, widths).improved(depth) for depth in depths for layout in search.best(root, depth)]
     for _, layout in sorted(scored, key=lambda pair: (pair[0][0], pair[1].depth, pair[0][1])):
         with suppress(UnboundedError, OverflowError):
-            return wired(root, layout, ranges, task.problem.k, bits)
+            return wired(root, layout, ranges, task.problem.k, bits, in_floats=True)
     return None
 
 

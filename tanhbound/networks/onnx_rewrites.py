@@ -26,7 +26,7 @@ from tanhbound.networks.onnx_steps import Step
 from tanhbound.networks.tensors import Computed, Origin, Tensor, is_constant, type_of
 
 _ARITHMETIC = ("Add", "Sub", "Mul", "Div")
-_IN_PATTERNS = (*_ARITHMETIC, "Cast", "Conv", "MatMul", "Pow", "ReduceMean")
+_IN_PATTERNS = (*_ARITHMETIC, "Cast", "Conv", "MatMul", "Pow", "ReduceMean", "Sqrt")
 _FLOAT32 = np.finfo(np.float32)
 _CUBIC = 0.044715
 _GELU_CONSTANTS = (math.sqrt(2), math.sqrt(0.5), 1, 0.5, _CUBIC, math.sqrt(2 / math.pi))
@@ -34,7 +34,7 @@ _GELU_CONSTANTS = (math.sqrt(2), math.sqrt(0.5), 1, 0.5, _CUBIC, math.sqrt(2 / m
 _LOOKALIKE = 2e-5
 # It fuses one scale on each side of a product in a pass, and makes ten passes.
 _MOST_SCALES = 10
-
+_DEFAULT_EPSILON = float(np.float32(1e-5))
 Scale = tuple[str, Tensor]
 
 
@@ -194,6 +194,27 @@ def _uncast(tensor: Tensor) -> Tensor:
     return (*_made_by(tensor, "Cast"), tensor)[0]
 
 
+def _mean_power(tensor: Tensor) -> tuple[Tensor, ...]:
+    """x and p, if the tensor is a mean of x^p, which starts a layer or RMS normalisation."""
+    mean = _made_by(tensor, "ReduceMean")
+    return _made_by(_uncast(mean[0]), "Pow") if mean else ()
+
+
+def _with_default_epsilon(step: Step) -> Step:
+    """Where onnxruntime fuses a normalisation, it may take its own ε for any that is not one stored float32."""
+    terms = step.operands
+    for place, term in enumerate(step.operands):
+        is_kept = place == 1 and type_of(term) == "float32" and not isinstance(term, Computed) and term.size == 1
+        if _mean_power(step[1 - place]) and not is_kept:
+            if is_constant(term):
+                values = constant_values(tensors.flat_node(term))
+                reach = max(np.abs(values - _DEFAULT_EPSILON).max(), np.ptp(values))
+                terms[place] = ops.perturbed(term, 2 * ops.unit(type_of(term)), Fraction(reach) * Fraction(101, 100))
+            else:
+                terms[place] = tensors.entrywise(written.unbounded, term)
+    return replace(step, given=terms)
+
+
 def _as_variance(step: Step, result: Computed) -> Computed:
     """A layer normalisation that is spelled out is replaced by onnxruntime's own, which takes the mean square."""
     found, axes = _deviations(step[0]), reduced_axes(step)
@@ -206,19 +227,29 @@ def _as_variance(step: Step, result: Computed) -> Computed:
     return ops.either(result, tensors.reshaped(reductions.variance(operand, axes), result.shape))
 
 
-def _refuse_false_likeness(kind: str, step: Step, may_hold_gelu: bool) -> None:
-    """Two of onnxruntime's patterns do not look closely at an exponent, so it would run another function."""
-    exponents = []
+def _spread_exponents(terms: Iterable[Tensor]) -> list[Tensor]:
+    """The p of each sum mean(x^p) + ε among these."""
+    return [found[1] for term in terms for found in map(_mean_power, _made_by(term, "Add")) if found]
+
+
+def _is_spread(tensor: Tensor) -> bool:
+    return bool(_spread_exponents(_made_by(tensor, "Sqrt")))
+
+
+def _false_likeness(kind: str, step: Step, may_hold_gelu: bool) -> str | None:
+    """What onnxruntime's patterns do not look at closely, so that it would run another function."""
     if kind == "Pow" and may_hold_gelu and (value := _scalar(step[1])) and _looks_like(value, 3, "float32"):
-        exponents = [value] if value != 3 else []
+        return None if value == 3 else f"the power {value:.8g} here for part of a GELU; write it with Exp and Log"
     if kind == "Sqrt":
-        means = [mean for term in _made_by(step[0], "Add") for mean in _made_by(term, "ReduceMean")[:1]]
-        exponents = [_scalar(found[2]) or 0 for found in map(_deviations, means) if found and _scalar(found[2]) != 2]
-    for exponent in exponents:
-        raise InputError(
-            f"onnxruntime would take the power {exponent:.8g} here for part of a GELU or a layer normalisation, and "
-            "run another function; write the power with Mul, or with Exp and Log"
-        )
+        for exponent in (each for each in map(_scalar, _spread_exponents([step[0]])) if each != 2):
+            return f"the power {exponent or 0:.8g} here for a normalisation's square; write it with Mul, or Exp and Log"
+    if kind == "Div":
+        above, below = (_made_by(_uncast(each), "Sub") for each in step.operands)
+        if (_is_spread(step[0]) and below) or (_is_spread(step[1]) and above and _made_by(above[0], "ReduceMean")):
+            return (
+                "this for (x − mean)/spread, whose operands stand the other way round; write it with Reciprocal and Mul"
+            )
+    return None
 
 
 def _operand_left_alone(kind: str, step: Step) -> Tensor | None:
@@ -239,11 +270,14 @@ def _with_origin(kind: str, step: Step, result: Computed) -> Computed:
 
 def as_run(kind: str, step: Step, may_hold_gelu: bool) -> Tensor | list[Tensor]:
     """What a node gives, with every way in which onnxruntime may work it out."""
+    if kind == "Add":
+        step = _with_default_epsilon(step)
     if kind in ("Add", "Sub") and (kept := _operand_left_alone(kind, step)) is not None:
         return kept
     if kind in _ARITHMETIC:
         step = replace(step, given=[_movable(kind, each, may_hold_gelu) for each in step.operands])
-    _refuse_false_likeness(kind, step, may_hold_gelu)
+    if likeness := _false_likeness(kind, step, may_hold_gelu):
+        raise InputError(f"onnxruntime would take {likeness}")
     fused = _with_fused_sum(step) if kind in ("Add", "Sum") and len(step.given) == 2 else None
     result = RULES[kind].apply(step) if fused is None else fused
     if not isinstance(result, Computed) or is_constant(result):

@@ -9,6 +9,7 @@ from fractions import Fraction
 from functools import cached_property as cached_in_turn
 from functools import lru_cache
 from itertools import count, takewhile
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from flint import arb
@@ -17,6 +18,7 @@ from tanhbound import limits
 from tanhbound.analysis import extremes, norms, ranges
 from tanhbound.analysis.intervals import INTERVALS, UnboundedError
 from tanhbound.analysis.lengths import kink_smoothness
+from tanhbound.analysis.majorants import majorant
 from tanhbound.analysis.ranges import Cell
 from tanhbound.analysis.seminorms import DerivativeBounds
 from tanhbound.arithmetic.printing import exact_text
@@ -31,7 +33,7 @@ from tanhbound.formulas.tokens import Source
 from tanhbound.problem.box import Axis, Box, fraction_above
 from tanhbound.problem.norms import MAY_VANISH, Norm
 from tanhbound.problem.problem import Problem
-from tanhbound.problem.targets import Constant, ListedTarget, Stretch
+from tanhbound.problem.targets import Constant, ListedTarget, Stretch, Target
 
 if TYPE_CHECKING:
     from tanhbound.analysis.chebyshev import ChebyshevSeries
@@ -42,6 +44,8 @@ _PLACE_DIGITS = 6
 _PART_TEXT = "a part of the formula"
 # The ends of a range are found to one part in this many of its width.
 _RANGE_PARTS = 10_000
+# A sum of at least this many terms is also sized by its largest ones, in this many ways, each with a quarter more.
+_LONG_SUM, _HEADS_TRIED, _HEAD_GROWTH = 16, 2, 1.25
 
 
 def _cell(axes: Sequence[Axis]) -> Cell:
@@ -78,6 +82,8 @@ class FormulaTarget(ListedTarget):
         if self.smoothness is not None:
             self.fields = {**self.fields, "smoothness": self.smoothness}
         self._seminorms: dict[int, Real | None] = {}
+        self._sorted_terms: dict[int, list[tuple[arb, tree.Node]]] = {}
+        self._heads: dict[tree.Node, FormulaTarget] = {}
         self.has_series = self.smoothness is None and bool(self.root.axes)
         self._ladders: dict[int, tuple[list[ChebyshevSeries], Iterator[ChebyshevSeries]]] = {}
 
@@ -215,6 +221,40 @@ class FormulaTarget(ListedTarget):
         # A constant formula is a polynomial, for which each theorem is as close as is asked.
         hopeless = not self.root.axes or (limit and self._sampled_spread.certainly_above(limit))
         return None if hopeless else self._level
+
+    def _terms_by_size(self, order: int) -> list[tuple[arb, tree.Node]]:
+        """Each term of the sum, the largest first, with a bound on its derivatives up to this order."""
+        terms = [tree.scaled(weight, term) for weight, term in tree.terms_of(self.root) if weight]
+        sizes = [arb.pos_inf()] * len(terms)
+        with precision(self.bits, order + 1):
+            for place, term in enumerate(terms):
+                with suppress(UnboundedError):
+                    bounds = [(each * arb.fac_ui(own)).upper() for own, each in enumerate(majorant(term, self.cell))]
+                    sizes[place] = max(bounds) if all(each.is_finite() for each in bounds) else sizes[place]
+        return sorted(zip(sizes, terms, strict=True), key=itemgetter(0), reverse=True)
+
+    def heads(self, order: int, tolerance: Real) -> Iterator[tuple[Target, Real]]:
+        if (
+            self.root.operation != "sum"
+            or len(self.root.operands) < _LONG_SUM
+            or self._support
+            or self.finite_smoothness
+        ):
+            return
+        if order not in self._sorted_terms:
+            self._sorted_terms[order] = self._terms_by_size(order)
+        terms, kept, tried = self._sorted_terms[order], 1, 0
+        while 2 * kept <= len(terms) and tried < _HEADS_TRIED:
+            with precision(self.bits):
+                rest = sum((size for size, _ in terms[kept:]), arb((1, -2 * _RANGE_BITS))).upper()
+            if rest.is_finite() and exact_real(rest).certainly_below(tolerance):
+                root = tree.combination((1, term) for _, term in terms[:kept])
+                if root not in self._heads:
+                    head = Formula(self.formula.source, f"the largest {kept} terms", root, ())
+                    self._heads[root] = FormulaTarget(head, self.box, ())
+                tried += 1
+                yield self._heads[root], exact_real(rest)
+            kept = math.ceil(kept * _HEAD_GROWTH)
 
     def least_norm(self, norm: Norm, order: int) -> Real:
         # Values outside the box must not count, so its ends are rounded inward.

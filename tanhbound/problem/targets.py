@@ -78,6 +78,10 @@ class Target(ABC):
         """
         return iter(())
 
+    def heads(self, order: int, tolerance: Real) -> Iterator[tuple[Target, Real]]:
+        """For a long sum: targets of its largest terms, each with a W^{k,∞} bound below the tolerance on the rest."""
+        return iter(())
+
     def least_norm(self, norm: Norm, order: int) -> Real:
         """A positive lower bound on the target's own norm."""
         raise InputError(

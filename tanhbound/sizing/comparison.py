@@ -14,6 +14,7 @@ from tanhbound.deadlines import OUT_OF_TIME, OutOfTimeError, check_time, time_li
 from tanhbound.errors import InputError, NoBoundError, NotApplicableError, quoted
 from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_number, read_seconds
 from tanhbound.problem.problem import Problem
+from tanhbound.sizing.long_sums import narrowest_sizing
 from tanhbound.sizing.method import DEFAULT_DEPTH, Guarantee, Method
 from tanhbound.sizing.methods import METHODS
 from tanhbound.sizing.norms import in_norm, largest_error_allowed, norm_factor
@@ -153,4 +154,6 @@ def read_sizing_seconds(timeout: NumberLike | None) -> float:
 
 def compare_widths(methods: Sequence[Method], eps: Number, max_width: int | None = None) -> Comparison:
     allowed = largest_error_allowed(methods[0].problem, eps.value)
-    return compare(methods, lambda method: method.narrowest(allowed), eps)._replace(max_width=max_width)
+    return compare(methods, lambda method: narrowest_sizing(method, allowed).for_the_whole(allowed), eps)._replace(
+        max_width=max_width
+    )
