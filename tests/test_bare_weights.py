@@ -3,6 +3,7 @@
 import json
 import os
 import pickle
+import re
 import zipfile
 
 import numpy as np
@@ -75,7 +76,7 @@ def test_names_as_frameworks_write_them(tmp_path, arrange, sizes, names, options
 
 
 def test_the_refusal_without_an_activation_gives_both_ways_out(tmp_path):
-    with pytest.raises(InputError, match=r"--activation tanh. Scaling, constraints.*export\(.*rand\(2, 2\)"):
+    with pytest.raises(InputError, match=r"--activation tanh. Scaling, constraints.*export\(.*rand\(2, 2,"):
         opened(tmp_path, named(chain(TAPERED), ["0.{}", "2.{}", "4.{}"]), None)
 
 
@@ -114,16 +115,51 @@ def test_square_weights_of_no_known_layout_are_refused_even_in_order(tmp_path):
             opened(tmp_path, named(chain(SQUARE), ["{}0", "{}1", "{}2"], "Wb"), **options)
 
 
-def test_unrelated_arrays_are_passed_over_and_one_of_two_models_can_be_chosen(tmp_path):
+def test_records_of_training_are_passed_over_and_one_of_two_models_can_be_chosen(tmp_path):
     names = ["{}.0.{{}}", "{}.2.{{}}", "{}.4.{{}}"]
     first, second = chain(TAPERED), chain([2, 3, 3, 1])
     arrays = named(first, [name.format("model") for name in names])
-    arrays |= {"loss": np.ones(9), "grid": np.eye(3), "weights": np.ones(4), "notes": np.array([{}])}
+    arrays |= {"loss": np.ones(9), "epoch": 3, "width": 5, "activation": "sin", "notes": np.array([{}])}
+    arrays |= named(second, [name.format("opt_state/mu") for name in names])
     assert opened(tmp_path, arrays)(POINTS) == pytest.approx(by_hand(first, POINTS), abs=1e-12)
     arrays |= named(second, [name.format("ema") for name in names])
     with pytest.raises(InputError, match="--layers"):
         opened(tmp_path, arrays)
     assert opened(tmp_path, arrays, layers="ema")(POINTS) == pytest.approx(by_hand(second, POINTS), abs=1e-12)
+
+
+def suggested_layers(refusal):
+    return re.search(r"--layers (\S+)$", str(refusal.value))[1]
+
+
+@pytest.mark.parametrize(
+    "more",
+    [{"lb": np.zeros(2)}, {"y_std": 60.0}, {"config.activation": "tanh"}, {"B": np.eye(3)}, {"omega_0": 30}],
+    ids=lambda more: next(iter(more)),
+)
+def test_what_may_change_the_function_is_refused_until_it_is_left_out_and_then_listed(run, tmp_path, more):
+    arrays = named(chain(TAPERED), ["0.{}", "2.{}", "4.{}"]) | {"optimizer.state.0.exp_avg": np.eye(2)} | more
+    with pytest.raises(InputError, match=f"also holds {next(iter(more))}, which") as refusal:
+        opened(tmp_path, arrays)
+    command = f"certify n.npz --activation sin --f 0 --layers {suggested_layers(refusal)}"
+    assert run(f"{command} --json").json["left_out"] == list(more) and next(iter(more)) in run(command).out
+
+
+@pytest.mark.parametrize("names", [["0.{}", "1.{}", "3.{}"], ["net.0.{}", "net.1.{}", "net.2.{}"]])
+def test_layers_numbered_with_no_room_for_an_activation_are_refused(tmp_path, names):
+    with pytest.raises(InputError, match="no room for an activation") as refusal:
+        opened(tmp_path, named(chain(TAPERED), names))
+    assert opened(tmp_path, named(chain(TAPERED), names), layers=suggested_layers(refusal)).widths == (5, 5)
+    assert opened(tmp_path, named(chain(TAPERED), ["linears.0.{}", "linears.1.{}", "linears.2.{}"])).widths == (5, 5)
+
+
+def test_a_suggested_order_fits_the_shapes_and_holds_no_optimisers_state(tmp_path):
+    layers, names = chain([1, 4, 4, 4, 1]), ["fc1", "hidden.0", "hidden.1", "fc2"]
+    arrays = named([layers[place] for place in (0, 3, 1, 2)], [names[place] + ".{}" for place in (0, 3, 1, 2)])
+    arrays |= {f"opt_state/0/mu/{name}": 0 * values for name, values in arrays.items()}
+    with pytest.raises(InputError, match="in doubt") as refusal:
+        opened(tmp_path, arrays)
+    assert suggested_layers(refusal) == ",".join(names)
 
 
 class Bomb:
@@ -136,7 +172,7 @@ class Bomb:
     [
         ({"0.weight": np.array([[Bomb()]])}, {}, "plain arrays"),
         ({"0.weight": np.eye(2), "1.running_mean": np.ones(2)}, {}, "running_mean"),
-        ({"0.weight": np.eye(2), "1.weight": np.ones(2)}, {}, "no dense layer's"),
+        ({"0.weight": np.eye(2), "1.weight": np.ones(2)}, {}, "it also holds 1.weight"),
         ({"0.weight": np.eye(2), "0.mask": np.eye(2)}, {}, "0.mask"),
         ({"0.weight_g": np.ones((2, 1)), "0.weight_v": np.eye(2)}, {}, "weight_g"),
         ({"0.weight": np.ones((2, 3)), "0.bias": np.ones(3)}, {}, "do not form one chain"),
@@ -186,8 +222,9 @@ def test_a_checkpoint_never_runs_code(tmp_path, monkeypatch):
 @pytest.mark.parametrize(
     ("name", "line"),
     [
-        ("m.h5", "keras.saving.load_model('m.h5').export('model.onnx', format='onnx')"),
-        ("m.keras", "keras.saving.load_model('m.keras').export("),
+        ("m.h5", "keras.saving.load_model('m.h5', compile=False)"),
+        ("m.keras", "model.export('model.onnx', format='onnx')"),
+        ("m.ckpt-9.index", "tf.train.load_checkpoint('m.ckpt-9')"),
         ("m.weights.h5", "model.load_weights('m.weights.h5')"),
         ("m.joblib", "skl2onnx.to_onnx(joblib.load('m.joblib')"),
         ("m.msgpack", "np.savez("),

@@ -72,7 +72,7 @@ SPELLINGS = [
         lambda: u("t") + u() * u("x") - u("xx") / 100 / pi,
     ),
     (
-        ["u_x", "du/dx", "∂u/∂x", "∂_x u", "diff(u, x)", "d/dx(u)", "d/dx u", "u_{x}", "u_x2", "(u)_x", "u_x(t, x, y)"],
+        ["u_x", "du/dx", "∂u/∂x", "∂_x u", "diff(u, x)", "d/dx(u)", "d/dx u", "u_{x}", "(u)_x", "u_x(t, x, y)"],
         lambda: u("x"),
     ),
     (
@@ -83,6 +83,7 @@ SPELLINGS = [
     (["Δu", "∆u", "∇²u", "∇^2 u", "laplacian(u)", "Laplacian(u(x, y, t))", "Δ(u)"], lambda: u("xx") + u("yy")),
     (["Δ²u", "ΔΔu", "∇⁴u", "laplacian(laplacian(u))", "u_xxxx + 2u_xxyy + u_yyyy"], bilaplacian),
     (["-laplacian(u) = f", "-Δu = f(x, y)"], lambda: -u("xx") - u("yy") - sin(pi * X) * Y),
+    (["du(t, x, y)/dt", "d/dt [u]", "d/dt u(t, x, y)", "∂u(x, y, t)/∂t"], lambda: u("t")),
     (["u_x^2", "(du/dx)^2", "u_x²"], lambda: u("x") ** 2),
     (["u_t = 3u(1-u)"], lambda: u("t") - 3 * u() * (1 - u())),
     (["(f u_x)_x", "f_x u_x + f u_xx"], lambda: pi * cos(pi * X) * Y * u("x") + sin(pi * X) * Y * u("xx")),
@@ -144,6 +145,38 @@ def test_conditions(text, expected):
     (row,) = rows(bc=text, let="L=2")
     assert [row.where, row.equation] == [part.strip() for part in text.split(":")]
     assert [value(face) for face in row.faces] == [close(each) for each in expected()]
+
+
+@pytest.mark.parametrize(
+    ("texts", "where", "expected"),
+    [
+        (["u(0, x, y) = sin(x)", "u(t=0) = sin(x)", "u(x, y, 0) = sin(x)"], "t=0", lambda: [u("", (0, X, Y)) - sin(X)]),
+        (["u_x(t, 1, y) = 2", "u_x(x=1) = 2", "du(t, 1, y)/dx = 2"], "x=1", lambda: [u("x", (T, 1, Y)) - 2]),
+        (["v(t, x, L) = y", "v(y=L) = 2"], "y=2", lambda: [v("", (T, X, 2)) - 2]),
+        (["u(t, -1, y) = u(t, 1, y)"], "x=-1,1", lambda: [u("", (T, -1, Y)) - u("", (T, 1, Y))]),
+        (["u(0.5, 0, 1) + v(0.5, 0, 1)"], "t=0.5 x=0 y=1", lambda: [u("", (0.5, 0, 1)) + v("", (0.5, 0, 1))]),
+    ],
+)
+def test_conditions_that_name_their_place_in_arguments(texts, where, expected):
+    for text in texts:
+        (row,) = rows(bc=text, let="L=2")
+        assert (row.where, [value(face) for face in row.faces]) == (where, [close(each) for each in expected()])
+
+
+def test_a_chain_of_conditions_is_one_for_each_place():
+    found = rows(bc="u(t, -1, y) = u(t, 1, y) = 3")
+    assert [value(face) for row in found for face in row.faces] == [close(u("", (T, end, Y)) - 3) for end in (-1, 1)]
+
+
+def test_one_input_takes_primes_and_a_bare_argument():
+    statement = read_statement(facts(1, 1), pde="y'' = -y", bc=["y(0) = 0", "y'(0) = 1"])
+    found = statement.equations.residuals([graph("sin(2*x1)")])
+    assert [value(*row.faces) for row in found] == [close(-3 * sin(2 * T)), close(0), close(1)]
+
+
+def test_numbers_alone_are_refused_where_the_order_of_the_inputs_is_not_given():
+    with pytest.raises(InputError, match=r"name each|cannot be guessed"):
+        read_statement(facts(2, 1), pde="u_t = u_xx", bc="u(0, 1) = 0")
 
 
 def test_rows_come_in_order_and_periodic_ones_compare_values_and_slopes():
@@ -219,6 +252,17 @@ def test_a_coefficient_need_only_be_defined_where_its_condition_holds():
         ({"pde": "u_x - du/dx = x"}, "no output is left"),
         ({"pde": "w_t = u"}, "--outputs"),
         ({"pde": "u_z"}, "3 input(s)"),
+        ({"pde": "u_x1"}, "x1 is ambiguous"),
+        ({"pde": "Dt(u(t, x, y))"}, "du/dx"),
+        ({"pde": "dudt = u"}, "du/dt"),
+        ({"pde": "i*u_t = u_xx"}, "real and imaginary"),
+        ({"bc": "u(0) = 1"}, "name each"),
+        ({"bc": "u(y, 0, t) = 1"}, "ambiguous"),
+        ({"bc": ["u(0, x, y) = 1", "u(x, y, 0) = 1"]}, "ambiguous"),
+        ({"bc": "u(t, 3, y) = 1"}, "outside the domain"),
+        ({"bc": "u(0, x, y) = u(t, 1, y)"}, "the same inputs"),
+        ({"bc": "x=1: u(t, -1, y) = 0"}, "another place"),
+        ({"bc": "u(x=0, x=1) = 0"}, "twice"),
         ({"pde": "u_n"}, "one face"),
         ({"pde": "x=0: u = 1"}, "--bc"),
         ({"pde": "u_y/y"}, "pole at y = 0"),

@@ -53,9 +53,9 @@ def test_weights_above_the_cap_are_never_proved():
     assert not result and "--max-weight" in result.reason and result.network.max_weight <= 5
 
 
-def exact_chain(text, dtype, scale=1.0, order=0):
+def exact_chain(text, dtype, scale=1.0, order=0, domain="-1:1"):
     """Each block is a tanh, and its stand-in is exact: so all the error is rounding. `scale` makes it cancel."""
-    problem, reference, formulas = read_target({"f": text, "domain": "-1:1", "k": order}, real(1), np.inf)
+    problem, reference, formulas = read_target({"f": text, "domain": domain, "k": order}, real(1), np.inf)
     task = Task(problem, reference, real(1), 2, dtype, formulas=formulas)
     (plan,) = float_plans(task, 6)
     stand_ins = []
@@ -77,6 +77,32 @@ def test_rounding_is_carried_through_the_blocks():
         values = np.tanh(values) if layer.activation else values
     assert 0 < np.abs(found.network(points)[:, 0] - truth).max() <= upper
     assert 1e-6 < np.abs(values[:, 0] - truth).max() <= upper + rounding
+
+
+def test_rounding_counts_in_the_verdict():
+    task, chain = exact_chain("tanh(tanh(x/3+1/7)/3)", "float32", 100.0)
+    first = blockwise.proved_chain(task, [chain], [[real(0)] * 2], blockwise.Conversion(real(1))).assessment
+    task = task._replace(tolerance=first.certificate.upper + first.rounding / 2)
+    assert first.verdict == "proved"
+    assert (
+        blockwise.proved_chain(task, [chain], [[real(0)] * 2], blockwise.Conversion(real(1))).assessment.verdict
+        == "undecided"
+    )
+
+
+def test_an_inputs_size_counts_at_both_ends():
+    def rounding(text, domain):
+        task, chain = exact_chain(text, "float32", domain=domain)
+        return float(
+            blockwise.proved_chain(task, [chain], [[real(0)]], blockwise.Conversion(real(1))).assessment.rounding
+        )
+
+    assert rounding("tanh(x/7)", "-1000:1") == pytest.approx(rounding("tanh(x/7)", "-1:1000"), rel=1e-3)
+
+
+def test_a_thin_input_asks_no_block_for_more_than_floats_can_give():
+    domain = {f"x{axis}": (0, 1e-3 if axis == 2 else 1) for axis in range(1, 9)}
+    assert tanhbound.fit("0.1", f="x1^2+x2^2", domain=domain, dtype="float32")
 
 
 def test_an_activation_may_err_as_far_as_is_assumed():

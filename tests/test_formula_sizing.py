@@ -101,3 +101,13 @@ def test_a_support_is_proved_or_refused(run, text, support, accepted):
     assert outcome.status == (0 if accepted else 2)
     if accepted:
         assert outcome.json["best"]["width"] <= widths("1e-3", f=text, method="deep")["deep"]
+
+
+def test_a_long_sum_is_sized_by_its_largest_terms_and_a_bound_on_the_rest():
+    def best(terms, eps):
+        return tanhbound.size(eps, f=f"sum(sin(n^2*x)/n^6, n, 1, {terms})", method="narrow").best
+
+    whole, rest = best(40, "1e-3"), sum(n**-6 for n in range(4, 41))
+    assert whole.width <= best(3, 1e-3 - rest).width + 1 and 1e-3 >= float(whole.error_bound) >= sum(
+        n**-6 for n in range(8, 41)
+    )

@@ -262,3 +262,8 @@ def test_functions_and_their_slopes_agree_with_mpmath(names):
 def test_functions_keep_to_their_domains(text):
     with pytest.raises(InputError, match="undefined"):
         read_problem(f=text)
+
+
+def test_an_object_in_the_place_of_a_formula_is_told_to_be_text():
+    with pytest.raises(InputError, match="text"):
+        read_problem(f=abs)

@@ -169,7 +169,7 @@ place = st.sampled_from(["x=0", "x=-1,1", "t=0 x=1", "boundary"]) | st.builds("x
 
 
 def read_residuals(**options):
-    network = SimpleNamespace(inputs=2, outputs=2, problem=SavedProblem(), input_names=None)
+    network = SimpleNamespace(inputs=2, outputs=2, problem=SavedProblem(), input_names=None, output_names=None)
     with suppress(InputError):
         statement = read_statement(network, **{"domain": ["t=0:1", "x=-1:1"], "outputs": "u,v", **options})
         rows = statement.equations.residuals([function("tanh", tree.variable(0) * tree.variable(1)), tree.variable(1)])

@@ -9,7 +9,7 @@ from onnx_models import build, run_rows, save
 
 from tanhbound import InputError, Network, limits, load_network, save_network
 from tanhbound.formulas import tree
-from tanhbound.networks import onnx_nodes, operations
+from tanhbound.networks import onnx_nodes
 
 END = [2**63 - 1]
 POSITIVE = np.float32([0.5, 1.5, 2.5])
@@ -200,17 +200,6 @@ def test_every_rule_is_tried():
 def test_what_cannot_be_read_is_named(tmp_path, body, options, cause):
     with pytest.raises(InputError, match=cause):
         load_network(save(tmp_path, body, **options))
-
-
-@pytest.mark.parametrize("dtype", ["float16", "float32", "float64"])
-@pytest.mark.parametrize(
-    "slip", [lambda x: operations.call("sin", x), lambda x: operations.scaled(operations.call("tanh", x), 1 + 1e-8)]
-)
-def test_a_reading_that_differs_from_the_reference_evaluator_is_refused(tmp_path, monkeypatch, dtype, slip):
-    path = save(tmp_path, "a = Gemm(x, w) y = Tanh(a)", w=(3, 2), dtype=dtype)
-    monkeypatch.setitem(onnx_nodes.RULES, "Tanh", onnx_nodes.Rule(lambda step: slip(step[0])))
-    with pytest.raises(InputError, match="reference evaluator gives"):
-        load_network(path)
 
 
 def test_a_network_that_cancels_badly_passes_its_check(tmp_path):

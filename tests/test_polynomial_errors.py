@@ -166,3 +166,14 @@ def test_awkward_formulas_are_sized(text, domain):
 
 def test_a_higher_degree_never_has_a_larger_bound():
     assert tanhbound.check(property="bound-vs-s", seminorm="3=1", d="1,2", k=0, s="3..30", method="narrow,stacked").ok
+
+
+def test_a_slope_across_a_thin_box_is_bounded_by_its_short_side():
+    """The same function on a box 10,000 times thinner has slopes across it that are 10,000 times larger."""
+
+    def bound(text, side):
+        problem = read_problem(f=text, domain=["x=0:1", f"y=0:{side}"], k=1)
+        (method,) = choose_methods(problem, "narrow", None, None)
+        return float(method.errors._ellipse_bound(9))
+
+    assert bound("1/(4 + x + 1e4*y)", "1e-4") > 3000 * bound("1/(4 + x + y)", "1")

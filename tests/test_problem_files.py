@@ -112,3 +112,10 @@ def test_faults_are_named(tmp_path, content, mend):
 def test_a_missing_file_is_bad_input(run):
     outcome = run("size --problem none.toml")
     assert outcome.status == 2 and "No such file" in outcome.err
+
+
+def test_a_key_that_changes_the_question_is_understood_or_refused(run, tmp_path):
+    tanhbound.save_network(tanhbound.Network.dense([([[1.0]], [0.0]), ([[1.0]], [0.0])]), "n.json")
+    (tmp_path / "p.toml").write_text('f = "tanh(x)"\neps = 1e-3\ndtype = "float32"')
+    refusal = run("certify n.json --problem p.toml")
+    assert refusal.status == 2 and "float64" in refusal.err and "float32" in refusal.err

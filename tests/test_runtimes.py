@@ -8,7 +8,7 @@ import pytest
 from onnx_models import run_rows, save
 
 from benchmarks import accuracy
-from tanhbound import Network, certify, load_network, save_network
+from tanhbound import InputError, Network, certify, load_network, save_network
 
 
 @pytest.mark.parametrize("dtype", accuracy.TYPES)
@@ -60,6 +60,11 @@ SPELLED_NORM = (
     "e = Add(v, small) s = Sqrt(e) n = Div(d, s) k = Mul(n, ones) y = Add(k, ones)"
 )
 NORM = {"far": [100.0, 101.0, 99.5], "ones": [1.0] * 3}
+RMS_NORM = (
+    "h = Add(x, near) q = Pow(h, two) v = ReduceMean<axes=[-1]>(q) e = Add(v, small) s = Sqrt(e) n = Div(h, s) "
+    "y = Mul(n, ones)"
+)
+SPREAD = {"near": [1.0, 0.5, -0.5], "ones": [1.0] * 3, "opset": 17}
 FAR_MEAN = {"one": [1.0], "zero": [0.0], "far": [1e4], "v": [3.0]}
 # Each has the least error that the rewrite is known to cause in some release, and the most that its bound should be.
 REWRITES = {
@@ -109,6 +114,7 @@ REWRITES = {
         SPELLED_NORM,
         *("float16", {**NORM, "far": [0.0, 2.0, -2.0], "two": 2.0, "small": 1.0, "opset": 17}, 0, 0.1),
     ),
+    "a spelled-out norm with the default ε": (RMS_NORM, "float64", {**SPREAD, "two": 2.0, "small": 1e-6}, 1e-6, 1e-3),
     "softmax less its largest": ("h = Mul(x, w) y = Softmax(h)", "float32", {"w": [3.0, 4.0, -5.0]}, 0, 1e-4),
     "an exponent that is rounded": (
         "a = Add(x, big) y = Pow(a, p)",
@@ -122,6 +128,19 @@ def test_the_bound_covers_each_rewrite(tmp_path, name):
     body, dtype, constants, least, most = REWRITES[name]
     path = on_one_input(tmp_path, body, dtype, **constants)
     assert max(least, onnxruntimes_error(path)) <= rounding(path) <= most
+
+
+@pytest.mark.parametrize(
+    ("body", "constants"),
+    [
+        (RMS_NORM, {**SPREAD, "two": 4.0}),
+        (SPELLED_NORM.replace("Sub(h, m)", "Sub(m, h)"), {**NORM, "two": 2.0, "opset": 17}),
+        (SPELLED_NORM.replace("Div(d, s)", "Div(s, d)"), {**NORM, "two": 2.0, "opset": 17}),
+    ],
+)
+def test_what_onnxruntime_would_mistake_for_a_normalisation_is_refused(tmp_path, body, constants):
+    with pytest.raises(InputError, match="onnxruntime would take"):
+        load_network(on_one_input(tmp_path, body, "float32", small=1e-3, **constants))
 
 
 OVERFLOWS = {

@@ -244,9 +244,9 @@ def test_every_method_keeps_the_contract(name):
 
 def test_deeper_networks_inherit_only_through_wide_enough_layers():
     def applies(widths, method):
-        return bool(tanhbound.bound(widths=widths, d=2, method=method).results)
+        return bool(tanhbound.bound(widths=widths, d=2, depth=4, method=method).results)
 
-    assert tanhbound.bound(widths="2,90,1", d=2, method="narrow").best.width == 90
+    assert tanhbound.bound(widths="2,90,1", d=2, depth=3, method="narrow").best.width == 90
     assert tanhbound.bound(widths="1,90", d=2).best.width == 1
     assert applies("9,9,960", "deep") and applies("2,9,960,1", "deep")
     assert not applies("9,8,960", "deep") and not applies("1,9,960", "deep") and not applies("960,9", "deep")

@@ -11,6 +11,7 @@ from numpy.polynomial import Chebyshev
 from oracles import real
 
 from tanhbound.errors import NoBoundError
+from tanhbound.formulas import tree
 from tanhbound.formulas.arrays import balls
 from tanhbound.formulas.balls import precision, rational
 from tanhbound.problem.problem import read_problem
@@ -18,8 +19,9 @@ from tanhbound.proofs.ball_arrays import partials_at
 from tanhbound.solutions.extremes import is_above, ranges_of
 from tanhbound.solutions.form import normal_form
 from tanhbound.solutions.models import Model, Models, NoModelError
+from tanhbound.solutions.monotonicity import never_falls
 from tanhbound.solutions.polynomials import Polynomial
-from tanhbound.solutions.proof import proved
+from tanhbound.solutions.proof import _Substitution, proved
 from tanhbound.solutions.reading import read_solution
 
 SPANS = ((Fraction(-1, 3), Fraction(2)), (Fraction(0), Fraction(1)), (Fraction(1), Fraction(4)))
@@ -217,3 +219,19 @@ def test_terms_that_never_fall(term):
 def test_terms_that_may_fall_or_are_not_always_defined(term):
     with pytest.raises(NoBoundError, match=r"nondecreasing|defined for all"):
         form_of(f"-u'' + {term} = 1")
+
+
+def test_a_slope_that_is_never_negative_is_not_enough_across_a_pole():
+    box, u = form_of("u'' = 0").box, tree.variable(1)
+    assert never_falls(tree.power(u, 3), 1, box, 1)
+    assert not never_falls(tree.scaled(-1, tree.power(u, -1)), 1, box, 1)
+
+
+def test_an_irrational_face_is_not_taken_for_the_end_of_the_span():
+    """The span ends a hair past π, where x − π is positive. On the face itself it is 0."""
+    form = normal_form(
+        read_solution(pde="u'' = 0", bc=["x=0: u = 0", "x=pi: u = pi"], domain="0:pi").target.equations, math.inf
+    )
+    line = Polynomial(np.ones(1, object), Fraction(1), (form.box.axes[0].outer_span(),)).coordinate(0)
+    row = next(row for row in form.rows if row.face and row.face.sign > 0)
+    assert not _Substitution(form.box, row, line, Fraction(1, 2**400), math.inf).meets(row.root, "positive")

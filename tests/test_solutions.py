@@ -210,7 +210,7 @@ def test_the_command_prints_the_residuals_before_it_searches(run, monkeypatch):
 
 
 def test_a_search_out_of_time_says_so():
-    with pytest.raises(NoBoundError, match="in time"):
+    with pytest.raises(NoBoundError, match="time ran out"):
         pinned_solution(real(1), -math.inf, pde="u' = u", bc="x=0: u = 1")
 
 
@@ -284,3 +284,22 @@ def test_a_solution_is_pinned_for_fitting(monkeypatch):
     monkeypatch.setattr(search, "SOLUTION_DEGREE", 11)
     with pytest.raises(NoBoundError, match="pinned only within"):
         pinned_solution(real(1) / 10**12, math.inf, **SINE)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"pde": "y' = -y", "bc": "y(0) = 1"},
+        {"pde": "T'' = T", "bc": "T(0) = T(L) = 1", "let": "L=2", "domain": "x=0:L"},
+        {"pde": "u'' = 1", "bc": "boundary: u = 0", "domain": "1000:1000.1"},
+        {"pde": "u*u' = x", "bc": "u(0) = -1"},
+    ],
+    ids=lambda options: options["pde"],
+)
+def test_ordinary_problems_get_a_width(options):
+    assert tanhbound.size("1e-3", **options).best.width <= 4
+
+
+def test_a_condition_on_an_outflow_face_gets_no_bound(run):
+    outcome = run("fit --pde \"u'=1\" --bc 'x=0: u=0' --bc 'x=1: u=0.99' --eps 0.05")
+    assert outcome.status == 3 and "may be none" in outcome.out + outcome.err

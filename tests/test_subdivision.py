@@ -35,6 +35,20 @@ def test_the_findings_cover_the_whole_once_and_the_worst_is_the_largest(seed):
     assert sorted(each for piece in pieces.findings() for each in piece) == list(range(1000))
 
 
+def test_a_piece_is_not_lost_if_time_runs_out_on_its_examination():
+    failures = [TimeoutError]
+
+    def examine(piece):
+        if failures:
+            raise failures.pop()
+        return arb(piece)
+
+    pieces = Subdivision([1, 2], examine)
+    with pytest.raises(TimeoutError):
+        pieces.unsettled()
+    assert sorted(pieces.findings()) == [1, 2]
+
+
 def test_no_findings_are_given_while_a_piece_has_none():
     pieces = Subdivision([1, 2, 3], lambda piece: None if piece == 1 else arb(piece), [lambda size: size])
     for ask in (pieces.findings, pieces.worst):

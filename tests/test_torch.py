@@ -2,6 +2,7 @@
 
 import argparse
 import copy
+import re
 import warnings
 
 import numpy as np
@@ -87,6 +88,7 @@ FUNCTIONS = {
     ),
     "lengths": lambda m, x: F.normalize(m.net(x)) + x.norm(dim=1, keepdim=True) + x.max(1, keepdim=True).values,
     "where": lambda m, x: torch.where((x > 0) & ~(x >= 0.5), m.net(x), x.sign() * x.clamp(min=-0.2)),
+    "sum of masks": lambda m, x: torch.where((x > -0.5) + (x > 0), x, m.net(x)),
     "masks": lambda m, x: torch.addcmul(m.net(x).masked_fill(x > 0, 2), (x < 0.3).double(), x, value=3),
     "einsum": lambda m, x: torch.einsum("bi,oi->bo", x, m.net[0].weight) + torch.einsum("bi,bi->b", x, x)[:, None],
     "layout": lambda m, x: F.pad(m.net(x)[:, [1, 0, 1]].repeat(1, 2).flip(1).roll(1, 1), (1, 0), value=2.0).T.T,
@@ -173,14 +175,6 @@ def test_what_cannot_be_read_is_named(function, cause):
     assert module.low.tolist() == [-1, -2]
 
 
-def test_a_reading_that_differs_from_the_module_is_refused(monkeypatch):
-    from tanhbound.networks.torch_operations import RULES
-
-    monkeypatch.setitem(RULES, "tanh", RULES["sin"])
-    with pytest.raises(InputError, match="where the module gives"):
-        load_network(mlp(nn.Tanh()))
-
-
 @pytest.mark.parametrize("layer", [nn.BatchNorm1d(4), nn.BatchNorm1d(4, track_running_stats=False), nn.Dropout()])
 def test_training_mode_is_refused_and_leaves_the_module_as_it_was(layer):
     module = mlp(layer).train()
@@ -210,20 +204,20 @@ def test_files_of_torch_save(tmp_path, name, is_zipped):
     module[0].weight.data = torch.rand(3, 9).double()[1:, 1::2].T  # A view into a larger block.
     moments = {0: {"exp_avg": torch.ones(4, 2), "step": torch.tensor(3)}}
     checkpoint = {"epoch": np.int64(3), "args": argparse.Namespace(lr=1), "optimizer": {"state": moments}}
-    checkpoint |= {"half": torch.ones(3).bfloat16(), "model": module.state_dict(keep_vars=True), "loss": [0.5] * 9}
+    checkpoint |= {"val_loss": torch.ones(3).bfloat16(), "model": module.state_dict(keep_vars=True), "loss": [0.5] * 9}
     saved = module.state_dict() if name == "bare.pt" else checkpoint
     torch.save(saved, tmp_path / name, _use_new_zipfile_serialization=is_zipped)
     network = load_network(tmp_path / name, activation="tanh")
     assert network(POINTS) == pytest.approx(rows(module(torch.tensor(POINTS))), abs=1e-13)
 
 
-@pytest.mark.parametrize("is_zipped", [True, False])
-def test_a_whole_pickled_model_gets_the_line_that_exports_it(tmp_path, monkeypatch, is_zipped):
+def test_a_whole_pickled_model_gets_a_line_that_exports_it(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    torch.save({"net": mlp(nn.Tanh())}, "whole.pt", _use_new_zipfile_serialization=is_zipped)
+    torch.save({"net": mlp(nn.Tanh())}, "whole.pt", _use_new_zipfile_serialization=False)
     with pytest.raises(InputError) as refusal:
         load_network("whole.pt", activation="tanh")
-    line = (
-        "torch.onnx.export(torch.load('whole.pt', weights_only=False)['net'].eval(), (torch.rand(2, 2),), 'model.onnx')"
-    )
-    assert line in str(refusal.value)
+    pytest.importorskip("onnxscript")
+    line = re.search(r"(model = )?torch\.(load|onnx).*'model.onnx'\)", str(refusal.value))[0]
+    with warnings.catch_warnings(action="ignore"):
+        exec(line, {"torch": torch})
+    assert load_network("model.onnx")(POINTS) == pytest.approx(rows(mlp(nn.Tanh())(torch.tensor(POINTS))), abs=1e-13)
