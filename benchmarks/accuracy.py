@@ -19,8 +19,8 @@ from flint import arb, ctx
 from onnx import helper
 
 from benchmarks.measure import Row
-from tanhbound.formulas import primitives
-from tanhbound.formulas.primitives import DEFINITIONS, PRIMITIVES
+from tanhbound.graph import primitives
+from tanhbound.graph.primitives import DEFINITIONS, PRIMITIVES
 
 TYPES = ("float16", "float32", "float64")
 EXPONENTS = (2, 3, 4, 7, 0.5, 1.5, 0.3125, -1, -2, -0.5, -3)

@@ -118,13 +118,13 @@ def even_once(case):
 
     from tanhbound import certify
     from tanhbound.api.fit_targets import read_target
+    from tanhbound.arithmetic.elementary import float_work
     from tanhbound.fitting.allowance import Allowance
     from tanhbound.fitting.samples import Sampler
     from tanhbound.fitting.task import Task
     from tanhbound.fitting.trainer import Surroundings, Trainer
-    from tanhbound.formulas.numbers import read_tolerance
     from tanhbound.networks.statement import with_problem
-    from tanhbound.proofs.elementary import float_work
+    from tanhbound.problem.reading.numbers import read_tolerance
 
     eps, dtype, count = case.pop("eps"), case.pop("dtype", "float64"), 1
     problem, reference, _ = read_target(case, read_tolerance(eps).value, math.inf)

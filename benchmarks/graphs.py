@@ -54,7 +54,7 @@ def graph_seconds(kind):
     import numpy as np
 
     import tanhbound
-    from tanhbound.formulas import vectors
+    from tanhbound.graph import vectors
     from tanhbound.networks import written
     from tanhbound.networks.model import GraphModel
 

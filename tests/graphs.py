@@ -6,8 +6,8 @@ from fractions import Fraction
 import mpmath as mp
 import numpy as np
 
-from tanhbound.formulas import tree, vectors
-from tanhbound.formulas.rewriting import substituted
+from tanhbound.graph import tree, vectors
+from tanhbound.graph.rewriting import substituted
 from tanhbound.networks import written
 from tanhbound.networks.model import GraphModel
 from tanhbound.problem.problem import read_problem

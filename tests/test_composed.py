@@ -12,8 +12,8 @@ from oracles import box_points, function_of, network_function, random_box, rando
 import tanhbound
 from tanhbound.construction.composed import build_composed
 from tanhbound.construction.plan import Plan
-from tanhbound.formulas.numbers import read_tolerance
 from tanhbound.problem.problem import read_problem
+from tanhbound.problem.reading.numbers import read_tolerance
 from tanhbound.proofs.ball_arrays import lost_bits
 from tanhbound.sizing.methods import Composed
 

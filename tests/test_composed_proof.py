@@ -19,10 +19,10 @@ from tanhbound.composing.sums import as_sum
 from tanhbound.construction.composed import build_composed
 from tanhbound.construction.limit_blocks import limit_block
 from tanhbound.construction.plan import Plan
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import BALLS, fraction, precision, rational
-from tanhbound.formulas.numbers import read_tolerance
+from tanhbound.graph import tree
+from tanhbound.graph.balls import BALLS, fraction, precision, rational
 from tanhbound.problem.problem import read_problem
+from tanhbound.problem.reading.numbers import read_tolerance
 from tanhbound.sizing.methods import Composed
 from tanhbound.theory.stacked import best_steps, stacked_widths
 

@@ -13,10 +13,11 @@ from oracles import derivative, function_of, network_function
 
 import tanhbound
 from tanhbound import Network
+from tanhbound.arithmetic import elementary
 from tanhbound.certificates.goals import Aim, LargestGoal
-from tanhbound.formulas import tree
-from tanhbound.formulas.primitives import DEFINITIONS, PRIMITIVES
-from tanhbound.proofs import chebyshev, elementary
+from tanhbound.graph import tree
+from tanhbound.graph.primitives import DEFINITIONS, PRIMITIVES
+from tanhbound.proofs import chebyshev
 from tanhbound.proofs.ball_arrays import BALL_ARRAYS, single
 from tanhbound.proofs.chebyshev import Chebyshev
 from tanhbound.proofs.cover import Attained, IntegralCover, SupremumCover
@@ -182,10 +183,8 @@ def test_named_rests_are_kept_when_old_ones_are_dropped():
 
 @pytest.mark.parametrize("name", sorted(DEFINITIONS.keys() - {"acosh"} | PRIMITIVES.keys()))
 def test_intervals_hold_each_function_between_their_ends(name):
-    node = tanhbound.formulas.primitives.function(name, X)
-    for low, high in [(0.1, 0.7)] + (
-        [] if tanhbound.formulas.primitives.record(name).needs(X) else [(-2, 4), (-7, -1)]
-    ):
+    node = tanhbound.graph.primitives.function(name, X)
+    for low, high in [(0.1, 0.7)] + ([] if tanhbound.graph.primitives.record(name).needs(X) else [(-2, 4), (-7, -1)]):
         found = FLOAT_INTERVALS.evaluate(node, [FloatInterval(np.array([[low * 1.0]]), np.array([[high * 1.0]]))])
         values = BALL_ARRAYS.evaluate(node, [np.linspace(low, high, 25)[None].astype(object) + arb(0)])
         assert all(found.low[0, 0] <= value <= found.high[0, 0] for value in values[0])

@@ -8,14 +8,14 @@ import pytest
 from mpmath import cos, exp, pi, sin
 
 from tanhbound import InputError
-from tanhbound.formulas import tree, vectors
-from tanhbound.formulas.balls import BALLS, ball
-from tanhbound.formulas.primitives import function
-from tanhbound.formulas.reader import read_formula
-from tanhbound.formulas.tokens import Source
+from tanhbound.graph import tree, vectors
+from tanhbound.graph.balls import BALLS, ball
+from tanhbound.graph.primitives import function
 from tanhbound.networks.network import SavedProblem
 from tanhbound.networks.statement import read_statement
-from tanhbound.problem.differentiating import Unknown
+from tanhbound.problem.reading.differentiating import Unknown
+from tanhbound.problem.reading.formulas import read_formula
+from tanhbound.problem.reading.tokens import Source
 from tanhbound.proofs.ball_arrays import partials_at
 
 T, X, Y = POINT = (0.25, 0.375, 0.75)

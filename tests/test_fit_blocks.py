@@ -15,8 +15,8 @@ from tanhbound.arithmetic.real import real
 from tanhbound.fitting import blockwise
 from tanhbound.fitting.plans import float_plans
 from tanhbound.fitting.task import Task
-from tanhbound.formulas.balls import fraction, precision
-from tanhbound.formulas.primitives import accuracy
+from tanhbound.graph.balls import fraction, precision
+from tanhbound.graph.primitives import accuracy
 from tanhbound.networks.network import Network
 
 BELL = "exp(-(" + "+".join(f"x{axis}^2" for axis in range(1, 9)) + "))"

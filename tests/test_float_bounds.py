@@ -14,10 +14,11 @@ from graphs import X, Y, box_of, expression_of, formula, piece, point_of, random
 from numpy.polynomial import chebyshev as reference
 from oracles import function_of, indices
 
-from tanhbound.formulas import tree, vectors
-from tanhbound.formulas.arrays import fractions
-from tanhbound.formulas.primitives import PRIMITIVES
-from tanhbound.proofs import chebyshev, elementary, interpolation
+from tanhbound.arithmetic import elementary
+from tanhbound.arithmetic.arrays import fractions
+from tanhbound.graph import tree, vectors
+from tanhbound.graph.primitives import PRIMITIVES
+from tanhbound.proofs import chebyshev, interpolation
 from tanhbound.proofs.chebyshev import Chebyshev
 from tanhbound.proofs.deviations import OwnRounding, within
 from tanhbound.proofs.discs import Range

@@ -7,10 +7,10 @@ import mpmath
 import pytest
 
 from tanhbound import InputError
-from tanhbound.formulas.balls import BALLS, ball
-from tanhbound.formulas.derivatives import derivative
-from tanhbound.formulas.numbers import read_number
+from tanhbound.graph.balls import BALLS, ball
+from tanhbound.graph.derivatives import derivative
 from tanhbound.problem.problem import read_problem
+from tanhbound.problem.reading.numbers import read_number
 
 X, Y, T = 0.3, 0.7, 0.2
 sin, cos, exp, pi = math.sin, math.cos, math.exp, math.pi

@@ -13,11 +13,11 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from tanhbound import InputError, load_network
-from tanhbound.formulas import tree
-from tanhbound.formulas.primitives import function
+from tanhbound.graph import tree
+from tanhbound.graph.primitives import function
 from tanhbound.networks.network import SavedProblem
 from tanhbound.networks.statement import StatementOptions, read_statement
-from tanhbound.problem.problem_file import read_problem_file
+from tanhbound.problem.reading.problem_file import read_problem_file
 
 KEYS = sorted(StatementOptions.__annotations__)
 EFFORT = int(os.environ.get("FUZZ_EFFORT", "1"))

@@ -8,7 +8,7 @@ import pytest
 from onnx_models import build, run_rows, save
 
 from tanhbound import InputError, Network, limits, load_network, save_network
-from tanhbound.formulas import tree
+from tanhbound.graph import tree
 from tanhbound.networks import onnx_nodes
 
 END = [2**63 - 1]

@@ -16,7 +16,7 @@ from tanhbound.analysis.interpolation import Interpolator
 from tanhbound.analysis.moduli import ellipse_moduli
 from tanhbound.arithmetic.printing import power_of_ten
 from tanhbound.construction.approximants import Approximants
-from tanhbound.formulas.balls import precision
+from tanhbound.graph.balls import precision
 from tanhbound.problem.formula import problem_of
 from tanhbound.problem.problem import read_problem
 from tanhbound.problem.targets import Target

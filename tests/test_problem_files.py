@@ -6,7 +6,7 @@ import pytest
 
 import tanhbound
 from tanhbound import InputError
-from tanhbound.problem.problem_file import overridden, read_problem_file
+from tanhbound.problem.reading.problem_file import overridden, read_problem_file
 
 FILE = """# A comment.
 F = "sin(w*x)*exp(-s*t)"

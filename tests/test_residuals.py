@@ -10,7 +10,7 @@ from oracles import derivative, random_layers, real
 
 import tanhbound
 from tanhbound import Network, save_network
-from tanhbound.formulas import tree, vectors
+from tanhbound.graph import tree, vectors
 from tanhbound.networks import written
 from tanhbound.networks.model import GraphModel
 

@@ -22,8 +22,8 @@ from tanhbound.api.entry import entry
 from tanhbound.arithmetic import turns
 from tanhbound.arithmetic.real import PI, factorial, real
 from tanhbound.cli.main import main
-from tanhbound.formulas.balls import precision
-from tanhbound.formulas.numbers import read_number
+from tanhbound.graph.balls import precision
+from tanhbound.problem.reading.numbers import read_number
 
 
 @pytest.mark.parametrize(

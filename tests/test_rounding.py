@@ -12,8 +12,8 @@ from oracles import network_function, random_layers
 import tanhbound
 from tanhbound import Network
 from tanhbound.certificates.rounding import running_errors
-from tanhbound.formulas import tree, vectors
-from tanhbound.formulas.primitives import accuracy
+from tanhbound.graph import tree, vectors
+from tanhbound.graph.primitives import accuracy
 from tanhbound.networks import written
 from tanhbound.networks.model import GraphModel
 from tanhbound.proofs.pieces import Frame

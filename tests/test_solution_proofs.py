@@ -10,10 +10,10 @@ import pytest
 from numpy.polynomial import Chebyshev
 from oracles import real
 
+from tanhbound.arithmetic.arrays import balls
 from tanhbound.errors import NoBoundError
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import balls
-from tanhbound.formulas.balls import precision, rational
+from tanhbound.graph import tree
+from tanhbound.graph.balls import precision, rational
 from tanhbound.problem.problem import read_problem
 from tanhbound.proofs.ball_arrays import partials_at
 from tanhbound.solutions.extremes import is_above, ranges_of

@@ -15,7 +15,7 @@ import tanhbound
 from tanhbound.arithmetic.real import real
 from tanhbound.construction import stacked as building
 from tanhbound.construction.exact import multiplied, network_of
-from tanhbound.formulas.balls import precision
+from tanhbound.graph.balls import precision
 from tanhbound.theory import stacked
 from tanhbound.theory.counts import multi_indices_up_to
 

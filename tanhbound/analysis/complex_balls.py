@@ -6,9 +6,9 @@ from flint import acb, arb
 
 from tanhbound.analysis.intervals import UnboundedError, ball_square
 from tanhbound.analysis.remembering import Remembering
-from tanhbound.formulas.balls import BALLS, ball
-from tanhbound.formulas.primitives import PRIMITIVES
-from tanhbound.formulas.tree import Node
+from tanhbound.graph.balls import BALLS, ball
+from tanhbound.graph.primitives import PRIMITIVES
+from tanhbound.graph.tree import Node
 
 
 def _whole_power(base: acb, exponent: int) -> acb:

@@ -12,9 +12,9 @@ from flint import arb, fmpq
 from tanhbound.analysis.intervals import INTERVALS, UnboundedError
 from tanhbound.analysis.ranges import Cell, centre, halves, intervals, lowest_face, slopes_on
 from tanhbound.analysis.subdivision import Subdivision
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import BALLS
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import BALLS
+from tanhbound.graph.tree import Node
 
 # The budget counts evaluations of one node or one of its slopes.
 _BUDGET = 6_000

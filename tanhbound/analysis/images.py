@@ -9,8 +9,8 @@ from collections.abc import Callable
 from fractions import Fraction
 from typing import Protocol, Self, TypeVar
 
-from tanhbound.formulas.primitives import PRIMITIVES
-from tanhbound.formulas.tree import Node
+from tanhbound.graph.primitives import PRIMITIVES
+from tanhbound.graph.tree import Node
 
 
 class AnyInterval(Protocol):

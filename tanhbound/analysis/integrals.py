@@ -20,11 +20,11 @@ from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError, ba
 from tanhbound.analysis.moduli import ellipse_moduli
 from tanhbound.analysis.ranges import Cell, halves, intervals, kinks
 from tanhbound.analysis.subdivision import Subdivision
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import array, elementwise, matrix
-from tanhbound.formulas.balls import BALLS, ball
-from tanhbound.formulas.primitives import function
-from tanhbound.formulas.tree import Node
+from tanhbound.arithmetic.arrays import array, elementwise, matrix
+from tanhbound.graph import tree
+from tanhbound.graph.balls import BALLS, ball
+from tanhbound.graph.primitives import function
+from tanhbound.graph.tree import Node
 
 # The budget counts evaluations of one node.
 _BUDGET = 12_000

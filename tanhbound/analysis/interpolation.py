@@ -18,14 +18,14 @@ from flint import acb, arb, arb_mat, fmpq
 from tanhbound.analysis.chebyshev import ChebyshevSeries, SeriesAxis
 from tanhbound.analysis.intervals import INTERVALS, UnboundedError
 from tanhbound.analysis.ranges import Cell, intervals
-from tanhbound.arithmetic.search import first_true, last_true
+from tanhbound.arithmetic.arrays import Array, array, elementwise, matrix
+from tanhbound.arithmetic.integers import first_true, last_true
 from tanhbound.deadlines import check_time
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Array, array, elementwise, matrix
-from tanhbound.formulas.balls import BALLS, ball, magnitude, precision
-from tanhbound.formulas.evaluation import Algebra
-from tanhbound.formulas.primitives import PRIMITIVES
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import BALLS, ball, magnitude, precision
+from tanhbound.graph.evaluation import Algebra
+from tanhbound.graph.primitives import PRIMITIVES
+from tanhbound.graph.tree import Node
 from tanhbound.theory.counts import MultiIndex, monomial_count, multi_indices_up_to
 from tanhbound.theory.polynomials import ellipse_tail
 

@@ -13,8 +13,8 @@ from flint import arb, fmpq
 
 from tanhbound.analysis.images import image
 from tanhbound.analysis.remembering import Remembering
-from tanhbound.formulas.balls import ball, rational
-from tanhbound.formulas.primitives import PRIMITIVES
+from tanhbound.graph.balls import ball, rational
+from tanhbound.graph.primitives import PRIMITIVES
 
 End = fmpq | arb
 _EXACT_BITS = 2048

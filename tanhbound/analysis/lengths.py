@@ -6,9 +6,9 @@ import math
 from fractions import Fraction
 from typing import NamedTuple
 
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import BALLS
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import BALLS
+from tanhbound.graph.tree import Node
 
 
 class Length(NamedTuple):

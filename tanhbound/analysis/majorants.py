@@ -19,10 +19,10 @@ from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError
 from tanhbound.analysis.lengths import Length, as_length
 from tanhbound.analysis.ranges import Cell, intervals
 from tanhbound.analysis.series import coefficients, composed
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import ball
-from tanhbound.formulas.primitives import PRIMITIVES, Operand, function
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import ball
+from tanhbound.graph.primitives import PRIMITIVES, Operand, function
+from tanhbound.graph.tree import Node
 
 _LONGEST_MAXIMUM = 128
 

@@ -15,9 +15,9 @@ from tanhbound.analysis.intervals import UnboundedError
 from tanhbound.analysis.poles import denominators, find_zero
 from tanhbound.analysis.ranges import Cell
 from tanhbound.analysis.subdivision import Subdivision
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import ball, magnitude
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import ball, magnitude
+from tanhbound.graph.tree import Node
 
 _NODE_BUDGET, _MOST_CELLS = 16_000, 1_600
 _FINEST = 2.0**-40

@@ -8,10 +8,10 @@ from flint import arb
 
 from tanhbound.analysis.extremes import highest, sample_places
 from tanhbound.analysis.ranges import Cell
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import BALLS
-from tanhbound.formulas.derivatives import derivative, partials
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import BALLS
+from tanhbound.graph.derivatives import derivative, partials
+from tanhbound.graph.tree import Node
 from tanhbound.theory.counts import monomial_count, multi_indices_up_to
 
 # Leaving a derivative out keeps a lower bound true, so only this many are sampled, and the largest worked on.

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from tanhbound.formulas import tree
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.tree import Node
 
 _MOST_STEPS = 12
 _FIRST_STEP, _LAST_STEP = 2.0**-10, 2.0**-44

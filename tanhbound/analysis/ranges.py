@@ -9,12 +9,12 @@ from flint import fmpq
 
 from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError
 from tanhbound.analysis.subdivision import Subdivision
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import rational
-from tanhbound.formulas.derivatives import partials
-from tanhbound.formulas.primitives import NONNEGATIVE, NONZERO, POSITIVE
-from tanhbound.formulas.rewriting import rewritten
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import rational
+from tanhbound.graph.derivatives import partials
+from tanhbound.graph.primitives import NONNEGATIVE, NONZERO, POSITIVE
+from tanhbound.graph.rewriting import rewritten
+from tanhbound.graph.tree import Node
 from tanhbound.theory.counts import multi_indices_up_to
 
 Cell = tuple[tuple[fmpq, fmpq], ...]

@@ -8,8 +8,8 @@ from functools import lru_cache
 
 from flint import ctx
 
-from tanhbound.formulas.evaluation import Algebra, Value
-from tanhbound.formulas.tree import Node
+from tanhbound.graph.evaluation import Algebra, Value
+from tanhbound.graph.tree import Node
 
 _REMEMBERED_NODES = 4096
 

@@ -20,11 +20,11 @@ from tanhbound.analysis.moduli import ellipse_moduli, moduli, stadium
 from tanhbound.analysis.ranges import Cell, centre, halves, intervals, kinks
 from tanhbound.analysis.series import taylor_coefficients
 from tanhbound.analysis.subdivision import Subdivision
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import ball, precision
-from tanhbound.formulas.derivatives import partials
-from tanhbound.formulas.primitives import PRIMITIVES
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import ball, precision
+from tanhbound.graph.derivatives import partials
+from tanhbound.graph.primitives import PRIMITIVES
+from tanhbound.graph.tree import Node
 from tanhbound.theory.counts import multi_indices_up_to
 
 # Orders are bounded in tiers of 2, 8, 32, 64, 128, … terms, so B_s does not depend on what was asked before.

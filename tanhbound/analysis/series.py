@@ -10,10 +10,10 @@ from flint import arb, arb_series, ctx
 
 from tanhbound.analysis.intervals import UnboundedError
 from tanhbound.deadlines import check_time
-from tanhbound.formulas.balls import BALLS, ball, precision
-from tanhbound.formulas.evaluation import Algebra
-from tanhbound.formulas.primitives import PRIMITIVES
-from tanhbound.formulas.tree import Node
+from tanhbound.graph.balls import BALLS, ball, precision
+from tanhbound.graph.evaluation import Algebra
+from tanhbound.graph.primitives import PRIMITIVES
+from tanhbound.graph.tree import Node
 
 # The recurrence takes quadratic time, so a long series at what is nearly a point goes through exp.
 _LONG_SERIES, _NARROW = 64, arb((1, -160))

@@ -10,11 +10,11 @@ from tanhbound.construction.builder import BUILDERS, Construction, Saving, const
 from tanhbound.deadlines import Progress
 from tanhbound.errors import NotApplicableError
 from tanhbound.files import PathLike
-from tanhbound.formulas.numbers import NumberLike, read_seconds, read_tolerance
 from tanhbound.networks.storage import check_destination, save_network
 from tanhbound.problem.box import RangesLike
 from tanhbound.problem.norms import read_flag
 from tanhbound.problem.problem import FormulaOptions, Problem, read_problem
+from tanhbound.problem.reading.numbers import NumberLike, read_seconds, read_tolerance
 from tanhbound.problem.targets import Frequency
 from tanhbound.sizing.comparison import choose_methods, read_name
 from tanhbound.sizing.norms import require_largest_error

@@ -8,8 +8,8 @@ from typing import NamedTuple, Unpack
 from tanhbound.catalogue import blocks, theorems
 from tanhbound.catalogue.entries import Arguments, Constant, ConstantOptions, Group
 from tanhbound.errors import InputError, NotApplicableError
-from tanhbound.formulas.numbers import Number
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.numbers import Number
 from tanhbound.sizing.comparison import read_name
 
 GROUPS: dict[str, Callable[[Arguments], Group]] = {

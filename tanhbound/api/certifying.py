@@ -25,14 +25,21 @@ from tanhbound.errors import InputError, NoBoundError
 from tanhbound.figures.canvas import check_picture
 from tanhbound.figures.errors import draw_certification
 from tanhbound.files import PathLike
-from tanhbound.formulas.numbers import Number, NumberLike, read_number, read_positive, read_seconds, read_tolerance
 from tanhbound.networks import Model
 from tanhbound.networks.network import FLOAT_TYPES, Network
 from tanhbound.networks.statement import Statement, StatementOptions, read_statement
 from tanhbound.networks.storage import Source, read_models
-from tanhbound.problem.lets import read_ranges
 from tanhbound.problem.norms import read_flag
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.lets import read_ranges
+from tanhbound.problem.reading.numbers import (
+    Number,
+    NumberLike,
+    read_number,
+    read_positive,
+    read_seconds,
+    read_tolerance,
+)
 from tanhbound.sizing.comparison import read_name
 from tanhbound.solutions.errors import against_solution
 from tanhbound.solutions.target import SolutionTarget

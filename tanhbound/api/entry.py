@@ -28,7 +28,7 @@ def _with_file(
     """The keywords that were given, and the file's for all that was not."""
     import inspect
 
-    from tanhbound.problem.problem_file import overridden, read_problem_file
+    from tanhbound.problem.reading.problem_file import overridden, read_problem_file
 
     names: list[str] = []
     for name, parameter in inspect.signature(function).parameters.items():

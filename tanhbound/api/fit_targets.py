@@ -17,17 +17,17 @@ from tanhbound.certificates.certificate import check_order, formula_of
 from tanhbound.certificates.references import Reference
 from tanhbound.certificates.second_opinion import confirm_on, derivatives_up_to
 from tanhbound.errors import InputError
-from tanhbound.formulas.numbers import Number, read_integer
-from tanhbound.formulas.tokens import read_header
 from tanhbound.networks.network import Network, SavedProblem
 from tanhbound.networks.statement import StatementOptions, read_statement, with_problem
 from tanhbound.networks.storage import read_models
 from tanhbound.problem.box import Box
 from tanhbound.problem.formula import FormulaTarget
-from tanhbound.problem.inputs import NAME_EACH, WrittenFormula, arrange, formula_text
-from tanhbound.problem.lets import read_ranges
 from tanhbound.problem.problem import EQUATION_OPTIONS, InputOptions, Problem, is_given, read_problem
-from tanhbound.problem.written_equations import EquationOptions, TextsLike, read_texts
+from tanhbound.problem.reading.inputs import NAME_EACH, WrittenFormula, arrange, formula_text
+from tanhbound.problem.reading.lets import read_ranges
+from tanhbound.problem.reading.numbers import Number, read_integer
+from tanhbound.problem.reading.tokens import read_header
+from tanhbound.problem.reading.written_equations import EquationOptions, TextsLike, read_texts
 
 # The most of the time that pinning an equation's solution may take.
 _SOLUTION_SHARE = 0.5

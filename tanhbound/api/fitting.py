@@ -22,10 +22,17 @@ from tanhbound.fitting.encoding import GAIN_AND_SHIFT
 from tanhbound.fitting.fitter import FEW_VARIABLES, Fitter
 from tanhbound.fitting.task import Task
 from tanhbound.fitting.theorems import widths_in_time
-from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_positive, read_seconds, read_tolerance
 from tanhbound.networks.network import Network
 from tanhbound.networks.storage import check_destination, save_network
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.numbers import (
+    Number,
+    NumberLike,
+    read_integer,
+    read_positive,
+    read_seconds,
+    read_tolerance,
+)
 from tanhbound.sizing.comparison import Comparison, read_depth, read_name
 from tanhbound.sizing.method import DEFAULT_DEPTH
 

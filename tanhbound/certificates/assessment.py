@@ -16,8 +16,8 @@ from tanhbound.certificates.rounding import in_norm, running_errors
 from tanhbound.certificates.signs import meets
 from tanhbound.certificates.verdicts import Gate, Verdict, counts_rounding
 from tanhbound.errors import InputError
-from tanhbound.formulas import tree
-from tanhbound.formulas.primitives import NONZERO
+from tanhbound.graph import tree
+from tanhbound.graph.primitives import NONZERO
 from tanhbound.networks import Model
 from tanhbound.problem.norms import MAY_VANISH
 from tanhbound.problem.problem import Problem

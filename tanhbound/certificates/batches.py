@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tanhbound.formulas.arrays import Array, Floats
+from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.proofs.pieces import Pieces
 
 

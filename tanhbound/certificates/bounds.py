@@ -6,11 +6,11 @@ import math
 from fractions import Fraction
 from typing import NamedTuple
 
+from tanhbound.arithmetic.arrays import Floats
 from tanhbound.arithmetic.printing import power_of_ten
 from tanhbound.arithmetic.real import ONE, Real, largest, real, total
 from tanhbound.deadlines import Progress
-from tanhbound.formulas.arrays import Floats
-from tanhbound.formulas.balls import exact_real, precision
+from tanhbound.graph.balls import exact_real, precision
 from tanhbound.problem.norms import Norm
 from tanhbound.proofs.pieces import Frame
 

@@ -19,16 +19,16 @@ from tanhbound.certificates.verdicts import Gate, Verdict
 from tanhbound.certificates.witnesses import witness
 from tanhbound.deadlines import Progress
 from tanhbound.errors import InputError, NoBoundError
-from tanhbound.formulas import tree, vectors
-from tanhbound.formulas.balls import exact_real
-from tanhbound.formulas.derivatives import has_jumps
-from tanhbound.formulas.numbers import Number
-from tanhbound.formulas.rewriting import substituted
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree, vectors
+from tanhbound.graph.balls import exact_real
+from tanhbound.graph.derivatives import has_jumps
+from tanhbound.graph.rewriting import substituted
+from tanhbound.graph.tree import Node
 from tanhbound.networks import Model
 from tanhbound.problem.box import Box
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.numbers import Number
 from tanhbound.proofs.domains import conditions
 from tanhbound.proofs.expression import Expression
 from tanhbound.proofs.pieces import Frame

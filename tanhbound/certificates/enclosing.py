@@ -10,6 +10,8 @@ from fractions import Fraction
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Array, Floats
+from tanhbound.arithmetic.elementary import float_work
 from tanhbound.arithmetic.real import ZERO, Real, dyadic, largest, smallest
 from tanhbound.certificates.bounds import FAST_DIMENSION, FLOOR, GRACE_SECONDS, Bound, Request, ends, measure_of
 from tanhbound.certificates.goals import Aim, LargestGoal, SquareGoal
@@ -17,12 +19,10 @@ from tanhbound.certificates.pilot import Pilot
 from tanhbound.certificates.search import Search
 from tanhbound.certificates.ways import Scale
 from tanhbound.deadlines import OutOfTimeError, time_limit
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Array, Floats
-from tanhbound.formulas.balls import exact_real, precision
+from tanhbound.graph import tree
+from tanhbound.graph.balls import exact_real, precision
 from tanhbound.proofs.cover import Attained, Cover, IntegralCover, SupremumCover
 from tanhbound.proofs.crude import crude_bounds
-from tanhbound.proofs.elementary import float_work
 from tanhbound.proofs.expression import ORDINARY_EXPONENT, Expression
 from tanhbound.proofs.localising import WideLayer
 from tanhbound.proofs.pieces import Frame, Pieces

@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.deadlines import check_time
-from tanhbound.formulas.arrays import Array, Floats
 from tanhbound.proofs.chebyshev import Chebyshev
 from tanhbound.proofs.cover import Cover, IntegralCover, SupremumCover
 from tanhbound.proofs.enclosure import Enclosure

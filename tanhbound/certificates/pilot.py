@@ -8,10 +8,10 @@ from itertools import product
 import numpy as np
 from flint import arb
 
+from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.certificates.spread import spread_points
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Array, Floats
-from tanhbound.formulas.balls import precision
+from tanhbound.graph import tree
+from tanhbound.graph.balls import precision
 from tanhbound.proofs.cover import Attained
 from tanhbound.proofs.expression import ORDINARY_EXPONENT, Expression
 from tanhbound.proofs.float_intervals import FLOAT_INTERVALS

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tanhbound.arithmetic.real import ZERO, Real
 from tanhbound.certificates.certificate import check_defined, check_smoothness, outputs_on
 from tanhbound.errors import InputError
-from tanhbound.formulas.tree import Node
+from tanhbound.graph.tree import Node
 from tanhbound.networks import Model
 from tanhbound.networks.statement import Statement
 from tanhbound.problem.targets import ListedTarget, Target

@@ -18,11 +18,11 @@ from tanhbound.certificates.rounding import residual_rounding
 from tanhbound.certificates.signs import first_unmet
 from tanhbound.certificates.verdicts import Gate, Verdict, counts_rounding
 from tanhbound.certificates.witnesses import witness
-from tanhbound.formulas.derivatives import has_jumps
-from tanhbound.formulas.numbers import Number
-from tanhbound.formulas.tree import Node
+from tanhbound.graph.derivatives import has_jumps
+from tanhbound.graph.tree import Node
 from tanhbound.networks import Model
 from tanhbound.problem.equations import Face, Residual
+from tanhbound.problem.reading.numbers import Number
 from tanhbound.proofs.expression import Expression
 from tanhbound.proofs.pieces import Frame
 

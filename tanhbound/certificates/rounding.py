@@ -9,18 +9,18 @@ from fractions import Fraction
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Floats
+from tanhbound.arithmetic.elementary import float_work
 from tanhbound.arithmetic.real import Real, real
 from tanhbound.certificates import splitting
 from tanhbound.certificates.bounds import joined, measure_of
 from tanhbound.certificates.ways import BLOCKS
 from tanhbound.deadlines import OutOfTimeError, time_limit
-from tanhbound.formulas import vectors
-from tanhbound.formulas.arrays import Floats
+from tanhbound.graph import vectors
 from tanhbound.networks import Model
 from tanhbound.networks.network import Network
 from tanhbound.problem.equations import Face
 from tanhbound.problem.norms import Norm
-from tanhbound.proofs.elementary import float_work
 from tanhbound.proofs.pieces import Frame, Pieces
 from tanhbound.proofs.running import Run
 from tanhbound.proofs.running_residuals import ResidualRun

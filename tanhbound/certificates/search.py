@@ -6,12 +6,12 @@ from collections.abc import Callable
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.certificates import splitting
 from tanhbound.certificates.batches import Batch, Stage
 from tanhbound.certificates.goals import Goal
 from tanhbound.certificates.ways import Scale, Ways
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Array, Floats
+from tanhbound.graph import tree
 from tanhbound.proofs.cover import Cover
 from tanhbound.proofs.expression import Expression
 from tanhbound.proofs.forms import MOST_COEFFICIENTS

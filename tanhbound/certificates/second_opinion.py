@@ -7,17 +7,17 @@ from itertools import product
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Floats
+from tanhbound.arithmetic.elementary import float_work
 from tanhbound.certificates.ways import BLOCKS
 from tanhbound.errors import InputError
-from tanhbound.formulas import tree, vectors
-from tanhbound.formulas.arrays import Floats
-from tanhbound.formulas.derivatives import indices_below
-from tanhbound.formulas.numbers import Number
+from tanhbound.graph import tree, vectors
+from tanhbound.graph.derivatives import indices_below
 from tanhbound.networks import Model
 from tanhbound.networks.originals import probe_points
 from tanhbound.problem.box import Box
-from tanhbound.problem.differentiating import Unknown
-from tanhbound.proofs.elementary import float_work
+from tanhbound.problem.reading.differentiating import Unknown
+from tanhbound.problem.reading.numbers import Number
 from tanhbound.proofs.float_intervals import Doubles, FloatInterval
 from tanhbound.proofs.pieces import Frame, Pieces
 from tanhbound.proofs.running import Run

@@ -8,17 +8,17 @@ from fractions import Fraction
 import numpy as np
 
 from tanhbound.analysis import ranges
+from tanhbound.arithmetic.elementary import float_work
 from tanhbound.arithmetic.real import real
 from tanhbound.certificates.bounds import Bound, Request
 from tanhbound.certificates.enclosing import enclose
-from tanhbound.formulas import tree, vectors
-from tanhbound.formulas.balls import precision, rational
-from tanhbound.formulas.primitives import NONNEGATIVE, NONZERO
-from tanhbound.formulas.rewriting import rewritten
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree, vectors
+from tanhbound.graph.balls import precision, rational
+from tanhbound.graph.primitives import NONNEGATIVE, NONZERO
+from tanhbound.graph.rewriting import rewritten
+from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Box, fraction_above
 from tanhbound.proofs.domains import Sign, known_sign
-from tanhbound.proofs.elementary import float_work
 from tanhbound.proofs.expression import Expression, is_formula
 from tanhbound.proofs.float_intervals import FLOAT_INTERVALS
 from tanhbound.proofs.pieces import Frame, Pieces

@@ -6,10 +6,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tanhbound.formulas.arrays import Array, Floats
-from tanhbound.formulas.balls import BALLS, magnitude, precision
-from tanhbound.formulas.primitives import PRIMITIVES
-from tanhbound.formulas.tree import Node
+from tanhbound.arithmetic.arrays import Array, Floats
+from tanhbound.graph.balls import BALLS, magnitude, precision
+from tanhbound.graph.primitives import PRIMITIVES
+from tanhbound.graph.tree import Node
 from tanhbound.proofs.discs import Bend, Discs
 from tanhbound.proofs.expression import NO_BOUND, Expression, Polydiscs, Term
 from tanhbound.proofs.pieces import Pieces

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from tanhbound.formulas.arrays import Floats
+from tanhbound.arithmetic.arrays import Floats
 
 
 def spread_points(count: int, dimension: int) -> Floats:

@@ -10,12 +10,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.certificates import splitting
 from tanhbound.certificates.batches import Batch, Stage
 from tanhbound.certificates.degrees import BITS_FOR_A_NODE, merged, most_nodes, node_counts
 from tanhbound.certificates.goals import Goal
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Array, Floats
+from tanhbound.graph import tree
 from tanhbound.proofs.expression import NO_BOUND, Expression, Polydiscs, exponent_of_sum
 from tanhbound.proofs.pieces import Pieces
 

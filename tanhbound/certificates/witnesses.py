@@ -12,11 +12,11 @@ import numpy as np
 from tanhbound.arithmetic.real import ZERO, Real
 from tanhbound.certificates.bounds import GRACE_SECONDS, Bound
 from tanhbound.deadlines import OutOfTimeError, time_limit
-from tanhbound.formulas.balls import ball, exact_real, precision
-from tanhbound.formulas.derivatives import indices_below
-from tanhbound.formulas.numbers import Number, rational_number
-from tanhbound.formulas.tree import Node
+from tanhbound.graph.balls import ball, exact_real, precision
+from tanhbound.graph.derivatives import indices_below
+from tanhbound.graph.tree import Node
 from tanhbound.problem.box import fraction_above
+from tanhbound.problem.reading.numbers import Number, rational_number
 from tanhbound.proofs.pieces import Frame
 from tanhbound.proofs.points import resolved, smallest_sizes
 from tanhbound.theory.counts import MultiIndex

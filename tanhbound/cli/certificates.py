@@ -8,11 +8,11 @@ from tanhbound.arithmetic.printing import round_down, round_up
 from tanhbound.arithmetic.real import Real
 from tanhbound.certificates.certificate import Certificate
 from tanhbound.cli.documents import Document, Figure, down, up
-from tanhbound.formulas.numbers import Number
 from tanhbound.networks.layer_order import listed
 from tanhbound.networks.network import Network
 from tanhbound.problem.box import Box
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.numbers import Number
 from tanhbound.theory.counts import MultiIndex, parameter_count
 
 ROUNDING_ASSUMPTION = (

@@ -7,9 +7,9 @@ from functools import lru_cache
 from tanhbound.arithmetic.printing import Rounded, as_decimal, count_json, round_down, round_up
 from tanhbound.arithmetic.real import Real, RealLike
 from tanhbound.cli.solutions import solution_document
-from tanhbound.formulas.numbers import Number
 from tanhbound.problem.box import Axis
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.numbers import Number
 from tanhbound.sizing.comparison import Comparison
 from tanhbound.sizing.method import Guarantee
 

@@ -10,7 +10,7 @@ import click
 from click.core import ParameterSource
 
 from tanhbound import limits
-from tanhbound.formulas.numbers import read_integer
+from tanhbound.problem.reading.numbers import read_integer
 from tanhbound.sizing.methods import METHODS
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -135,7 +135,7 @@ def _load_problem(context: click.Context, own: click.Parameter, path: str | None
     """The file's options. Click learns of those that it requires, so as not to ask for them."""
     if path is None or context.resilient_parsing:
         return {}
-    from tanhbound.problem.problem_file import read_problem_file
+    from tanhbound.problem.reading.problem_file import read_problem_file
 
     parameters = {_keyword(each): each for each in context.command.params if each is not own}
     saved = {str(parameters[key].name): value for key, value in read_problem_file(path, parameters).items()}
@@ -152,7 +152,7 @@ def problem_option(command: Command) -> Command:
     def with_file(problem: dict[str, Any], **options: Any) -> Any:
         if not problem:
             return command(**options)
-        from tanhbound.problem.problem_file import overridden
+        from tanhbound.problem.reading.problem_file import overridden
 
         source = click.get_current_context().get_parameter_source
         typed = {name: value for name, value in options.items() if source(name) is ParameterSource.COMMANDLINE}

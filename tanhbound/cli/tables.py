@@ -12,9 +12,9 @@ from tanhbound.arithmetic.printing import count_text, round_up
 from tanhbound.cli.documents import unrounded
 from tanhbound.cli.skipped import skipped_sentences
 from tanhbound.cli.solutions import solution_fact
-from tanhbound.formulas.numbers import Number
 from tanhbound.problem.box import Axis
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.numbers import Number
 from tanhbound.sizing.comparison import Comparison
 from tanhbound.sizing.method import Guarantee
 

@@ -8,10 +8,10 @@ from flint import fmpq
 
 from tanhbound.analysis.ranges import Cell
 from tanhbound.composing.kinds import Kind, block_widths
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import fraction
-from tanhbound.formulas.rewriting import substituted
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import fraction
+from tanhbound.graph.rewriting import substituted
+from tanhbound.graph.tree import Node
 
 
 class Form(NamedTuple):

@@ -11,10 +11,10 @@ from tanhbound.analysis.extremes import highest, sampled_values
 from tanhbound.analysis.intervals import INTERVALS, End, Interval, UnboundedError, greater, lesser
 from tanhbound.analysis.ranges import Cell, find_doubt, intervals
 from tanhbound.composing.sums import CACHED_NODES, connected
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import magnitude
-from tanhbound.formulas.primitives import NONZERO, POSITIVE, PRIMITIVES
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import magnitude
+from tanhbound.graph.primitives import NONZERO, POSITIVE, PRIMITIVES
+from tanhbound.graph.tree import Node
 
 Span = tuple[fmpq, fmpq]
 

@@ -19,9 +19,9 @@ from tanhbound.composing.sums import (
     total,
     weighted,
 )
-from tanhbound.formulas import tree
-from tanhbound.formulas.rewriting import substituted
-from tanhbound.formulas.tree import ONE, Node
+from tanhbound.graph import tree
+from tanhbound.graph.rewriting import substituted
+from tanhbound.graph.tree import ONE, Node
 
 # Of a deeply nested expression, only this many of the outermost cores are kept, and of the innermost.
 _CORES_AT_EACH_END = 3

@@ -11,13 +11,13 @@ from flint import arb
 
 from tanhbound import limits
 from tanhbound.analysis.seminorms import polynomial_degree
+from tanhbound.arithmetic.integers import first_true, last_true
 from tanhbound.arithmetic.real import Real
-from tanhbound.arithmetic.search import first_true, last_true
 from tanhbound.composing.blueprint import Block, Blueprint
 from tanhbound.composing.estimates import estimate
 from tanhbound.composing.proof import propagated
 from tanhbound.composing.wiring import errs
-from tanhbound.formulas.balls import exact_real
+from tanhbound.graph.balls import exact_real
 
 # Given a block, k and a degree: a proved bound on the W^{k,∞} error of the best polynomial for its centred function.
 PolynomialError = Callable[[Block, int, int], arb]

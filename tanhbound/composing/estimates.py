@@ -10,11 +10,11 @@ import numpy as np
 from flint import arb
 
 from tanhbound.analysis.ranges import Cell
+from tanhbound.arithmetic.arrays import Floats, elementwise, nearest_float
 from tanhbound.composing.sums import CACHED_NODES
-from tanhbound.formulas.arrays import Floats, elementwise, nearest_float
-from tanhbound.formulas.balls import fraction
-from tanhbound.formulas.evaluation import Algebra
-from tanhbound.formulas.tree import Node
+from tanhbound.graph.balls import fraction
+from tanhbound.graph.evaluation import Algebra
+from tanhbound.graph.tree import Node
 
 # The degrees along each axis that are tried in turn, for one, two and three forms.
 _GRIDS = ((128, 2048), (32, 96), (20,))

@@ -19,9 +19,9 @@ from tanhbound.composing import rewrites
 from tanhbound.composing.cores import in_terms_of, innermost_core, linear_cores, single_cores, with_operand
 from tanhbound.composing.kinds import FIRST, FIXED, Kind, product_of
 from tanhbound.composing.sums import as_product, as_sum, connected, direction, multiplied, times, total, weighted
-from tanhbound.formulas import tree
-from tanhbound.formulas.primitives import function
-from tanhbound.formulas.tree import ONE, ZERO, Node
+from tanhbound.graph import tree
+from tanhbound.graph.primitives import function
+from tanhbound.graph.tree import ONE, ZERO, Node
 
 MOST_POLYNOMIAL_FORMS = 3
 _MOST_FACTORS = 32

@@ -10,10 +10,10 @@ from typing import NamedTuple
 from flint import fmpq_mat
 
 from tanhbound.composing.sums import CACHED_NODES, as_product, as_sum, quotient, sign, times
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import rational
-from tanhbound.formulas.primitives import function
-from tanhbound.formulas.tree import ONE, ZERO, Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import rational
+from tanhbound.graph.primitives import function
+from tanhbound.graph.tree import ONE, ZERO, Node
 from tanhbound.theory.counts import narrow_width
 from tanhbound.theory.stacked import Steps, best_steps, stacked_widths
 

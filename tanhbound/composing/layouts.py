@@ -15,7 +15,7 @@ from tanhbound.composing.kinds import Kind, block_widths
 from tanhbound.composing.schedules import Schedule, Score
 from tanhbound.composing.sums import as_sum, times
 from tanhbound.composing.wiring import Layout, Linear, Unit, whole_degree
-from tanhbound.formulas.tree import ONE, ZERO, Node
+from tanhbound.graph.tree import ONE, ZERO, Node
 
 _KEPT = 3
 # After this many expressions, only the plainest ways are looked at.

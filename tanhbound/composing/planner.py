@@ -19,8 +19,8 @@ from tanhbound.composing.proof import check_identities
 from tanhbound.composing.schedules import Schedule
 from tanhbound.composing.sums import as_sum
 from tanhbound.composing.wiring import Layout, wired
-from tanhbound.formulas.balls import ball, precision
-from tanhbound.formulas.tree import Node, in_order
+from tanhbound.graph.balls import ball, precision
+from tanhbound.graph.tree import Node, in_order
 from tanhbound.theory.counts import parameter_count
 
 # A plan uses at most this many layers, however many it may.

@@ -23,8 +23,8 @@ from tanhbound.analysis.series import coefficients, taylor_coefficients
 from tanhbound.composing.blueprint import Block, Blueprint, Form, centred, unit_cell
 from tanhbound.composing.kinds import Kind
 from tanhbound.composing.sums import CACHED_NODES
-from tanhbound.formulas.balls import BALLS, precision
-from tanhbound.formulas.tree import Node
+from tanhbound.graph.balls import BALLS, precision
+from tanhbound.graph.tree import Node
 from tanhbound.theory.polynomials import chebyshev_peak
 
 _CHECKED_POINTS = 2

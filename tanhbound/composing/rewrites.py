@@ -8,9 +8,9 @@ from fractions import Fraction
 from itertools import permutations, product
 
 from tanhbound.composing.sums import as_product, as_sum, multiplied, quotient, sign, times, total
-from tanhbound.formulas import tree
-from tanhbound.formulas.primitives import function
-from tanhbound.formulas.tree import ONE, ZERO, Node
+from tanhbound.graph import tree
+from tanhbound.graph.primitives import function
+from tanhbound.graph.tree import ONE, ZERO, Node
 
 _HALF = Fraction(1, 2)
 _MOST_WAVES = 4

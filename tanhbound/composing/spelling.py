@@ -8,8 +8,8 @@ from functools import cache
 
 from tanhbound.arithmetic.printing import exact_text
 from tanhbound.composing.sums import as_product, as_sum, times
-from tanhbound.formulas import tree
-from tanhbound.formulas.tree import ZERO, Node
+from tanhbound.graph import tree
+from tanhbound.graph.tree import ZERO, Node
 
 # A graph that shares its parts can have a text of exponential length, which is cut here.
 _LONGEST = 20_000

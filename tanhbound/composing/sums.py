@@ -7,9 +7,9 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import BALLS, precision
-from tanhbound.formulas.tree import ONE, ZERO, Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import BALLS, precision
+from tanhbound.graph.tree import ONE, ZERO, Node
 
 CACHED_NODES = 8192
 _SIGN_BITS = 128

@@ -14,9 +14,9 @@ from tanhbound.composing.boxes import Ranges, box_around
 from tanhbound.composing.identities import Part
 from tanhbound.composing.kinds import FIRST, Kind
 from tanhbound.composing.sums import connected, quotient, sign, times, total
-from tanhbound.formulas import tree
-from tanhbound.formulas.rewriting import substituted
-from tanhbound.formulas.tree import ONE, ZERO, Node
+from tanhbound.graph import tree
+from tanhbound.graph.rewriting import substituted
+from tanhbound.graph.tree import ONE, ZERO, Node
 
 # A polynomial up to this degree is imitated whole, so it has no error of its own.
 WHOLE_DEGREE = 9

@@ -12,10 +12,10 @@ from tanhbound.composing.blueprint import Block, Blueprint, Form
 from tanhbound.composing.kinds import Kind, block_steps
 from tanhbound.composing.spelling import spelled
 from tanhbound.composing.sums import times, total
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import fraction
-from tanhbound.formulas.rewriting import substituted
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import fraction
+from tanhbound.graph.rewriting import substituted
+from tanhbound.graph.tree import Node
 
 Words = tuple[tuple[str, ...], ...]
 _DIGITS = 4

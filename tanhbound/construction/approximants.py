@@ -13,15 +13,15 @@ import numpy as np
 from flint import arb, fmpq, fmpq_mpoly_ctx, fmpq_poly, fmpz_poly
 
 from tanhbound.analysis.chebyshev import ChebyshevSeries
+from tanhbound.arithmetic.arrays import Array, array, elementwise, matrix, monomial_values
 from tanhbound.arithmetic.real import Real, real, smallest
 from tanhbound.certificates.certificate import formula_of
 from tanhbound.certificates.spread import spread_points
 from tanhbound.construction.exact import NotBuiltError, midpoint
 from tanhbound.construction.sums import Polynomial
 from tanhbound.deadlines import check_time
-from tanhbound.formulas.arrays import Array, array, elementwise, matrix, monomial_values
-from tanhbound.formulas.balls import BALLS, ball, exact_real, fraction, rational
-from tanhbound.formulas.derivatives import partials
+from tanhbound.graph.balls import BALLS, ball, exact_real, fraction, rational
+from tanhbound.graph.derivatives import partials
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.problem import Problem
 from tanhbound.proofs import chebyshev

@@ -26,10 +26,10 @@ from tanhbound.construction.spline import build_spline
 from tanhbound.construction.stacked import build_stacked
 from tanhbound.deadlines import OUT_OF_TIME, OutOfTimeError, Progress, time_limit
 from tanhbound.errors import InputError
-from tanhbound.formulas.numbers import Number
 from tanhbound.networks.network import Network
 from tanhbound.networks.statement import with_problem
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.numbers import Number
 from tanhbound.proofs.ball_arrays import lost_bits
 from tanhbound.proofs.pieces import Frame
 from tanhbound.sizing.long_sums import narrowest_sizing

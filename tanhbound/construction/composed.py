@@ -9,6 +9,7 @@ import numpy as np
 from flint import arb, fmpq
 
 from tanhbound import limits
+from tanhbound.arithmetic.arrays import Array, elementwise, fractions
 from tanhbound.arithmetic.real import Real
 from tanhbound.certificates.certificate import prove
 from tanhbound.composing.blueprint import Block, Blueprint, centred, unit_cell
@@ -25,11 +26,10 @@ from tanhbound.construction.narrow import build_narrow
 from tanhbound.construction.plan import Built, NotBuiltError, Plan
 from tanhbound.construction.sizes import check_size
 from tanhbound.construction.stacked import build_stacked
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Array, elementwise, fractions
-from tanhbound.formulas.balls import ball, exact_real, fraction, magnitude, precision, rational
-from tanhbound.formulas.primitives import function
-from tanhbound.formulas.tree import ONE, ZERO
+from tanhbound.graph import tree
+from tanhbound.graph.balls import ball, exact_real, fraction, magnitude, precision, rational
+from tanhbound.graph.primitives import function
+from tanhbound.graph.tree import ONE, ZERO
 from tanhbound.networks.network import Network
 from tanhbound.proofs.ball_arrays import lost_bits
 from tanhbound.sizing.block_errors import block_problem, polynomial_error

@@ -7,7 +7,7 @@ import numpy as np
 from tanhbound.construction.approximants import best_polynomial
 from tanhbound.construction.exact import network_of
 from tanhbound.construction.plan import Built, Plan
-from tanhbound.formulas.balls import precision
+from tanhbound.graph.balls import precision
 
 
 def build_constant(plan: Plan) -> Built:

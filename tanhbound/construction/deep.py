@@ -15,9 +15,9 @@ from tanhbound.construction.plan import Built, Plan
 from tanhbound.construction.ridges import Demand
 from tanhbound.construction.sizes import check_dyson_size
 from tanhbound.construction.sums import pair_block, polynomial_block, product_block
-from tanhbound.formulas.balls import exact_real, fraction, precision
-from tanhbound.formulas.numbers import rational_number
+from tanhbound.graph.balls import exact_real, fraction, precision
 from tanhbound.problem.box import Axis, Box
+from tanhbound.problem.reading.numbers import rational_number
 from tanhbound.sizing.methods import Deep
 from tanhbound.theory import budget, partition, theorem
 from tanhbound.theory.localised import active_range

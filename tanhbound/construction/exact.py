@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 from flint import arb, fmpq, fmpq_mat
 
+from tanhbound.arithmetic.arrays import Array, array, elementwise
 from tanhbound.arithmetic.printing import round_down
 from tanhbound.arithmetic.real import Real
 from tanhbound.deadlines import check_time
-from tanhbound.formulas.arrays import Array, array, elementwise
-from tanhbound.formulas.balls import exact_real, fraction, rational
+from tanhbound.graph.balls import exact_real, fraction, rational
 from tanhbound.networks.network import Layer, Network
 from tanhbound.problem.box import Box
 

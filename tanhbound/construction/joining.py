@@ -7,12 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 from flint import arb, fmpq
 
+from tanhbound.arithmetic.arrays import Array
 from tanhbound.composing.blueprint import Blueprint, Form
 from tanhbound.construction.exact import composed, midpoint
 from tanhbound.deadlines import check_time
-from tanhbound.formulas.arrays import Array
-from tanhbound.formulas.balls import BALLS, magnitude, precision, rational
-from tanhbound.formulas.tree import Node
+from tanhbound.graph.balls import BALLS, magnitude, precision, rational
+from tanhbound.graph.tree import Node
 
 _GUARD_BITS = 16
 

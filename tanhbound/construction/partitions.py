@@ -7,9 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 from flint import fmpq
 
+from tanhbound.arithmetic.arrays import Array
 from tanhbound.arithmetic.real import Real
 from tanhbound.construction.exact import short_below
-from tanhbound.formulas.arrays import Array
 
 _STEEPNESS_DIGITS = 4
 

@@ -11,7 +11,7 @@ from tanhbound.certificates.certificate import formula_of
 from tanhbound.construction.approximants import Approximants
 from tanhbound.construction.exact import NotBuiltError as NotBuiltError
 from tanhbound.deadlines import check_deadline
-from tanhbound.formulas.balls import exact_real
+from tanhbound.graph.balls import exact_real
 from tanhbound.networks.network import Network
 from tanhbound.problem.problem import Problem
 from tanhbound.sizing.method import Guarantee, Method

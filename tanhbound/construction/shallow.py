@@ -8,7 +8,7 @@ from tanhbound.construction.plan import Built, Plan
 from tanhbound.construction.ridges import Demand
 from tanhbound.construction.sizes import check_dyson_size
 from tanhbound.construction.sums import polynomial_block
-from tanhbound.formulas.balls import precision
+from tanhbound.graph.balls import precision
 
 
 def build_shallow(plan: Plan) -> Built:

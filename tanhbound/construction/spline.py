@@ -6,7 +6,7 @@ from flint import fmpq
 from tanhbound.construction.exact import composed, midpoint, network_of, to_unit_cube
 from tanhbound.construction.partitions import joint_neurons, weighted_bumps
 from tanhbound.construction.plan import Built, Plan
-from tanhbound.formulas.balls import precision
+from tanhbound.graph.balls import precision
 from tanhbound.theory.localised import active_range, spline_steepness
 
 

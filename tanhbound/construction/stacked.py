@@ -14,6 +14,7 @@ from flint import arb, fmpq
 
 from tanhbound import limits
 from tanhbound.analysis.series import STRIP_BOUND, tanh_coefficients
+from tanhbound.arithmetic.arrays import Array
 from tanhbound.arithmetic.real import Real
 from tanhbound.construction.approximants import best_polynomial
 from tanhbound.construction.constant import build_constant
@@ -22,9 +23,8 @@ from tanhbound.construction.plan import Built, NotBuiltError, Plan
 from tanhbound.construction.sizes import check_size, check_total_bits
 from tanhbound.construction.sums import Polynomial
 from tanhbound.deadlines import check_time
-from tanhbound.formulas.arrays import Array
-from tanhbound.formulas.balls import ball, exact_real, magnitude, precision
-from tanhbound.formulas.derivatives import indices_below
+from tanhbound.graph.balls import ball, exact_real, magnitude, precision
+from tanhbound.graph.derivatives import indices_below
 from tanhbound.theory.counts import MultiIndex
 from tanhbound.theory.stacked import (
     Steps,

@@ -8,11 +8,11 @@ from functools import partial
 import numpy as np
 from flint import fmpq
 
+from tanhbound.arithmetic.arrays import Array, array
 from tanhbound.arithmetic.real import real
 from tanhbound.construction.exact import rational_matrix
 from tanhbound.construction.ridges import Block, Demand, polynomial_ridge, power_ridge, square_ridge
-from tanhbound.formulas.arrays import Array, array
-from tanhbound.formulas.balls import fraction, precision, rational
+from tanhbound.graph.balls import fraction, precision, rational
 from tanhbound.networks.network import used_columns
 from tanhbound.theory.counts import MultiIndex, multi_indices
 from tanhbound.theory.dyson import dyson_entry

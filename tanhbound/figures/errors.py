@@ -9,6 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from flint import arb
 
+from tanhbound.arithmetic.arrays import Floats
+from tanhbound.arithmetic.elementary import float_work
 from tanhbound.arithmetic.printing import power_of_ten, round_down, round_up
 from tanhbound.arithmetic.real import Real
 from tanhbound.certificates.certificate import Certificate, outputs_on
@@ -17,17 +19,15 @@ from tanhbound.certificates.residuals import ResidualBound
 from tanhbound.errors import InputError
 from tanhbound.figures.canvas import canvas, shortened
 from tanhbound.files import PathLike
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Floats
-from tanhbound.formulas.balls import ball, precision
-from tanhbound.formulas.derivatives import derivative
-from tanhbound.formulas.numbers import Number
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import ball, precision
+from tanhbound.graph.derivatives import derivative
+from tanhbound.graph.tree import Node
 from tanhbound.networks import Model
 from tanhbound.problem.box import Box
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.numbers import Number
 from tanhbound.proofs.ball_arrays import lost_bits, partials_at
-from tanhbound.proofs.elementary import float_work
 from tanhbound.proofs.expression import Expression
 from tanhbound.proofs.pieces import Frame, Pieces
 

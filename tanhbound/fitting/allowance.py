@@ -6,13 +6,13 @@ import math
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Floats
 from tanhbound.certificates.deciding import MORE_EFFORT
 from tanhbound.certificates.rounding import running_errors
 from tanhbound.errors import InputError
 from tanhbound.fitting.samples import Sampler
 from tanhbound.fitting.task import Task
-from tanhbound.formulas.arrays import Floats
-from tanhbound.formulas.primitives import accuracy
+from tanhbound.graph.primitives import accuracy
 
 LARGEST_VALUE = {"float64": 1e100, "float32": 1e30}
 # The pool misses a little of the true error, and a certificate needs a little room.

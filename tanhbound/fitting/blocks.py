@@ -20,8 +20,8 @@ from tanhbound.fitting.allowance import LARGEST_VALUE
 from tanhbound.fitting.search import Search
 from tanhbound.fitting.task import Task
 from tanhbound.fitting.trainer import LARGEST_SUM, Surroundings
-from tanhbound.formulas.balls import BALLS, precision
-from tanhbound.formulas.tree import Node
+from tanhbound.graph.balls import BALLS, precision
+from tanhbound.graph.tree import Node
 from tanhbound.networks.network import Network
 from tanhbound.sizing.block_errors import block_problem
 

@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb, fmpq
 
+from tanhbound.arithmetic.arrays import Array, Floats, balls, elementwise, floats
 from tanhbound.arithmetic.real import ONE, ZERO, Real, largest, smallest
 from tanhbound.certificates.assessment import Assessment
 from tanhbound.certificates.bounds import joined as joint_norm
@@ -24,9 +25,8 @@ from tanhbound.construction.joining import constants_of, joined
 from tanhbound.errors import NoBoundError
 from tanhbound.fitting.encoding import GAIN_AND_SHIFT, in_activation, network_on
 from tanhbound.fitting.task import Found, Task
-from tanhbound.formulas.arrays import Array, Floats, balls, elementwise, floats
-from tanhbound.formulas.balls import ball, exact_real, fraction, precision
-from tanhbound.formulas.primitives import accuracy
+from tanhbound.graph.balls import ball, exact_real, fraction, precision
+from tanhbound.graph.primitives import accuracy
 from tanhbound.networks.network import Network
 from tanhbound.proofs.pieces import Frame
 from tanhbound.sizing.norms import norm_factor

@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Floats
 from tanhbound.fitting.jets import Jet
 from tanhbound.fitting.neurons import Hidden, Neurons, shaped_like
 from tanhbound.fitting.samples import Samples
-from tanhbound.formulas.arrays import Floats
 
 _TRIES, _MORE_DAMPING, _LESS_DAMPING, _LESS_AFTER_REFUSAL = 12, 3, 4, 1.2
 # In units of each neuron's own size.

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.fitting.neurons import Hidden
 from tanhbound.fitting.task import Task
-from tanhbound.formulas.arrays import Array, Floats
 from tanhbound.networks.network import Network
 from tanhbound.problem.box import Box
 from tanhbound.proofs.pieces import Frame

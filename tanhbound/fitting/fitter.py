@@ -9,6 +9,8 @@ from contextlib import suppress
 import numpy as np
 
 from tanhbound import limits
+from tanhbound.arithmetic.arrays import floats
+from tanhbound.arithmetic.elementary import float_work
 from tanhbound.arithmetic.printing import round_up
 from tanhbound.certificates.assessment import Assessment, assess
 from tanhbound.certificates.bounds import Request
@@ -24,11 +26,9 @@ from tanhbound.fitting.neurons import Hidden
 from tanhbound.fitting.plans import BLOCK_FORMS, float_plans
 from tanhbound.fitting.search import Search
 from tanhbound.fitting.task import Found, Task
-from tanhbound.formulas.arrays import floats
-from tanhbound.formulas.primitives import NONZERO
+from tanhbound.graph.primitives import NONZERO
 from tanhbound.networks.network import Network
 from tanhbound.problem.norms import MAY_VANISH
-from tanhbound.proofs.elementary import float_work
 
 # Up to the first many free inputs, the whole network is trained. Past them, it is joined from blocks where the
 # formula has a plan, and else still trained whole, up to the second many.

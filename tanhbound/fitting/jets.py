@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tanhbound.formulas.arrays import Floats
-from tanhbound.formulas.derivatives import leibniz
+from tanhbound.arithmetic.arrays import Floats
+from tanhbound.graph.derivatives import leibniz
 from tanhbound.proofs.float_values import FLOAT_VALUES
 from tanhbound.theory.counts import MultiIndex
 

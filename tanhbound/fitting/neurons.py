@@ -7,8 +7,8 @@ from __future__ import annotations
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Floats
 from tanhbound.fitting.jets import Jet
-from tanhbound.formulas.arrays import Floats
 
 # For each hidden layer, a row of weights for each neuron, with the bias last. The inputs are those of [−1, 1]^d.
 Hidden = tuple[Floats, ...]

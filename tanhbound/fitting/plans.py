@@ -20,8 +20,8 @@ from tanhbound.composing.proof import check_identities
 from tanhbound.composing.schedules import Schedule
 from tanhbound.composing.wiring import wired
 from tanhbound.fitting.task import Task
-from tanhbound.formulas.balls import precision
-from tanhbound.formulas.tree import ONE, ZERO, Node
+from tanhbound.graph.balls import precision
+from tanhbound.graph.tree import ONE, ZERO, Node
 from tanhbound.problem.formula import FormulaTarget
 
 # A fitted block takes at most this many forms.

@@ -9,14 +9,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Array, Floats, balls
 from tanhbound.certificates.spread import spread_points
 from tanhbound.errors import InputError
 from tanhbound.fitting.jets import Jet, input_jet
 from tanhbound.fitting.task import Task
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Array, Floats, balls
-from tanhbound.formulas.balls import precision
-from tanhbound.formulas.derivatives import partials
+from tanhbound.graph import tree
+from tanhbound.graph.balls import precision
+from tanhbound.graph.derivatives import partials
 from tanhbound.proofs.ball_arrays import lost_bits, partials_at
 from tanhbound.proofs.float_values import FLOAT_VALUES
 from tanhbound.proofs.pieces import Frame

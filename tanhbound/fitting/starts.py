@@ -7,10 +7,10 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Floats
 from tanhbound.fitting.descent import Objective, State
 from tanhbound.fitting.neurons import Hidden, Neurons, widths_of
 from tanhbound.fitting.trainer import Trainer
-from tanhbound.formulas.arrays import Floats
 
 _TRIED_NEURONS = 200
 # The spread, over the box, of the sum that a new inner neuron takes, and of its mean.

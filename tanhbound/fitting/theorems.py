@@ -6,9 +6,9 @@ import time
 
 from tanhbound.deadlines import OutOfTimeError, time_limit
 from tanhbound.errors import InputError
-from tanhbound.formulas.numbers import Number
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.numbers import Number
 from tanhbound.sizing.comparison import Comparison, choose_methods, compare_widths
 
 # They get this long even when the deadline has passed.

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Floats
 from tanhbound.certificates.assessment import Assessment
 from tanhbound.certificates.rounding import running_errors
 from tanhbound.deadlines import check_time
@@ -18,8 +19,7 @@ from tanhbound.fitting.jets import input_jet
 from tanhbound.fitting.neurons import Hidden, Neurons, widths_of
 from tanhbound.fitting.samples import Sampler, Samples
 from tanhbound.fitting.task import Task
-from tanhbound.formulas.arrays import Floats
-from tanhbound.formulas.primitives import accuracy
+from tanhbound.graph.primitives import accuracy
 
 # The output weights stay below about this many times the target's size.
 LARGEST_SUM = 3e6

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tanhbound import limits
+from tanhbound.arithmetic.arrays import Array
 from tanhbound.errors import InputError, quoted
-from tanhbound.formulas.arrays import Array
 
 BAD_ARCHIVE = (
     *(ValueError, OSError, EOFError, RuntimeError, MemoryError, SyntaxError, LookupError, TypeError, OverflowError),

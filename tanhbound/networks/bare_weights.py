@@ -10,8 +10,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tanhbound import limits
+from tanhbound.arithmetic.arrays import Array
 from tanhbound.errors import InputError, quoted
-from tanhbound.formulas.arrays import Array
 from tanhbound.networks.array_files import Stored
 from tanhbound.networks.export_lines import TORCH_EXPORT
 from tanhbound.networks.layer_order import DoubtError, Sizes, as_option, fits, listed, natural_order, running_order

@@ -9,9 +9,9 @@ from itertools import pairwise
 import numpy as np
 
 from tanhbound import limits
-from tanhbound.formulas import tree, vectors
-from tanhbound.formulas.arrays import Array, fractions
-from tanhbound.formulas.tree import Node
+from tanhbound.arithmetic.arrays import Array, fractions
+from tanhbound.graph import tree, vectors
+from tanhbound.graph.tree import Node
 from tanhbound.networks.network import ACTIVATIONS, Layer, exact_array, times
 from tanhbound.networks.written import function_name
 

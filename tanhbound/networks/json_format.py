@@ -10,13 +10,13 @@ from fractions import Fraction
 from typing import Any
 
 from tanhbound import limits
+from tanhbound.arithmetic.arrays import Array
 from tanhbound.arithmetic.printing import exact_text
 from tanhbound.errors import InputError, quoted
-from tanhbound.formulas.arrays import Array
-from tanhbound.formulas.numbers import read_integer
-from tanhbound.formulas.reader import exact_decimal
 from tanhbound.networks.bare_weights import EXPORT_ADVICE, needs_activation
 from tanhbound.networks.network import Network, SavedProblem, read_activation
+from tanhbound.problem.reading.formulas import exact_decimal
+from tanhbound.problem.reading.numbers import read_integer
 
 FORMAT = 1
 # Where the other formats keep the header.

@@ -7,11 +7,11 @@ from typing import Any
 
 from numpy.typing import ArrayLike
 
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Floats
-from tanhbound.formulas.tree import Node
+from tanhbound.arithmetic.arrays import Floats
+from tanhbound.graph import tree
+from tanhbound.graph.float_values import outputs_at
+from tanhbound.graph.tree import Node
 from tanhbound.networks.chains import as_layers
-from tanhbound.networks.float_values import outputs_at
 from tanhbound.networks.network import Network, SavedProblem, sizes_in_short
 from tanhbound.networks.originals import Original
 from tanhbound.networks.written import function_name

@@ -13,13 +13,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
+from tanhbound.arithmetic.arrays import Array, Floats, elementwise, floats, fractions, nearest_float
 from tanhbound.errors import InputError, quoted
-from tanhbound.formulas import vectors
-from tanhbound.formulas.arrays import Array, Floats, elementwise, floats, fractions, nearest_float
-from tanhbound.formulas.primitives import DEFINITIONS, PRIMITIVES
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import vectors
+from tanhbound.graph.float_values import outputs_at
+from tanhbound.graph.primitives import DEFINITIONS, PRIMITIVES
+from tanhbound.graph.tree import Node
 from tanhbound.networks import written
-from tanhbound.networks.float_values import outputs_at
 from tanhbound.networks.originals import Original
 
 # The name of a function of `formulas.primitives`, or None for a layer that has none.

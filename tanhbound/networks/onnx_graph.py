@@ -11,9 +11,9 @@ import onnx
 from onnx import helper, numpy_helper
 
 from tanhbound import limits
+from tanhbound.arithmetic.arrays import Array
 from tanhbound.deadlines import check_time
 from tanhbound.errors import InputError, quoted
-from tanhbound.formulas.arrays import Array
 from tanhbound.networks import tensors
 from tanhbound.networks.chains import as_layers
 from tanhbound.networks.network import narrowest_type

@@ -8,8 +8,8 @@ import re
 import numpy as np
 from onnx import TensorProto
 
+from tanhbound.arithmetic.arrays import Array
 from tanhbound.errors import InputError
-from tanhbound.formulas.arrays import Array
 from tanhbound.networks import operations as ops
 from tanhbound.networks import tensors
 from tanhbound.networks.onnx_steps import Rule, Step

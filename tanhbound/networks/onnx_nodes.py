@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Array
 from tanhbound.errors import InputError
-from tanhbound.formulas.arrays import Array
 from tanhbound.networks import matrices, reductions, tensors
 from tanhbound.networks import operations as ops
 from tanhbound.networks.network import FLOAT_TYPES

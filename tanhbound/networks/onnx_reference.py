@@ -11,7 +11,7 @@ import onnx
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
-from tanhbound.formulas.arrays import Array
+from tanhbound.arithmetic.arrays import Array
 from tanhbound.networks.onnx_graph import needed_nodes
 
 

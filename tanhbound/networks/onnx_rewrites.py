@@ -15,11 +15,11 @@ from functools import reduce
 import numpy as np
 
 from tanhbound.errors import InputError
-from tanhbound.formulas import vectors
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import vectors
+from tanhbound.graph.float_values import constant_values
+from tanhbound.graph.tree import Node
 from tanhbound.networks import matrices, reductions, tensors, written
 from tanhbound.networks import operations as ops
-from tanhbound.networks.float_values import constant_values
 from tanhbound.networks.network import FLOAT_TYPES
 from tanhbound.networks.onnx_nodes import RULES, batch_statistics, gemm_factors, reduced_axes
 from tanhbound.networks.onnx_steps import Step

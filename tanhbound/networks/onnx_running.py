@@ -10,12 +10,12 @@ from typing import Any, NamedTuple
 import numpy as np
 import onnx
 
+from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.errors import InputError
-from tanhbound.formulas.arrays import Array, Floats
 from tanhbound.networks.network import narrowest_type
 from tanhbound.networks.onnx_graph import Graph, Reading
 from tanhbound.networks.originals import Trial, by_output
-from tanhbound.problem.differentiating import Unknown
+from tanhbound.problem.reading.differentiating import Unknown
 
 # The reference evaluator works out part of these in float32, whatever the type.
 _IN_FLOAT32 = {"Erf", "Gelu", "Selu", "HardSwish", "LayerNormalization", "RMSNormalization"}

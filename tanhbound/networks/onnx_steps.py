@@ -8,8 +8,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Array
 from tanhbound.errors import InputError
-from tanhbound.formulas.arrays import Array
 from tanhbound.networks.tensors import Computed, Tensor
 
 

@@ -9,10 +9,10 @@ from functools import partial
 import numpy as np
 
 from tanhbound import limits
+from tanhbound.arithmetic.arrays import Array
 from tanhbound.errors import InputError
-from tanhbound.formulas import primitives, vectors
-from tanhbound.formulas.arrays import Array
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import primitives, vectors
+from tanhbound.graph.tree import Node
 from tanhbound.networks import tensors, written
 from tanhbound.networks.network import FLOAT_TYPES, narrowest_type
 from tanhbound.networks.tensors import Computed, Tensor, entrywise, is_constant, moved, type_of

@@ -7,8 +7,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from tanhbound.formulas.arrays import Array, Floats
-from tanhbound.problem.differentiating import Unknown
+from tanhbound.arithmetic.arrays import Array, Floats
+from tanhbound.problem.reading.differentiating import Unknown
 
 
 class Trial(NamedTuple):

@@ -8,19 +8,18 @@ from dataclasses import replace
 from typing import NamedTuple, Protocol, Unpack
 
 from tanhbound.errors import InputError, quoted
-from tanhbound.formulas.numbers import NumberLike, read_integer
-from tanhbound.formulas.tokens import canonical_name, read_header
 from tanhbound.networks.network import Network, SavedProblem
 from tanhbound.problem.box import Axis, Box, is_identifier, read_axes, read_identifier
 from tanhbound.problem.equations import Equations
 from tanhbound.problem.formula import FormulaTarget
-from tanhbound.problem.inputs import NAME_EACH, WrittenFormula, name_slots
-from tanhbound.problem.lets import Lets, PairsLike, is_in_ranges, read_ranges
-from tanhbound.problem.names import LETTERS, TIME, position
 from tanhbound.problem.norms import Measure, read_measure
 from tanhbound.problem.problem import EQUATION_OPTIONS, InputOptions, Problem, is_given
-from tanhbound.problem.targets import Target
-from tanhbound.problem.written_equations import (
+from tanhbound.problem.reading.inputs import NAME_EACH, WrittenFormula, name_slots
+from tanhbound.problem.reading.lets import Lets, PairsLike, is_in_ranges, read_ranges
+from tanhbound.problem.reading.names import LETTERS, TIME, position
+from tanhbound.problem.reading.numbers import NumberLike, read_integer
+from tanhbound.problem.reading.tokens import canonical_name, read_header
+from tanhbound.problem.reading.written_equations import (
     DEFAULT_OUTPUT,
     EquationOptions,
     TextsLike,
@@ -28,6 +27,7 @@ from tanhbound.problem.written_equations import (
     read_output_names,
     unknowns_named,
 )
+from tanhbound.problem.targets import Target
 
 
 class NetworkFacts(Protocol):

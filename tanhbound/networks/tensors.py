@@ -15,10 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tanhbound import limits
+from tanhbound.arithmetic.arrays import Array
 from tanhbound.errors import InputError
-from tanhbound.formulas import tree, vectors
-from tanhbound.formulas.arrays import Array
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree, vectors
+from tanhbound.graph.tree import Node
 from tanhbound.networks.network import FLOAT_TYPES, exact_array, narrowest_type
 
 # The tag of an entry that is the same for every sample.

@@ -19,8 +19,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tanhbound import limits
+from tanhbound.arithmetic.arrays import Array
 from tanhbound.errors import InputError
-from tanhbound.formulas.arrays import Array
 from tanhbound.networks.array_files import BAD_ARCHIVE, Stored, check_count, open_archive, plain_value, unread_type
 from tanhbound.networks.export_lines import TORCH_EXPORT
 

@@ -12,11 +12,11 @@ from typing import Any, NamedTuple
 import numpy as np
 import torch
 
+from tanhbound.arithmetic.arrays import Floats
 from tanhbound.errors import InputError
-from tanhbound.formulas.arrays import Floats
 from tanhbound.networks.originals import Trial, by_output
 from tanhbound.networks.tensors import Outputs
-from tanhbound.problem.differentiating import Unknown
+from tanhbound.problem.reading.differentiating import Unknown
 from tanhbound.theory.counts import MultiIndex
 
 _LARGE_BATCH = 1_000

@@ -17,11 +17,11 @@ from torch.overrides import TorchFunctionMode
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from tanhbound import limits
+from tanhbound.arithmetic.arrays import Array
 from tanhbound.deadlines import check_time
 from tanhbound.errors import InputError
-from tanhbound.formulas import vectors
-from tanhbound.formulas.arrays import Array
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import vectors
+from tanhbound.graph.tree import Node
 from tanhbound.networks import operations, tensors
 from tanhbound.networks.network import FLOAT_TYPES
 from tanhbound.networks.tensors import SHARED, Computed, MixingError, Tensor

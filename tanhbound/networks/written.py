@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from fractions import Fraction
 
-from tanhbound.formulas import primitives, tree, vectors
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import primitives, tree, vectors
+from tanhbound.graph.tree import Node
 
 
 def add(first: Node, second: Node) -> Node:

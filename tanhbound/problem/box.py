@@ -13,11 +13,11 @@ from tanhbound import limits
 from tanhbound.arithmetic.printing import exact_text, power_of_ten
 from tanhbound.arithmetic.real import ONE, ZERO, Real, largest, smallest, total
 from tanhbound.errors import InputError, quoted
-from tanhbound.formulas import tree
-from tanhbound.formulas.numbers import Number, NumberLike, read_number
-from tanhbound.formulas.reader import CONSTANTS
-from tanhbound.formulas.tokens import FUNCTIONS, LOOKALIKES, NAME, Source, canonical_name
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.tree import Node
+from tanhbound.problem.reading.formulas import CONSTANTS
+from tanhbound.problem.reading.numbers import Number, NumberLike, read_number
+from tanhbound.problem.reading.tokens import FUNCTIONS, LOOKALIKES, NAME, Source, canonical_name
 from tanhbound.theory.counts import MultiIndex
 from tanhbound.theory.localised import Span
 

@@ -10,17 +10,17 @@ from typing import NamedTuple
 
 from tanhbound.analysis.ranges import resolve_kinks
 from tanhbound.deadlines import check_time
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import precision
-from tanhbound.formulas.derivatives import derivative
-from tanhbound.formulas.reader import OUT_OF_RANGE, Formula
-from tanhbound.formulas.rewriting import rewritten, substituted
-from tanhbound.formulas.tokens import Source
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import precision
+from tanhbound.graph.derivatives import derivative
+from tanhbound.graph.rewriting import rewritten, substituted
+from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Box
-from tanhbound.problem.differentiating import Equation, Unknown
 from tanhbound.problem.formula import FormulaTarget
-from tanhbound.problem.places import Place, fixed_at
+from tanhbound.problem.reading.differentiating import Equation, Unknown
+from tanhbound.problem.reading.formulas import OUT_OF_RANGE, Formula
+from tanhbound.problem.reading.places import Place, fixed_at
+from tanhbound.problem.reading.tokens import Source
 
 INTERIOR = "interior"
 

@@ -24,15 +24,15 @@ from tanhbound.analysis.seminorms import DerivativeBounds
 from tanhbound.arithmetic.printing import exact_text
 from tanhbound.arithmetic.real import Real
 from tanhbound.errors import InputError
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import ball, exact_real, fraction, magnitude, precision, rational
-from tanhbound.formulas.numbers import rational_number
-from tanhbound.formulas.primitives import NONZERO
-from tanhbound.formulas.reader import OUT_OF_RANGE, Formula
-from tanhbound.formulas.tokens import Source
+from tanhbound.graph import tree
+from tanhbound.graph.balls import ball, exact_real, fraction, magnitude, precision, rational
+from tanhbound.graph.primitives import NONZERO
 from tanhbound.problem.box import Axis, Box, fraction_above
 from tanhbound.problem.norms import MAY_VANISH, Norm
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.formulas import OUT_OF_RANGE, Formula
+from tanhbound.problem.reading.numbers import rational_number
+from tanhbound.problem.reading.tokens import Source
 from tanhbound.problem.targets import Constant, ListedTarget, Stretch, Target
 
 if TYPE_CHECKING:

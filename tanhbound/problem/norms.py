@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 
 from tanhbound import limits
 from tanhbound.errors import InputError, quoted
-from tanhbound.formulas.numbers import read_integer
+from tanhbound.problem.reading.numbers import read_integer
 
 Norm = Literal["max", "L2"]
 _NAMES: dict[str, Norm] = {"l2": "L2", **dict.fromkeys(("max", "sup", "inf", "linf", "l∞"), "max")}

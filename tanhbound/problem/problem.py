@@ -9,12 +9,12 @@ from tanhbound import limits
 from tanhbound.arithmetic.printing import power_of_ten
 from tanhbound.arithmetic.real import ONE, Real, largest
 from tanhbound.errors import InputError, quoted
-from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_number, read_positive
 from tanhbound.problem.box import Axis, Box, RangesLike
-from tanhbound.problem.inputs import PairsLike, WrittenFormula, arrange, read_pairs
-from tanhbound.problem.lets import is_in_ranges, read_ranges
 from tanhbound.problem.norms import Measure, read_measure
 from tanhbound.problem.norms import Norm as Norm
+from tanhbound.problem.reading.inputs import PairsLike, WrittenFormula, arrange, read_pairs
+from tanhbound.problem.reading.lets import is_in_ranges, read_ranges
+from tanhbound.problem.reading.numbers import Number, NumberLike, read_integer, read_number, read_positive
 from tanhbound.problem.targets import Analytic, Frequency, Seminorms, SmoothClass, Target
 from tanhbound.theory.localised import Span
 

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, NamedTuple
 from tanhbound import limits
 from tanhbound.arithmetic.real import ZERO, Real, largest, smallest
 from tanhbound.errors import InputError
-from tanhbound.formulas.numbers import Number
 from tanhbound.problem.box import Box
 from tanhbound.problem.norms import Norm
+from tanhbound.problem.reading.numbers import Number
 from tanhbound.theory.analytic import analytic_seminorm
 
 if TYPE_CHECKING:

@@ -8,12 +8,12 @@ from fractions import Fraction
 
 import numpy as np
 
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Floats, nearest_float
-from tanhbound.formulas.evaluation import Algebra
-from tanhbound.formulas.tree import Node
+from tanhbound.arithmetic.arrays import Floats, nearest_float
+from tanhbound.arithmetic.elementary import SAFETY, TINY, UNIT
+from tanhbound.graph import tree
+from tanhbound.graph.evaluation import Algebra
+from tanhbound.graph.tree import Node
 from tanhbound.proofs.ball_arrays import filled, picked, stacked
-from tanhbound.proofs.elementary import SAFETY, TINY, UNIT
 from tanhbound.proofs.float_intervals import float_layer
 from tanhbound.proofs.forms import ZEROS
 from tanhbound.proofs.runtime import RuntimeRounding

@@ -9,13 +9,13 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from flint import arb, arb_mat, ctx
 
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Array, array, balls, elementwise, matrix
-from tanhbound.formulas.balls import BALLS, ball, magnitude, precision
-from tanhbound.formulas.derivatives import partials
-from tanhbound.formulas.evaluation import Algebra
-from tanhbound.formulas.primitives import PRIMITIVES
-from tanhbound.formulas.tree import Node
+from tanhbound.arithmetic.arrays import Array, array, balls, elementwise, matrix
+from tanhbound.graph import tree
+from tanhbound.graph.balls import BALLS, ball, magnitude, precision
+from tanhbound.graph.derivatives import partials
+from tanhbound.graph.evaluation import Algebra
+from tanhbound.graph.primitives import PRIMITIVES
+from tanhbound.graph.tree import Node
 from tanhbound.theory.counts import MultiIndex
 
 _ROUGH_BITS = 64

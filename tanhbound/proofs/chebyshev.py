@@ -11,10 +11,10 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb, arb_mat, ctx, fmpq
 
+from tanhbound.arithmetic.arrays import Array, Floats, array, matrix
+from tanhbound.arithmetic.elementary import SAFETY, TABLE_BITS, UNIT
 from tanhbound.arithmetic.real import real
-from tanhbound.formulas.arrays import Array, Floats, array, matrix
-from tanhbound.formulas.balls import precision
-from tanhbound.proofs.elementary import SAFETY, TABLE_BITS, UNIT
+from tanhbound.graph.balls import precision
 from tanhbound.proofs.enclosure import Peak
 from tanhbound.theory.counts import MultiIndex
 from tanhbound.theory.polynomials import ellipse_tail

@@ -10,8 +10,8 @@ from abc import ABC, abstractmethod
 
 import numpy as np
 
-from tanhbound.formulas.arrays import Array, Floats
-from tanhbound.proofs.elementary import SAFETY, TINY
+from tanhbound.arithmetic.arrays import Array, Floats
+from tanhbound.arithmetic.elementary import SAFETY, TINY
 from tanhbound.proofs.enclosure import Enclosure, Peak
 from tanhbound.proofs.pieces import Pieces
 

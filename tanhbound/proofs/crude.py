@@ -12,12 +12,12 @@ from flint import arb
 
 from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError
 from tanhbound.analysis.subdivision import Subdivision
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import ball, precision, rational
-from tanhbound.formulas.derivatives import partials
-from tanhbound.formulas.evaluation import Algebra
-from tanhbound.formulas.rewriting import rebuilt
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import ball, precision, rational
+from tanhbound.graph.derivatives import partials
+from tanhbound.graph.evaluation import Algebra
+from tanhbound.graph.rewriting import rebuilt
+from tanhbound.graph.tree import Node
 from tanhbound.proofs.pieces import Frame, Pieces
 
 _MOST_SPLITS = 99

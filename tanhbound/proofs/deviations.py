@@ -13,15 +13,15 @@ from itertools import accumulate
 
 import numpy as np
 
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Array, Floats, nearest_float
-from tanhbound.formulas.derivatives import slope
-from tanhbound.formulas.primitives import PRIMITIVES, function
-from tanhbound.formulas.tree import Node
-from tanhbound.proofs import elementary
+from tanhbound.arithmetic import elementary
+from tanhbound.arithmetic.arrays import Array, Floats, nearest_float
+from tanhbound.arithmetic.elementary import SAFETY, TANH_ERROR, TINY, UNIT
+from tanhbound.graph import tree
+from tanhbound.graph.derivatives import slope
+from tanhbound.graph.primitives import PRIMITIVES, function
+from tanhbound.graph.tree import Node
 from tanhbound.proofs.ball_arrays import filled
 from tanhbound.proofs.discs import Range
-from tanhbound.proofs.elementary import SAFETY, TANH_ERROR, TINY, UNIT
 from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval, around, doubles, float_layer
 from tanhbound.proofs.float_values import power_error
 from tanhbound.proofs.forms import ZEROS, Form, Forms

@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tanhbound.formulas.arrays import Array, Floats
-from tanhbound.formulas.tree import Node
-from tanhbound.proofs.elementary import SAFETY, TINY, UNIT
+from tanhbound.arithmetic.arrays import Array, Floats
+from tanhbound.arithmetic.elementary import SAFETY, TINY, UNIT
+from tanhbound.graph.tree import Node
 from tanhbound.proofs.expansions import Expansion, expansion
 from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, around
 from tanhbound.proofs.forms import LINEAR, QUADRATIC, ZEROS, Form, Forms, constant_form

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from enum import IntEnum
 
-from tanhbound.formulas import tree
-from tanhbound.formulas.primitives import DEFINITIONS, NONNEGATIVE, NONZERO, POSITIVE, PRIMITIVES
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.primitives import DEFINITIONS, NONNEGATIVE, NONZERO, POSITIVE, PRIMITIVES
+from tanhbound.graph.tree import Node
 
 
 class Sign(IntEnum):

@@ -6,8 +6,8 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 
-from tanhbound.formulas.arrays import Array, Floats
-from tanhbound.proofs.elementary import SAFETY, TINY, UNIT
+from tanhbound.arithmetic.arrays import Array, Floats
+from tanhbound.arithmetic.elementary import SAFETY, TINY, UNIT
 
 
 class Peak(NamedTuple):

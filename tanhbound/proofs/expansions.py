@@ -8,13 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Array, Floats
-from tanhbound.formulas.derivatives import derivative
-from tanhbound.formulas.primitives import PRIMITIVES
-from tanhbound.formulas.tree import Node
-from tanhbound.proofs import elementary
-from tanhbound.proofs.elementary import LN2, SAFETY, TANH_ERROR, TINY, UNIT
+from tanhbound.arithmetic import elementary
+from tanhbound.arithmetic.arrays import Array, Floats
+from tanhbound.arithmetic.elementary import LN2, SAFETY, TANH_ERROR, TINY, UNIT
+from tanhbound.graph import tree
+from tanhbound.graph.derivatives import derivative
+from tanhbound.graph.primitives import PRIMITIVES
+from tanhbound.graph.tree import Node
 from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval, around
 
 # A disc may reach this share of the way to a singularity.

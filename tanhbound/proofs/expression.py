@@ -16,20 +16,20 @@ from flint import acb, arb
 
 from tanhbound.analysis.complex_balls import COMPLEX_BALLS
 from tanhbound.analysis.intervals import INTERVALS, UnboundedError
+from tanhbound.arithmetic.arrays import Array, Floats
+from tanhbound.arithmetic.elementary import SAFETY, UNIT, float_above
 from tanhbound.deadlines import check_time
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Array, Floats
-from tanhbound.formulas.balls import ball, magnitude, precision
-from tanhbound.formulas.derivatives import partials
-from tanhbound.formulas.evaluation import Algebra, Value
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import ball, magnitude, precision
+from tanhbound.graph.derivatives import partials
+from tanhbound.graph.evaluation import Algebra, Value
+from tanhbound.graph.tree import Node
 from tanhbound.proofs import chebyshev, interpolation
 from tanhbound.proofs.ball_arrays import lost_bits
 from tanhbound.proofs.cancellation import DISC_BITS, Cancellation, has_huge_weights, normalised
 from tanhbound.proofs.chebyshev import Chebyshev
 from tanhbound.proofs.deviations import OwnRounding, within
 from tanhbound.proofs.discs import Bend, Discs, RealForms
-from tanhbound.proofs.elementary import SAFETY, UNIT, float_above
 from tanhbound.proofs.enclosure import Enclosure, Quadratic
 from tanhbound.proofs.float_intervals import FLOAT_INTERVALS
 from tanhbound.proofs.forms import LINEAR, QUADRATIC, Form, affine_maps_before

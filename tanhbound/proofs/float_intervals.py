@@ -16,13 +16,13 @@ import numpy as np
 from flint import arb
 
 from tanhbound.analysis.images import image
-from tanhbound.formulas.arrays import Array, Floats, elementwise, floats, nearest_float
-from tanhbound.formulas.evaluation import Algebra
-from tanhbound.formulas.primitives import NONZERO
-from tanhbound.formulas.tree import Node
-from tanhbound.proofs import elementary
+from tanhbound.arithmetic import elementary
+from tanhbound.arithmetic.arrays import Array, Floats, elementwise, floats, nearest_float
+from tanhbound.arithmetic.elementary import SAFETY, TINY, UNIT, float_above
+from tanhbound.graph.evaluation import Algebra
+from tanhbound.graph.primitives import NONZERO
+from tanhbound.graph.tree import Node
 from tanhbound.proofs.ball_arrays import filled, picked, stacked
-from tanhbound.proofs.elementary import SAFETY, TINY, UNIT, float_above
 
 
 class FloatInterval:

@@ -7,11 +7,11 @@ from fractions import Fraction
 
 import numpy as np
 
-from tanhbound.formulas.arrays import Floats, nearest_float
-from tanhbound.formulas.evaluation import Algebra
-from tanhbound.formulas.primitives import PRIMITIVES
-from tanhbound.formulas.tree import Node
-from tanhbound.proofs import elementary
+from tanhbound.arithmetic import elementary
+from tanhbound.arithmetic.arrays import Floats, nearest_float
+from tanhbound.graph.evaluation import Algebra
+from tanhbound.graph.primitives import PRIMITIVES
+from tanhbound.graph.tree import Node
 from tanhbound.proofs.ball_arrays import picked, stacked
 from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval, doubles, float_layer
 

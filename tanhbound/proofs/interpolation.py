@@ -11,15 +11,15 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb
 
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Array, Floats
-from tanhbound.formulas.balls import precision
-from tanhbound.formulas.rewriting import rebuilt
-from tanhbound.formulas.tree import Node
+from tanhbound.arithmetic.arrays import Array, Floats
+from tanhbound.arithmetic.elementary import SAFETY, TINY, UNIT, float_above
+from tanhbound.graph import tree
+from tanhbound.graph.balls import precision
+from tanhbound.graph.rewriting import rebuilt
+from tanhbound.graph.tree import Node
 from tanhbound.proofs import chebyshev
 from tanhbound.proofs.ball_arrays import BALL_ARRAYS
 from tanhbound.proofs.chebyshev import Chebyshev
-from tanhbound.proofs.elementary import SAFETY, TINY, UNIT, float_above
 from tanhbound.proofs.enclosure import Enclosure
 from tanhbound.proofs.float_values import FLOAT_VALUES
 from tanhbound.proofs.pieces import Frame, Pieces

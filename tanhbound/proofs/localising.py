@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Array, fractions
 from tanhbound.arithmetic.real import Real, largest, real
-from tanhbound.formulas import tree, vectors
-from tanhbound.formulas.arrays import Array, fractions
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree, vectors
+from tanhbound.graph.tree import Node
 from tanhbound.proofs.float_intervals import FLOAT_INTERVALS
 from tanhbound.proofs.pieces import Frame, Pieces
 from tanhbound.theory.tanh import derivative_bound

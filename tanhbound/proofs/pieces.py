@@ -10,10 +10,10 @@ import numpy as np
 from flint import arb
 
 from tanhbound.analysis.intervals import INTERVALS, Interval
-from tanhbound.formulas.arrays import Array, Floats
-from tanhbound.formulas.balls import BALLS, magnitude, precision, rational
+from tanhbound.arithmetic.arrays import Array, Floats
+from tanhbound.arithmetic.elementary import SAFETY, TINY, UNIT, float_above
+from tanhbound.graph.balls import BALLS, magnitude, precision, rational
 from tanhbound.problem.box import Box
-from tanhbound.proofs.elementary import SAFETY, TINY, UNIT, float_above
 from tanhbound.proofs.float_intervals import FloatInterval, around
 
 _WORKING_BITS = 128

@@ -7,9 +7,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from flint import arb
 
-from tanhbound.formulas.arrays import Array, elementwise
-from tanhbound.formulas.balls import precision
-from tanhbound.formulas.tree import Node
+from tanhbound.arithmetic.arrays import Array, elementwise
+from tanhbound.graph.balls import precision
+from tanhbound.graph.tree import Node
 from tanhbound.proofs.ball_arrays import lost_bits, partials_at
 from tanhbound.theory.counts import MultiIndex
 

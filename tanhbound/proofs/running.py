@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Floats
-from tanhbound.formulas.derivatives import partials, plan
-from tanhbound.formulas.primitives import PRIMITIVES, accuracy
-from tanhbound.formulas.tree import Node
+from tanhbound.arithmetic.arrays import Floats
+from tanhbound.arithmetic.elementary import SAFETY
+from tanhbound.graph import tree
+from tanhbound.graph.derivatives import partials, plan
+from tanhbound.graph.primitives import PRIMITIVES, accuracy
+from tanhbound.graph.tree import Node
 from tanhbound.proofs.autodiff import Differentiation, Products, fan_out
 from tanhbound.proofs.deviations import within
 from tanhbound.proofs.discs import Bend, RealForms
-from tanhbound.proofs.elementary import SAFETY
 from tanhbound.proofs.float_intervals import Doubles, FloatInterval, around
 from tanhbound.proofs.forms import ZEROS, Form, affine_maps_before, form_of
 from tanhbound.proofs.pieces import Frame, Pieces

@@ -6,15 +6,15 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tanhbound.formulas import tree, vectors
-from tanhbound.formulas.arrays import Floats
-from tanhbound.formulas.derivatives import derivative, indices_below
-from tanhbound.formulas.primitives import NONNEGATIVE
-from tanhbound.formulas.tree import Node
-from tanhbound.problem.differentiating import Equation, Unknown
+from tanhbound.arithmetic.arrays import Floats
+from tanhbound.arithmetic.elementary import SAFETY, TINY
+from tanhbound.graph import tree, vectors
+from tanhbound.graph.derivatives import derivative, indices_below
+from tanhbound.graph.primitives import NONNEGATIVE
+from tanhbound.graph.tree import Node
+from tanhbound.problem.reading.differentiating import Equation, Unknown
 from tanhbound.proofs.discs import Bend
 from tanhbound.proofs.domains import known_sign
-from tanhbound.proofs.elementary import SAFETY, TINY
 from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval, doubles
 from tanhbound.proofs.pieces import Frame, Pieces
 from tanhbound.proofs.running import Run

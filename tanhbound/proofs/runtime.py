@@ -6,15 +6,15 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Floats, nearest_float
-from tanhbound.formulas.primitives import NONNEGATIVE, accuracy
-from tanhbound.formulas.rewriting import rebuilt
-from tanhbound.formulas.tree import Node
+from tanhbound.arithmetic.arrays import Floats, nearest_float
+from tanhbound.arithmetic.elementary import SAFETY, TINY
+from tanhbound.graph import tree
+from tanhbound.graph.primitives import NONNEGATIVE, accuracy
+from tanhbound.graph.rewriting import rebuilt
+from tanhbound.graph.tree import Node
 from tanhbound.proofs.deviations import Deviations, within
 from tanhbound.proofs.discs import Range
 from tanhbound.proofs.domains import known_sign, needs
-from tanhbound.proofs.elementary import SAFETY, TINY
 from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, Doubles, FloatInterval, doubles
 from tanhbound.proofs.forms import ZEROS, Form
 

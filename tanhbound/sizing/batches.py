@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from tanhbound.arithmetic.turns import turn
 from tanhbound.deadlines import OUT_OF_TIME
 from tanhbound.errors import InputError, quoted
-from tanhbound.formulas.numbers import read_tolerance
 from tanhbound.problem.problem import EQUATION_OPTIONS, TARGET_OPTIONS, ProblemReader, SizedOptions, is_given
+from tanhbound.problem.reading.numbers import read_tolerance
 from tanhbound.sizing.comparison import (
     Comparison,
     choose_methods,
@@ -63,7 +63,7 @@ def _read_request(text: str) -> dict[str, Any]:
         raise InputError(f'"{min(targets)}" has no value, and no other target is given; give one, or drop the key')
     if (path := given.pop(_PROBLEM_FILE_KEY, None)) is None:
         return given
-    from tanhbound.problem.problem_file import overridden, read_problem_file
+    from tanhbound.problem.reading.problem_file import overridden, read_problem_file
 
     return overridden(read_problem_file(str(path), _KEYS), given)
 

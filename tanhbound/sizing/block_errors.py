@@ -11,8 +11,8 @@ from tanhbound.analysis.ranges import Cell
 from tanhbound.composing.blueprint import Block, centred, unit_cell
 from tanhbound.composing.planner import Planner
 from tanhbound.errors import InputError
-from tanhbound.formulas.balls import ball
-from tanhbound.formulas.tree import Node
+from tanhbound.graph.balls import ball
+from tanhbound.graph.tree import Node
 from tanhbound.problem.formula import FormulaTarget, problem_of
 from tanhbound.problem.problem import Problem
 from tanhbound.sizing.polynomial_errors import PolynomialErrors

@@ -13,8 +13,8 @@ from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property, lru_cache, partial
 from typing import Self
 
+from tanhbound.arithmetic.integers import crossing, first_true, last_true, rough_crossing
 from tanhbound.arithmetic.real import Real
-from tanhbound.arithmetic.search import crossing, first_true, last_true, rough_crossing
 from tanhbound.errors import NotApplicableError
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.targets import Stretch

@@ -12,8 +12,8 @@ from tanhbound.arithmetic.printing import count_text, round_up
 from tanhbound.arithmetic.real import Real
 from tanhbound.deadlines import OUT_OF_TIME, OutOfTimeError, check_time, time_limit
 from tanhbound.errors import InputError, NoBoundError, NotApplicableError, quoted
-from tanhbound.formulas.numbers import Number, NumberLike, read_integer, read_number, read_seconds
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.numbers import Number, NumberLike, read_integer, read_number, read_seconds
 from tanhbound.sizing.long_sums import narrowest_sizing
 from tanhbound.sizing.method import DEFAULT_DEPTH, Guarantee, Method
 from tanhbound.sizing.methods import METHODS

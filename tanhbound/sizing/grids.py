@@ -10,7 +10,8 @@ from typing import Generic, TypeVar
 
 from tanhbound import limits
 from tanhbound.errors import InputError, quoted
-from tanhbound.formulas.numbers import (
+from tanhbound.problem.problem import read_frequency
+from tanhbound.problem.reading.numbers import (
     Number,
     NumberLike,
     rational_number,
@@ -18,7 +19,6 @@ from tanhbound.formulas.numbers import (
     read_number,
     read_tolerance,
 )
-from tanhbound.problem.problem import read_frequency
 
 Item = TypeVar("Item")
 ValuesLike = NumberLike | Iterable[NumberLike]

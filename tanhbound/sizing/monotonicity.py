@@ -8,10 +8,10 @@ from itertools import islice, pairwise, product
 from typing import Any, NamedTuple
 
 from tanhbound import limits
-from tanhbound.arithmetic.search import first_true
+from tanhbound.arithmetic.integers import first_true
 from tanhbound.errors import InputError, NotApplicableError
-from tanhbound.formulas.numbers import Number
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.numbers import Number
 from tanhbound.problem.targets import SmoothClass
 from tanhbound.sizing.comparison import choose_methods
 from tanhbound.sizing.method import Guarantee, Method, Theorem

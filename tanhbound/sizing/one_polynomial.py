@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from functools import cached_property
 
+from tanhbound.arithmetic.integers import last_true
 from tanhbound.arithmetic.printing import count_text
 from tanhbound.arithmetic.real import Real
-from tanhbound.arithmetic.search import last_true
 from tanhbound.errors import NotApplicableError
 from tanhbound.sizing.method import SMALL_DELTA, Estimate, Guarantee, Theorem, rooms, unknown_seminorm
 from tanhbound.sizing.polynomial_errors import PolynomialErrors, polynomial_errors

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import cached_property, lru_cache, partial
 
+from tanhbound.arithmetic.integers import crossing, first_true
 from tanhbound.arithmetic.real import Real, largest, smallest
-from tanhbound.arithmetic.search import crossing, first_true
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.targets import ListedTarget, SmoothClass
 from tanhbound.sizing.method import SMALL_SEMINORM, Estimate, positive_seminorm, with_slack

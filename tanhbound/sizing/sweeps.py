@@ -8,11 +8,11 @@ from typing import Any, TypedDict
 
 from tanhbound import limits
 from tanhbound.arithmetic.turns import turn
-from tanhbound.formulas.numbers import Number, NumberLike
 from tanhbound.problem.box import RangesLike
-from tanhbound.problem.inputs import PairsLike
 from tanhbound.problem.norms import read_measure
 from tanhbound.problem.problem import ClassOptions, EquationOptions, Problem, ProblemReader, is_given, read_problem
+from tanhbound.problem.reading.inputs import PairsLike
+from tanhbound.problem.reading.numbers import Number, NumberLike
 from tanhbound.sizing import grids
 from tanhbound.sizing.comparison import (
     Comparison,

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from tanhbound.formulas.arrays import Floats
+from tanhbound.arithmetic.arrays import Floats
 from tanhbound.solutions.collocation import Collocation, kind_of, units_of
 from tanhbound.solutions.grids import Grid
 from tanhbound.solutions.least_squares import Linearised, Solver

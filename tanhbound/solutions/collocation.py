@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from tanhbound.formulas.arrays import Floats
+from tanhbound.arithmetic.arrays import Floats
 from tanhbound.solutions.form import Row
 from tanhbound.solutions.grids import Grid
 from tanhbound.solutions.least_squares import Linearised, Solver, squared_size

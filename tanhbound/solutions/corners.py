@@ -6,9 +6,9 @@ from fractions import Fraction
 from itertools import combinations, product
 
 from tanhbound.errors import NoBoundError
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import BALLS, precision
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import BALLS, precision
+from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Axis
 from tanhbound.proofs.pieces import Frame
 from tanhbound.solutions.form import NormalForm, Row, face_text

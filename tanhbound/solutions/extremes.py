@@ -12,10 +12,10 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb, fmpq
 
+from tanhbound.arithmetic.arrays import Floats
+from tanhbound.arithmetic.elementary import SAFETY, TABLE_BITS
 from tanhbound.deadlines import check_time
-from tanhbound.formulas.arrays import Floats
-from tanhbound.formulas.balls import precision
-from tanhbound.proofs.elementary import SAFETY, TABLE_BITS
+from tanhbound.graph.balls import precision
 from tanhbound.solutions.polynomials import Polynomial
 
 # Points for each degree along an axis.

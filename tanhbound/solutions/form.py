@@ -9,17 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from tanhbound import limits
+from tanhbound.arithmetic.elementary import float_work
 from tanhbound.certificates.signs import meets
 from tanhbound.errors import NoBoundError
-from tanhbound.formulas import tree
-from tanhbound.formulas.primitives import NONNEGATIVE, POSITIVE
-from tanhbound.formulas.rewriting import substituted
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.primitives import NONNEGATIVE, POSITIVE
+from tanhbound.graph.rewriting import substituted
+from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Box
-from tanhbound.problem.differentiating import Direction, Equation
 from tanhbound.problem.equations import Equations, Piece
-from tanhbound.problem.names import TIME
-from tanhbound.proofs.elementary import float_work
+from tanhbound.problem.reading.differentiating import Direction, Equation
+from tanhbound.problem.reading.names import TIME
 from tanhbound.proofs.float_values import FLOAT_VALUES
 from tanhbound.solutions.monotonicity import is_defined_everywhere, never_falls, slope_along
 from tanhbound.theory.counts import MultiIndex

@@ -8,9 +8,9 @@ from functools import lru_cache
 import numpy as np
 from numpy.polynomial import chebyshev
 
+from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.deadlines import check_time
-from tanhbound.formulas.arrays import Array, Floats
-from tanhbound.formulas.tree import Node
+from tanhbound.graph.tree import Node
 from tanhbound.proofs.float_values import FLOAT_VALUES
 from tanhbound.solutions.form import Row
 from tanhbound.theory.counts import MultiIndex

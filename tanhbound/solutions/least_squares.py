@@ -8,8 +8,8 @@ from itertools import product
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Floats
 from tanhbound.deadlines import check_time
-from tanhbound.formulas.arrays import Floats
 from tanhbound.solutions.form import Row
 from tanhbound.solutions.grids import Grid
 from tanhbound.theory.counts import MultiIndex

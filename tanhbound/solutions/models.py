@@ -11,10 +11,10 @@ from fractions import Fraction
 from functools import lru_cache
 
 from tanhbound.analysis import ranges
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import BALLS, fraction, precision, rational
-from tanhbound.formulas.evaluation import Algebra
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import BALLS, fraction, precision, rational
+from tanhbound.graph.evaluation import Algebra
+from tanhbound.graph.tree import Node
 from tanhbound.problem.box import fraction_above
 from tanhbound.problem.formula import problem_of
 from tanhbound.proofs.domains import needs

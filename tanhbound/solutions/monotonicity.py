@@ -7,14 +7,14 @@ from fractions import Fraction
 from flint import fmpq
 
 from tanhbound.analysis import ranges
-from tanhbound.formulas import tree
-from tanhbound.formulas.balls import precision, rational
-from tanhbound.formulas.derivatives import derivative
-from tanhbound.formulas.primitives import NONNEGATIVE, NONZERO, POSITIVE
-from tanhbound.formulas.rewriting import rebuilt
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.balls import precision, rational
+from tanhbound.graph.derivatives import derivative
+from tanhbound.graph.primitives import NONNEGATIVE, NONZERO, POSITIVE
+from tanhbound.graph.rewriting import rebuilt
+from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Box
-from tanhbound.problem.differentiating import Equation
+from tanhbound.problem.reading.differentiating import Equation
 from tanhbound.proofs.pieces import Frame
 
 # Each of these functions keeps to its range on the whole real line.

@@ -9,10 +9,10 @@ from functools import lru_cache
 import numpy as np
 from flint import fmpz_mat, fmpz_poly
 
+from tanhbound.arithmetic.arrays import Array, Floats, elementwise, floats
 from tanhbound.deadlines import check_time
-from tanhbound.formulas import tree, vectors
-from tanhbound.formulas.arrays import Array, Floats, elementwise, floats
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree, vectors
+from tanhbound.graph.tree import Node
 from tanhbound.theory.counts import MultiIndex
 from tanhbound.theory.localised import Span
 

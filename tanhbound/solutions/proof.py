@@ -9,10 +9,10 @@ from typing import NamedTuple
 from tanhbound.arithmetic.real import ONE, Real, real, smallest
 from tanhbound.certificates import signs
 from tanhbound.errors import NoBoundError
-from tanhbound.formulas import tree
-from tanhbound.formulas.primitives import NONNEGATIVE, NONZERO, POSITIVE
-from tanhbound.formulas.rewriting import substituted
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.primitives import NONNEGATIVE, NONZERO, POSITIVE
+from tanhbound.graph.rewriting import substituted
+from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Box, fraction_above
 from tanhbound.proofs.domains import Sign, known_sign
 from tanhbound.solutions.extremes import close_range, is_above

@@ -6,12 +6,12 @@ from typing import Unpack
 
 from tanhbound import limits
 from tanhbound.errors import InputError
-from tanhbound.formulas.numbers import read_integer
-from tanhbound.problem.inputs import arrange
-from tanhbound.problem.lets import read_ranges
 from tanhbound.problem.norms import read_measure
 from tanhbound.problem.problem import EquationOptions, InputOptions, Problem, is_given
-from tanhbound.problem.written_equations import WrittenEquations, read_output_names, unknowns_named
+from tanhbound.problem.reading.inputs import arrange
+from tanhbound.problem.reading.lets import read_ranges
+from tanhbound.problem.reading.numbers import read_integer
+from tanhbound.problem.reading.written_equations import WrittenEquations, read_output_names, unknowns_named
 from tanhbound.solutions.target import SolutionTarget
 
 

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Floats
+from tanhbound.arithmetic.elementary import float_work
 from tanhbound.certificates.assessment import share_of
 from tanhbound.deadlines import OUT_OF_TIME, OutOfTimeError, check_deadline, time_limit
 from tanhbound.errors import NoBoundError
-from tanhbound.formulas.arrays import Floats
-from tanhbound.proofs.elementary import float_work
 from tanhbound.solutions.barriers import NOT_POSITIVE, Barriers
 from tanhbound.solutions.collocation import DENSITY, Collocation
 from tanhbound.solutions.corners import check_corners

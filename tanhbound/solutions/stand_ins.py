@@ -9,6 +9,8 @@ from typing import Unpack
 
 import numpy as np
 
+from tanhbound.arithmetic.arrays import Floats
+from tanhbound.arithmetic.elementary import float_work
 from tanhbound.arithmetic.printing import round_up
 from tanhbound.arithmetic.real import Real
 from tanhbound.certificates.bounds import Request, measure_of
@@ -17,13 +19,11 @@ from tanhbound.certificates.deciding import MORE_TIME
 from tanhbound.certificates.references import Reference
 from tanhbound.certificates.spread import spread_points
 from tanhbound.errors import NoBoundError
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Floats
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.tree import Node
 from tanhbound.networks import Model
 from tanhbound.problem.box import fraction_above
 from tanhbound.problem.problem import Problem
-from tanhbound.proofs.elementary import float_work
 from tanhbound.proofs.float_values import FLOAT_VALUES
 from tanhbound.proofs.pieces import Frame
 from tanhbound.solutions.form import NormalForm, normal_form

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 from numpy.polynomial import chebyshev
 
-from tanhbound.formulas.arrays import Floats
+from tanhbound.arithmetic.arrays import Floats
 from tanhbound.solutions.collocation import DENSITY, Collocation
 from tanhbound.solutions.form import NormalForm, Row, float_spans
 from tanhbound.solutions.grids import Grid, Shape, along_axes, resized

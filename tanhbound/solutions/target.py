@@ -9,13 +9,13 @@ from itertools import count
 from flint import arb
 
 from tanhbound.analysis.chebyshev import ChebyshevSeries, SeriesAxis
+from tanhbound.arithmetic.arrays import balls
 from tanhbound.arithmetic.real import Real, largest
 from tanhbound.certificates.bounds import Request, measure_of
 from tanhbound.certificates.certificate import certificate_of
 from tanhbound.deadlines import OutOfTimeError, current_deadline
 from tanhbound.errors import InputError, NoBoundError, NotApplicableError
-from tanhbound.formulas.arrays import balls
-from tanhbound.formulas.balls import ball, precision, rational
+from tanhbound.graph.balls import ball, precision, rational
 from tanhbound.problem.equations import Equations
 from tanhbound.problem.norms import MAY_VANISH, Norm
 from tanhbound.problem.targets import ListedTarget

@@ -12,8 +12,8 @@ from fractions import Fraction
 from functools import cache, lru_cache
 from itertools import accumulate
 
+from tanhbound.arithmetic.integers import first_true, last_true
 from tanhbound.arithmetic.real import factorial, real
-from tanhbound.arithmetic.search import first_true, last_true
 from tanhbound.theory.counts import MultiIndex, parameter_count
 
 Steps = tuple[int, ...]

@@ -6,9 +6,9 @@ import math
 from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 
+from tanhbound.arithmetic.integers import first_true
 from tanhbound.arithmetic.printing import power_of_ten
 from tanhbound.arithmetic.real import ZERO, Real, largest, real
-from tanhbound.arithmetic.search import first_true
 from tanhbound.errors import NotApplicableError
 from tanhbound.problem.targets import Stretch
 from tanhbound.sizing.cells import CellMethod

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import lru_cache
 
+from tanhbound.arithmetic.integers import last_true
 from tanhbound.arithmetic.real import Real
-from tanhbound.arithmetic.search import last_true
 from tanhbound.sizing.method import Guarantee, rooms
 from tanhbound.sizing.one_polynomial import PolynomialMethod
 from tanhbound.theory.counts import parameter_count

@@ -7,14 +7,14 @@ from collections.abc import Collection, Sequence
 
 from tanhbound import limits
 from tanhbound.errors import InputError
-from tanhbound.formulas.numbers import read_number
-from tanhbound.formulas.reader import Formula, read_formula
-from tanhbound.formulas.tokens import DERIVATIVE_HINT, NAME, Source, read_header, tokenize
 from tanhbound.problem.box import Axis, Box
-from tanhbound.problem.lets import Lets
-from tanhbound.problem.lets import PairsLike as PairsLike
-from tanhbound.problem.lets import read_pairs as read_pairs
-from tanhbound.problem.names import LETTERS, TIME, inputs_used, is_subscripted, named_nodes, position
+from tanhbound.problem.reading.formulas import Formula, read_formula
+from tanhbound.problem.reading.lets import Lets
+from tanhbound.problem.reading.lets import PairsLike as PairsLike
+from tanhbound.problem.reading.lets import read_pairs as read_pairs
+from tanhbound.problem.reading.names import LETTERS, TIME, inputs_used, is_subscripted, named_nodes, position
+from tanhbound.problem.reading.numbers import read_number
+from tanhbound.problem.reading.tokens import DERIVATIVE_HINT, NAME, Source, read_header, tokenize
 
 _DERIVATIVE_WORD = re.compile(r"d|d[0-9]?[A-Za-z]|diff|laplacian|grad|div|Δ")
 NAME_EACH = "name each, in input order, as in --domain t=0:1 --domain x=-1:1"

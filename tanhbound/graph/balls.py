@@ -11,8 +11,8 @@ from flint import arb, ctx, fmpq
 from tanhbound.arithmetic import enclosures
 from tanhbound.arithmetic.real import Real, dyadic
 from tanhbound.arithmetic.turns import turn
-from tanhbound.formulas.evaluation import Algebra
-from tanhbound.formulas.tree import Node
+from tanhbound.graph.evaluation import Algebra
+from tanhbound.graph.tree import Node
 
 _GUARD_BITS = 32
 

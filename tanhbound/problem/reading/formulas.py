@@ -9,10 +9,11 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from tanhbound import limits
-from tanhbound.formulas import tree
-from tanhbound.formulas.primitives import NONNEGATIVE, NONZERO, POSITIVE, function, record
-from tanhbound.formulas.slips import refuse_split_exponent
-from tanhbound.formulas.tokens import (
+from tanhbound.graph import tree
+from tanhbound.graph.primitives import NONNEGATIVE, NONZERO, POSITIVE, function, record
+from tanhbound.graph.tree import Node
+from tanhbound.problem.reading.slips import refuse_split_exponent
+from tanhbound.problem.reading.tokens import (
     DERIVATIVE_HINT,
     FUNCTIONS,
     IMPLIED_PRODUCT,
@@ -22,7 +23,6 @@ from tanhbound.formulas.tokens import (
     spell,
     tokenize,
 )
-from tanhbound.formulas.tree import Node
 
 CONSTANTS = {"pi": tree.PI, "e": function("exp", tree.ONE)}
 OUT_OF_RANGE = f"keep numbers between 1e-{limits.DECIMAL_EXPONENT} and 1e{limits.DECIMAL_EXPONENT} in size"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Sequence
 
-from tanhbound.formulas.tokens import IMPLIED_PRODUCT, LOOKALIKES, Source, Token, spell
+from tanhbound.problem.reading.tokens import IMPLIED_PRODUCT, LOOKALIKES, Source, Token, spell
 
 # What follows the e in 5 e-3, 5e^-3 and 5e^(-3), with the tokens set apart by spaces.
 _AFTER_E = re.compile(r"(?:(?P<raised>\^ )(?:\( (?=[-+ 0-9]*\)))?)?(?P<power>(?:[-+] ?)?[0-9]+)(?! \^)(?= |$)")

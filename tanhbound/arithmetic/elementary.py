@@ -15,8 +15,8 @@ from flint import arb, arb_series
 from threadpoolctl import ThreadpoolController
 
 from tanhbound.analysis.series import coefficients
-from tanhbound.formulas.arrays import Floats
-from tanhbound.formulas.balls import precision
+from tanhbound.arithmetic.arrays import Floats
+from tanhbound.graph.balls import precision
 
 UNIT = 2.0**-53
 # Covers the rounding in a bound that is itself a sum of products of positive floats.

@@ -12,7 +12,11 @@ from itertools import groupby
 
 from tanhbound import limits
 from tanhbound.errors import InputError
-from tanhbound.formulas.tokens import (
+from tanhbound.problem.box import is_identifier
+from tanhbound.problem.reading.arguments import Application, Argument
+from tanhbound.problem.reading.lets import Lets
+from tanhbound.problem.reading.names import APPLIED, AT, LETTERS, NORMAL, position, readings
+from tanhbound.problem.reading.tokens import (
     LOOKALIKES,
     SUPERSCRIPTS,
     Source,
@@ -26,10 +30,6 @@ from tanhbound.formulas.tokens import (
     spell,
     tokenize,
 )
-from tanhbound.problem.arguments import Application, Argument
-from tanhbound.problem.box import is_identifier
-from tanhbound.problem.lets import Lets
-from tanhbound.problem.names import APPLIED, AT, LETTERS, NORMAL, position, readings
 
 _ARGUMENTS = r"\((?:[^()]|\([^()]*\))*\)"
 _LETTER = "A-Za-z0-9_Α-Ωα-ω"

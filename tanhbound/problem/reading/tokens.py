@@ -8,7 +8,7 @@ from typing import Literal, NamedTuple
 
 from tanhbound import limits
 from tanhbound.errors import InputError
-from tanhbound.formulas.primitives import DEFINITIONS, PRIMITIVES
+from tanhbound.graph.primitives import DEFINITIONS, PRIMITIVES
 
 FUNCTIONS = frozenset([*PRIMITIVES, *DEFINITIONS, "min", "max", "pow"])
 _SYNONYMS = {

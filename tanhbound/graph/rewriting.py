@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from tanhbound.formulas import tree
-from tanhbound.formulas.primitives import DEFINITIONS, function
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.primitives import DEFINITIONS, function
+from tanhbound.graph.tree import Node
 
 
 def _with_operands(node: Node, operands: list[Node]) -> Node:
@@ -33,7 +33,7 @@ def _with_operands(node: Node, operands: list[Node]) -> Node:
 
 
 def _vector_with_operands(node: Node, operands: list[Node]) -> Node:
-    from tanhbound.formulas import vectors  # Loads NumPy, which a formula never needs.
+    from tanhbound.graph import vectors  # Loads NumPy, which a formula never needs.
 
     # Simplifying can leave one value in place of several that are equal.
     parts = [vectors.spread(new, old.size) for new, old in zip(operands, node.operands, strict=True)]

@@ -8,11 +8,20 @@ from typing import Any
 
 from tanhbound import limits
 from tanhbound.errors import InputError, quoted
-from tanhbound.formulas.numbers import Number, NumberLike, read_number
-from tanhbound.formulas.reader import CONSTANTS, read_formula
-from tanhbound.formulas.slips import refuse_lost_superscript, refuse_split_exponent
-from tanhbound.formulas.tokens import IMPLIED_PRODUCT, NAME, Source, Token, bracketed, check_size, spell, tokenize
 from tanhbound.problem.box import Axis, read_axes, read_identifier
+from tanhbound.problem.reading.formulas import CONSTANTS, read_formula
+from tanhbound.problem.reading.numbers import Number, NumberLike, read_number
+from tanhbound.problem.reading.slips import refuse_lost_superscript, refuse_split_exponent
+from tanhbound.problem.reading.tokens import (
+    IMPLIED_PRODUCT,
+    NAME,
+    Source,
+    Token,
+    bracketed,
+    check_size,
+    spell,
+    tokenize,
+)
 
 PairsLike = str | Sequence[str] | Mapping[str, NumberLike] | Mapping[int, NumberLike]
 

@@ -12,9 +12,9 @@ from fractions import Fraction
 
 import numpy as np
 
-from tanhbound.formulas import tree
-from tanhbound.formulas.arrays import Array
-from tanhbound.formulas.tree import Node
+from tanhbound.arithmetic.arrays import Array
+from tanhbound.graph import tree
+from tanhbound.graph.tree import Node
 
 
 class Table:

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from tanhbound.formulas.numbers import Number
-from tanhbound.formulas.tokens import Source
-from tanhbound.formulas.tree import Node
+from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Box
-from tanhbound.problem.differentiating import Held
-from tanhbound.problem.names import TIME
-from tanhbound.problem.places import Place, WrittenPlace, fixed_at, input_place, within
+from tanhbound.problem.reading.differentiating import Held
+from tanhbound.problem.reading.names import TIME
+from tanhbound.problem.reading.numbers import Number
+from tanhbound.problem.reading.places import Place, WrittenPlace, fixed_at, input_place, within
+from tanhbound.problem.reading.tokens import Source
 
 
 class Argument(NamedTuple):

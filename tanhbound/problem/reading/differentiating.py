@@ -9,16 +9,16 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from tanhbound import limits
-from tanhbound.formulas import tree
-from tanhbound.formulas.derivatives import derivative
-from tanhbound.formulas.primitives import NONZERO, POSITIVE
-from tanhbound.formulas.reader import Condition, Reader
-from tanhbound.formulas.rewriting import substituted
-from tanhbound.formulas.tokens import Source, Token
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.derivatives import derivative
+from tanhbound.graph.primitives import NONZERO, POSITIVE
+from tanhbound.graph.rewriting import substituted
+from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Box
-from tanhbound.problem.lets import Lets
-from tanhbound.problem.names import APPLIED, AT, NORMAL, TIME, named_nodes
+from tanhbound.problem.reading.formulas import Condition, Reader
+from tanhbound.problem.reading.lets import Lets
+from tanhbound.problem.reading.names import APPLIED, AT, NORMAL, TIME, named_nodes
+from tanhbound.problem.reading.tokens import Source, Token
 from tanhbound.theory.counts import MultiIndex
 
 # Some inputs, each with the value at which it is held.

@@ -9,11 +9,11 @@ from functools import lru_cache
 from itertools import product
 
 from tanhbound.deadlines import check_time
-from tanhbound.formulas import tree
-from tanhbound.formulas.evaluation import Algebra, Value
-from tanhbound.formulas.primitives import DEFINITIONS, PRIMITIVES, function
-from tanhbound.formulas.rewriting import substituted
-from tanhbound.formulas.tree import Node
+from tanhbound.graph import tree
+from tanhbound.graph.evaluation import Algebra, Value
+from tanhbound.graph.primitives import DEFINITIONS, PRIMITIVES, function
+from tanhbound.graph.rewriting import substituted
+from tanhbound.graph.tree import Node
 from tanhbound.theory.counts import MultiIndex
 
 _LINEAR = ("sum", "affine", "pick", "concat", "perturbed", "either")
@@ -160,17 +160,17 @@ class _Graphs(Algebra[Node]):
         return tree.combination(terms)
 
     def affine(self, node: Node, value: Node, with_bias: bool) -> Node:
-        from tanhbound.formulas import vectors  # Loads NumPy, which a formula never needs.
+        from tanhbound.graph import vectors  # Loads NumPy, which a formula never needs.
 
         return vectors.affine(value, node.data.matrix, node.data.bias if with_bias else None, node.size)
 
     def pick(self, node: Node, value: Node) -> Node:
-        from tanhbound.formulas import vectors
+        from tanhbound.graph import vectors
 
         return value if value.size == 1 else vectors.pick(value, node.data)
 
     def concat(self, node: Node, values: Sequence[Node]) -> Node:
-        from tanhbound.formulas import vectors
+        from tanhbound.graph import vectors
 
         return vectors.concat([vectors.spread(new, old.size) for new, old in zip(values, node.operands, strict=True)])
 

@@ -11,9 +11,9 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from tanhbound.formulas.arrays import Floats, floats, nearest_float
-from tanhbound.formulas.evaluation import Algebra
-from tanhbound.formulas.tree import Node
+from tanhbound.arithmetic.arrays import Floats, floats, nearest_float
+from tanhbound.graph.evaluation import Algebra
+from tanhbound.graph.tree import Node
 
 _NOT_IN_NUMPY: dict[str, Callable[[Floats], Floats]] = {
     "erf": np.vectorize(math.erf, otypes=[float]),

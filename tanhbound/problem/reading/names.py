@@ -6,10 +6,10 @@ import re
 from collections.abc import Callable, Collection, Iterable, Sequence
 
 from tanhbound.errors import quoted
-from tanhbound.formulas.reader import CONSTANTS
-from tanhbound.formulas.tokens import FUNCTIONS, Source, Token
-from tanhbound.formulas.tree import Node
+from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Box
+from tanhbound.problem.reading.formulas import CONSTANTS
+from tanhbound.problem.reading.tokens import FUNCTIONS, Source, Token
 
 TIME = "t"
 LETTERS = ("x", "y", "z", TIME)

@@ -10,7 +10,7 @@ import numpy as np
 from flint import arb_mat, fmpq_mat
 from numpy.typing import NDArray
 
-from tanhbound.formulas.balls import ball
+from tanhbound.graph.balls import ball
 
 Array = NDArray[Any]
 Floats = NDArray[np.float64]

@@ -11,8 +11,8 @@ from fractions import Fraction
 from itertools import count
 from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
 
-from tanhbound.formulas import tree
-from tanhbound.formulas.tree import ONE, PI, Node
+from tanhbound.graph import tree
+from tanhbound.graph.tree import ONE, PI, Node
 
 if TYPE_CHECKING:
     from flint import arb

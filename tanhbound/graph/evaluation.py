@@ -9,7 +9,7 @@ from functools import lru_cache, reduce
 from typing import Generic, Protocol, Self, TypeVar
 
 from tanhbound.deadlines import check_time
-from tanhbound.formulas.tree import Node, in_order
+from tanhbound.graph.tree import Node, in_order
 
 
 class Ring(Protocol):

@@ -15,12 +15,12 @@ from tanhbound.arithmetic.formatting import formatted, is_numeric
 from tanhbound.arithmetic.printing import as_decimal, count_text, exact_text, power_of_ten
 from tanhbound.arithmetic.real import PI, Real, real, total
 from tanhbound.errors import InputError, quoted
-from tanhbound.formulas import tree
-from tanhbound.formulas.evaluation import Algebra
-from tanhbound.formulas.primitives import NONNEGATIVE, NONZERO, POSITIVE
-from tanhbound.formulas.reader import OUT_OF_RANGE, read_formula
-from tanhbound.formulas.slips import refuse_lost_superscript
-from tanhbound.formulas.tokens import Source
+from tanhbound.graph import tree
+from tanhbound.graph.evaluation import Algebra
+from tanhbound.graph.primitives import NONNEGATIVE, NONZERO, POSITIVE
+from tanhbound.problem.reading.formulas import OUT_OF_RANGE, read_formula
+from tanhbound.problem.reading.slips import refuse_lost_superscript
+from tanhbound.problem.reading.tokens import Source
 
 _LARGEST_EXPONENT_BITS = 17
 _SIGNS = {NONZERO: (-1, 1), NONNEGATIVE: (0, 1), POSITIVE: (1,)}
@@ -67,7 +67,7 @@ def _apply(node: tree.Node, operand: Real) -> Real:
             raise OverflowError
         case "exp":
             return operand.exp()
-    from tanhbound.formulas.balls import constant_as_real  # Loads Arb, which most numbers never need.
+    from tanhbound.graph.balls import constant_as_real  # Loads Arb, which most numbers never need.
 
     return constant_as_real(node)
 

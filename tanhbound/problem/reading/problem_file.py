@@ -13,10 +13,10 @@ from typing import Any
 from tanhbound import limits
 from tanhbound.errors import InputError, UnknownKeyError, quoted
 from tanhbound.files import PathLike
-from tanhbound.formulas.tokens import canonical_name
 from tanhbound.problem.box import is_one_pair
-from tanhbound.problem.lets import is_in_ranges
 from tanhbound.problem.problem import EQUATION_OPTIONS, TARGET_OPTIONS, is_given
+from tanhbound.problem.reading.lets import is_in_ranges
+from tanhbound.problem.reading.tokens import canonical_name
 
 # Options that say how a command works, and not what is asked. A command passes over those that it lacks,
 # so that one file serves several commands. `dtype` and `max_weight` are not among them, as an answer that passed

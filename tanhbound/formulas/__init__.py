@@ -1,1 +1,0 @@
-"""The formula language: reading it, its one expression tree, and its evaluation."""
