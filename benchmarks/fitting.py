@@ -123,7 +123,7 @@ def even_once(case):
     from tanhbound.fitting.samples import Sampler
     from tanhbound.fitting.task import Task
     from tanhbound.fitting.trainer import Surroundings, Trainer
-    from tanhbound.networks.statement import with_problem
+    from tanhbound.models.statement import with_problem
     from tanhbound.problem.reading.numbers import read_tolerance
 
     eps, dtype, count = case.pop("eps"), case.pop("dtype", "float64"), 1

@@ -55,8 +55,8 @@ def graph_seconds(kind):
 
     import tanhbound
     from tanhbound.graph import vectors
-    from tanhbound.networks import written
-    from tanhbound.networks.model import GraphModel
+    from tanhbound.models import written
+    from tanhbound.models.model import GraphModel
 
     random, values = np.random.default_rng(0), vectors.inputs(2)
     for place, (inputs, outputs) in enumerate(pairwise([2, 32, 32, 32, 1])):

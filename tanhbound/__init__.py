@@ -24,8 +24,8 @@ if TYPE_CHECKING:
     from tanhbound.api.sizing import bound as _bound
     from tanhbound.api.sizing import size as _size
     from tanhbound.arithmetic.real import Real as Real
-    from tanhbound.networks.network import Network as Network
-    from tanhbound.networks.storage import save_network as save_network
+    from tanhbound.models.network import Network as Network
+    from tanhbound.models.storage import save_network as save_network
 
     size = entry(_size)
     bound = entry(_bound)
@@ -50,9 +50,9 @@ _HOMES = {
     "fit": "api.fitting",
     "reproduce": "api.reproducing",
     "Real": "arithmetic.real",
-    "Network": "networks.network",
+    "Network": "models.network",
     "load_network": "api.loading",
-    "save_network": "networks.storage",
+    "save_network": "models.storage",
 }
 __all__ = ["InputError", "NotApplicableError", "__version__"]
 __all__ += list(_HOMES)

@@ -8,8 +8,8 @@ import numpy as np
 
 from tanhbound.graph import tree, vectors
 from tanhbound.graph.rewriting import substituted
-from tanhbound.networks import written
-from tanhbound.networks.model import GraphModel
+from tanhbound.models import written
+from tanhbound.models.model import GraphModel
 from tanhbound.problem.problem import read_problem
 from tanhbound.proofs.expression import Expression
 from tanhbound.proofs.pieces import Frame, Pieces

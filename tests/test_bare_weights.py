@@ -11,7 +11,7 @@ import pytest
 from oracles import random_layers
 
 from tanhbound import InputError, Network, load_network, save_network
-from tanhbound.networks.storage import read_models
+from tanhbound.models.storage import read_models
 
 POINTS = np.random.default_rng(0).normal(size=(5, 2))
 

@@ -11,8 +11,8 @@ from tanhbound import InputError
 from tanhbound.graph import tree, vectors
 from tanhbound.graph.balls import BALLS, ball
 from tanhbound.graph.primitives import function
-from tanhbound.networks.network import SavedProblem
-from tanhbound.networks.statement import read_statement
+from tanhbound.models.network import SavedProblem
+from tanhbound.models.statement import read_statement
 from tanhbound.problem.reading.differentiating import Unknown
 from tanhbound.problem.reading.formulas import read_formula
 from tanhbound.problem.reading.tokens import Source

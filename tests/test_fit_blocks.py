@@ -17,7 +17,7 @@ from tanhbound.fitting.plans import float_plans
 from tanhbound.fitting.task import Task
 from tanhbound.graph.balls import fraction, precision
 from tanhbound.graph.primitives import accuracy
-from tanhbound.networks.network import Network
+from tanhbound.models.network import Network
 
 BELL = "exp(-(" + "+".join(f"x{axis}^2" for axis in range(1, 9)) + "))"
 

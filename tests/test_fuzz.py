@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from tanhbound import InputError, load_network
 from tanhbound.graph import tree
 from tanhbound.graph.primitives import function
-from tanhbound.networks.network import SavedProblem
-from tanhbound.networks.statement import StatementOptions, read_statement
+from tanhbound.models.network import SavedProblem
+from tanhbound.models.statement import StatementOptions, read_statement
 from tanhbound.problem.reading.problem_file import read_problem_file
 
 KEYS = sorted(StatementOptions.__annotations__)

@@ -12,7 +12,7 @@ import pytest
 from oracles import random_layers
 
 from tanhbound import InputError, Network, load_network, save_network
-from tanhbound.networks.network import Layer
+from tanhbound.models.network import Layer
 
 DOCUMENT = """{"format": 1, "activation": "tanh", "target": "sin(x)", "domain": [[0, "pi/4"]],
  "layers": [{"weight": [[1.5], ["0.1"]], "bias": [0, 0.1]}, {"weight": [["1/3", "-7e546"]], "bias": [0]}]}"""

@@ -9,13 +9,13 @@ from onnx_models import build, run_rows, save
 
 from tanhbound import InputError, Network, limits, load_network, save_network
 from tanhbound.graph import tree
-from tanhbound.networks import onnx_nodes
+from tanhbound.models.onnx import nodes
 
 END = [2**63 - 1]
 POSITIVE = np.float32([0.5, 1.5, 2.5])
 BATCH = "s = Shape(x) n = Gather(s, zero) "
 STATISTICS = {"g": (3,), "b": (3,), "m": (3,), "v": POSITIVE}
-FUNCTIONS = [name for name in onnx_nodes.FUNCTIONS if name not in ("Acosh", "Log", "Sqrt")]
+FUNCTIONS = [name for name in nodes.FUNCTIONS if name not in ("Acosh", "Log", "Sqrt")]
 FUNCTIONS += [
     "Neg",
     "Sign",
@@ -155,7 +155,7 @@ def test_every_rule_is_tried():
         for node in build(body, **options).graph.node
     }
     in_other_tests = {"Constant", "Conv", "Flatten", "Identity", "Squeeze", "Mod", "Size"}
-    assert onnx_nodes.RULES.keys() - tried == in_other_tests
+    assert nodes.RULES.keys() - tried == in_other_tests
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from onnx_models import run_rows, save
 
 from benchmarks import accuracy
 from tanhbound import Network, certify
-from tanhbound.networks.network import ACTIVATIONS
-from tanhbound.networks.onnx_nodes import FUNCTIONS
+from tanhbound.models.network import ACTIVATIONS
+from tanhbound.models.onnx.nodes import FUNCTIONS
 
 IN_MPMATH = {
     "abs": abs,

@@ -18,7 +18,7 @@ from test_bare_weights import chain, named, safetensors_bytes
 from test_onnx_graphs import FORMS, POINTS
 
 from tanhbound import InputError, load_network
-from tanhbound.networks.onnx_nodes import RULES
+from tanhbound.models.onnx.nodes import RULES
 
 ROUNDS = 200
 INTEGERS = [0, 1, -1, 2, 3, -3, 7, 10**9, 2**63 - 1, -(2**63)]

@@ -11,8 +11,8 @@ from oracles import derivative, random_layers, real
 import tanhbound
 from tanhbound import Network, save_network
 from tanhbound.graph import tree, vectors
-from tanhbound.networks import written
-from tanhbound.networks.model import GraphModel
+from tanhbound.models import written
+from tanhbound.models.model import GraphModel
 
 # With a target, `certify` does not go on to look for the equation's solution.
 PLANE = {"domain": {"t": (0, 1), "x": (-1, 1)}, "f": "0", "timeout": 600}

@@ -14,8 +14,8 @@ from tanhbound import Network
 from tanhbound.certificates.rounding import running_errors
 from tanhbound.graph import tree, vectors
 from tanhbound.graph.primitives import accuracy
-from tanhbound.networks import written
-from tanhbound.networks.model import GraphModel
+from tanhbound.models import written
+from tanhbound.models.model import GraphModel
 from tanhbound.proofs.pieces import Frame
 
 UNIT = 2.0**-24

@@ -9,7 +9,8 @@ import pytest
 from onnx_models import run_rows, save
 
 from tanhbound import InputError, certify, load_network
-from tanhbound.networks import onnx_nodes, operations
+from tanhbound.models.onnx import nodes
+from tanhbound.models.tracing import operations
 
 
 @pytest.fixture(params=["onnxruntime", "reference evaluator"])
@@ -23,7 +24,7 @@ def runtime(request, monkeypatch):
 
 
 def misread_tanh(monkeypatch, slip):
-    monkeypatch.setitem(onnx_nodes.RULES, "Tanh", onnx_nodes.Rule(lambda step: slip(step[0])))
+    monkeypatch.setitem(nodes.RULES, "Tanh", nodes.Rule(lambda step: slip(step[0])))
 
 
 @pytest.mark.parametrize(("dtype", "factor"), [("float16", 1.1), ("float32", 1 + 1e-4), ("float64", 1 + 1e-11)])

@@ -15,7 +15,7 @@ import tanhbound
 from tanhbound import InputError, Network, save_network
 from tanhbound.arithmetic.real import real
 from tanhbound.errors import NoBoundError
-from tanhbound.networks.model import GraphModel
+from tanhbound.models.model import GraphModel
 from tanhbound.problem.problem import read_problem
 from tanhbound.solutions import search
 from tanhbound.solutions.stand_ins import pinned_solution

@@ -10,7 +10,7 @@ from tanhbound.construction.builder import BUILDERS, Construction, Saving, const
 from tanhbound.deadlines import Progress
 from tanhbound.errors import NotApplicableError
 from tanhbound.files import PathLike
-from tanhbound.networks.storage import check_destination, save_network
+from tanhbound.models.storage import check_destination, save_network
 from tanhbound.problem.box import RangesLike
 from tanhbound.problem.norms import read_flag
 from tanhbound.problem.problem import FormulaOptions, Problem, read_problem

@@ -25,10 +25,10 @@ from tanhbound.errors import InputError, NoBoundError
 from tanhbound.figures.canvas import check_picture
 from tanhbound.figures.errors import draw_certification
 from tanhbound.files import PathLike
-from tanhbound.networks import Model
-from tanhbound.networks.network import FLOAT_TYPES, Network
-from tanhbound.networks.statement import Statement, StatementOptions, read_statement
-from tanhbound.networks.storage import Source, read_models
+from tanhbound.models.model import Model
+from tanhbound.models.network import FLOAT_TYPES, Network
+from tanhbound.models.statement import Statement, StatementOptions, read_statement
+from tanhbound.models.storage import Source, read_models
 from tanhbound.problem.norms import read_flag
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.lets import read_ranges

@@ -17,9 +17,9 @@ from tanhbound.certificates.certificate import check_order, formula_of
 from tanhbound.certificates.references import Reference
 from tanhbound.certificates.second_opinion import confirm_on, derivatives_up_to
 from tanhbound.errors import InputError
-from tanhbound.networks.network import Network, SavedProblem
-from tanhbound.networks.statement import StatementOptions, read_statement, with_problem
-from tanhbound.networks.storage import read_models
+from tanhbound.models.network import Network, SavedProblem
+from tanhbound.models.statement import StatementOptions, read_statement, with_problem
+from tanhbound.models.storage import read_models
 from tanhbound.problem.box import Box
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.problem import EQUATION_OPTIONS, InputOptions, Problem, is_given, read_problem

@@ -22,8 +22,8 @@ from tanhbound.fitting.encoding import GAIN_AND_SHIFT
 from tanhbound.fitting.fitter import FEW_VARIABLES, Fitter
 from tanhbound.fitting.task import Task
 from tanhbound.fitting.theorems import widths_in_time
-from tanhbound.networks.network import Network
-from tanhbound.networks.storage import check_destination, save_network
+from tanhbound.models.network import Network
+from tanhbound.models.storage import check_destination, save_network
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.numbers import (
     Number,

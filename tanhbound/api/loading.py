@@ -6,8 +6,8 @@ import os
 from collections.abc import Sequence
 
 from tanhbound.certificates.second_opinion import confirm_somewhere
-from tanhbound.networks import Model
-from tanhbound.networks.storage import Source, read_models
+from tanhbound.models.model import Model
+from tanhbound.models.storage import Source, read_models
 
 
 def load_network(

@@ -18,7 +18,7 @@ from tanhbound.certificates.verdicts import Gate, Verdict, counts_rounding
 from tanhbound.errors import InputError
 from tanhbound.graph import tree
 from tanhbound.graph.primitives import NONZERO
-from tanhbound.networks import Model
+from tanhbound.models.model import Model
 from tanhbound.problem.norms import MAY_VANISH
 from tanhbound.problem.problem import Problem
 from tanhbound.proofs.pieces import Frame

@@ -24,7 +24,7 @@ from tanhbound.graph.balls import exact_real
 from tanhbound.graph.derivatives import has_jumps
 from tanhbound.graph.rewriting import substituted
 from tanhbound.graph.tree import Node
-from tanhbound.networks import Model
+from tanhbound.models.model import Model
 from tanhbound.problem.box import Box
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.problem import Problem

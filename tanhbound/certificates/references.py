@@ -9,8 +9,8 @@ from tanhbound.arithmetic.real import ZERO, Real
 from tanhbound.certificates.certificate import check_defined, check_smoothness, outputs_on
 from tanhbound.errors import InputError
 from tanhbound.graph.tree import Node
-from tanhbound.networks import Model
-from tanhbound.networks.statement import Statement
+from tanhbound.models.model import Model
+from tanhbound.models.statement import Statement
 from tanhbound.problem.targets import ListedTarget, Target
 
 

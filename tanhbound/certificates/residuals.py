@@ -20,7 +20,7 @@ from tanhbound.certificates.verdicts import Gate, Verdict, counts_rounding
 from tanhbound.certificates.witnesses import witness
 from tanhbound.graph.derivatives import has_jumps
 from tanhbound.graph.tree import Node
-from tanhbound.networks import Model
+from tanhbound.models.model import Model
 from tanhbound.problem.equations import Face, Residual
 from tanhbound.problem.reading.numbers import Number
 from tanhbound.proofs.expression import Expression

@@ -17,8 +17,8 @@ from tanhbound.certificates.bounds import joined, measure_of
 from tanhbound.certificates.ways import BLOCKS
 from tanhbound.deadlines import OutOfTimeError, time_limit
 from tanhbound.graph import vectors
-from tanhbound.networks import Model
-from tanhbound.networks.network import Network
+from tanhbound.models.model import Model
+from tanhbound.models.network import Network
 from tanhbound.problem.equations import Face
 from tanhbound.problem.norms import Norm
 from tanhbound.proofs.pieces import Frame, Pieces

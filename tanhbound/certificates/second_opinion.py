@@ -13,8 +13,8 @@ from tanhbound.certificates.ways import BLOCKS
 from tanhbound.errors import InputError
 from tanhbound.graph import tree, vectors
 from tanhbound.graph.derivatives import indices_below
-from tanhbound.networks import Model
-from tanhbound.networks.originals import probe_points
+from tanhbound.models.model import Model
+from tanhbound.models.originals import probe_points
 from tanhbound.problem.box import Box
 from tanhbound.problem.reading.differentiating import Unknown
 from tanhbound.problem.reading.numbers import Number

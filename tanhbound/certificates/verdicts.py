@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from tanhbound.arithmetic.real import Real
-from tanhbound.networks import Model
+from tanhbound.models.model import Model
 
 Verdict = Literal["proved", "refuted", "undecided"]
 

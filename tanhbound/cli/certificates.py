@@ -8,8 +8,8 @@ from tanhbound.arithmetic.printing import round_down, round_up
 from tanhbound.arithmetic.real import Real
 from tanhbound.certificates.certificate import Certificate
 from tanhbound.cli.documents import Document, Figure, down, up
-from tanhbound.networks.layer_order import listed
-from tanhbound.networks.network import Network
+from tanhbound.models.network import Network
+from tanhbound.models.weights.layer_order import listed
 from tanhbound.problem.box import Box
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.numbers import Number

@@ -7,7 +7,7 @@ from tanhbound.arithmetic.printing import count_json, count_text, round_up
 from tanhbound.cli import certificates
 from tanhbound.cli.documents import Document, problem_document
 from tanhbound.cli.solutions import solution_document, solution_fact
-from tanhbound.networks.network import Network
+from tanhbound.models.network import Network
 
 
 def _parameters(network: Network) -> int:

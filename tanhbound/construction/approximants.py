@@ -17,11 +17,11 @@ from tanhbound.arithmetic.arrays import Array, array, elementwise, matrix, monom
 from tanhbound.arithmetic.real import Real, real, smallest
 from tanhbound.certificates.certificate import formula_of
 from tanhbound.certificates.spread import spread_points
-from tanhbound.construction.exact import NotBuiltError, midpoint
 from tanhbound.construction.sums import Polynomial
 from tanhbound.deadlines import check_time
 from tanhbound.graph.balls import BALLS, ball, exact_real, fraction, rational
 from tanhbound.graph.derivatives import partials
+from tanhbound.models.exact_maps import NotBuiltError, midpoint
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.problem import Problem
 from tanhbound.proofs import chebyshev

@@ -17,7 +17,6 @@ from tanhbound.certificates.rounding import in_norm, running_errors
 from tanhbound.certificates.verdicts import Gate, counts_rounding
 from tanhbound.construction.composed import build_composed
 from tanhbound.construction.deep import build_deep
-from tanhbound.construction.exact import with_digits
 from tanhbound.construction.narrow import build_narrow
 from tanhbound.construction.plan import Built, NotBuiltError, Plan
 from tanhbound.construction.shallow import build_shallow
@@ -26,8 +25,9 @@ from tanhbound.construction.spline import build_spline
 from tanhbound.construction.stacked import build_stacked
 from tanhbound.deadlines import OUT_OF_TIME, OutOfTimeError, Progress, time_limit
 from tanhbound.errors import InputError
-from tanhbound.networks.network import Network
-from tanhbound.networks.statement import with_problem
+from tanhbound.models.exact_maps import with_digits
+from tanhbound.models.network import Network
+from tanhbound.models.statement import with_problem
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.numbers import Number
 from tanhbound.proofs.ball_arrays import lost_bits

@@ -19,7 +19,6 @@ from tanhbound.composing.identities import Part
 from tanhbound.composing.kinds import FIRST, FIXED, Kind, block_steps, product_of
 from tanhbound.composing.proof import propagated
 from tanhbound.composing.wiring import Layout, Linear, Unit, wired
-from tanhbound.construction.exact import composed, network_of, with_digits
 from tanhbound.construction.joining import constants_of, joined
 from tanhbound.construction.limit_blocks import StandIn, limit_block
 from tanhbound.construction.narrow import build_narrow
@@ -30,7 +29,8 @@ from tanhbound.graph import tree
 from tanhbound.graph.balls import ball, exact_real, fraction, magnitude, precision, rational
 from tanhbound.graph.primitives import function
 from tanhbound.graph.tree import ONE, ZERO
-from tanhbound.networks.network import Network
+from tanhbound.models.exact_maps import composed, network_of, with_digits
+from tanhbound.models.network import Network
 from tanhbound.proofs.ball_arrays import lost_bits
 from tanhbound.sizing.block_errors import block_problem, polynomial_error
 from tanhbound.sizing.methods import Narrow, Stacked

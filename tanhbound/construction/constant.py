@@ -5,9 +5,9 @@ from itertools import pairwise
 import numpy as np
 
 from tanhbound.construction.approximants import best_polynomial
-from tanhbound.construction.exact import network_of
 from tanhbound.construction.plan import Built, Plan
 from tanhbound.graph.balls import precision
+from tanhbound.models.exact_maps import network_of
 
 
 def build_constant(plan: Plan) -> Built:

@@ -9,10 +9,10 @@ from flint import arb, fmpq
 
 from tanhbound.arithmetic.arrays import Array
 from tanhbound.composing.blueprint import Blueprint, Form
-from tanhbound.construction.exact import composed, midpoint
 from tanhbound.deadlines import check_time
 from tanhbound.graph.balls import BALLS, magnitude, precision, rational
 from tanhbound.graph.tree import Node
+from tanhbound.models.exact_maps import composed, midpoint
 
 _GUARD_BITS = 16
 

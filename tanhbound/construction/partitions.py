@@ -9,7 +9,7 @@ from flint import fmpq
 
 from tanhbound.arithmetic.arrays import Array
 from tanhbound.arithmetic.real import Real
-from tanhbound.construction.exact import short_below
+from tanhbound.models.exact_maps import short_below
 
 _STEEPNESS_DIGITS = 4
 

@@ -23,7 +23,7 @@ from tanhbound.graph import tree
 from tanhbound.graph.balls import ball, precision
 from tanhbound.graph.derivatives import derivative
 from tanhbound.graph.tree import Node
-from tanhbound.networks import Model
+from tanhbound.models.model import Model
 from tanhbound.problem.box import Box
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.numbers import Number

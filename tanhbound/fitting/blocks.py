@@ -22,7 +22,7 @@ from tanhbound.fitting.task import Task
 from tanhbound.fitting.trainer import LARGEST_SUM, Surroundings
 from tanhbound.graph.balls import BALLS, precision
 from tanhbound.graph.tree import Node
-from tanhbound.networks.network import Network
+from tanhbound.models.network import Network
 from tanhbound.sizing.block_errors import block_problem
 
 # A block that needs more neurons than this is given up.

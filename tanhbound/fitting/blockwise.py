@@ -27,7 +27,7 @@ from tanhbound.fitting.encoding import GAIN_AND_SHIFT, in_activation, network_on
 from tanhbound.fitting.task import Found, Task
 from tanhbound.graph.balls import ball, exact_real, fraction, precision
 from tanhbound.graph.primitives import accuracy
-from tanhbound.networks.network import Network
+from tanhbound.models.network import Network
 from tanhbound.proofs.pieces import Frame
 from tanhbound.sizing.norms import norm_factor
 

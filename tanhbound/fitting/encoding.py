@@ -9,7 +9,7 @@ import numpy as np
 from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.fitting.neurons import Hidden
 from tanhbound.fitting.task import Task
-from tanhbound.networks.network import Network
+from tanhbound.models.network import Network
 from tanhbound.problem.box import Box
 from tanhbound.proofs.pieces import Frame
 

@@ -27,7 +27,7 @@ from tanhbound.fitting.plans import BLOCK_FORMS, float_plans
 from tanhbound.fitting.search import Search
 from tanhbound.fitting.task import Found, Task
 from tanhbound.graph.primitives import NONZERO
-from tanhbound.networks.network import Network
+from tanhbound.models.network import Network
 from tanhbound.problem.norms import MAY_VANISH
 
 # Up to the first many free inputs, the whole network is trained. Past them, it is joined from blocks where the

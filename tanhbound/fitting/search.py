@@ -13,7 +13,7 @@ from tanhbound.fitting.neurons import Hidden, widths_of
 from tanhbound.fitting.samples import Sampler
 from tanhbound.fitting.task import Found, Task
 from tanhbound.fitting.trainer import Candidate, Surroundings, Trainer
-from tanhbound.networks.network import Network
+from tanhbound.models.network import Network
 
 # None takes the samples' word for it.
 Judge = Callable[[Network], Assessment] | None

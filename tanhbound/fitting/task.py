@@ -8,7 +8,7 @@ from typing import NamedTuple
 from tanhbound.arithmetic.real import Real
 from tanhbound.certificates.assessment import Assessment
 from tanhbound.certificates.references import Reference
-from tanhbound.networks.network import Network
+from tanhbound.models.network import Network
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.problem import Problem
 

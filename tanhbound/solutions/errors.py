@@ -11,7 +11,7 @@ from tanhbound.certificates.assessment import Assessment, assess, share_of
 from tanhbound.certificates.bounds import Request
 from tanhbound.certificates.certificate import is_tight
 from tanhbound.certificates.references import Reference
-from tanhbound.networks import Model
+from tanhbound.models.model import Model
 from tanhbound.problem.problem import Problem
 from tanhbound.solutions.stand_ins import distance_in_norm, solution_for
 

@@ -21,7 +21,7 @@ from tanhbound.certificates.spread import spread_points
 from tanhbound.errors import NoBoundError
 from tanhbound.graph import tree
 from tanhbound.graph.tree import Node
-from tanhbound.networks import Model
+from tanhbound.models.model import Model
 from tanhbound.problem.box import fraction_above
 from tanhbound.problem.problem import Problem
 from tanhbound.proofs.float_values import FLOAT_VALUES

@@ -1,0 +1,1 @@
+"""Reads, runs and writes ONNX files."""

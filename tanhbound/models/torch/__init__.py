@@ -1,0 +1,1 @@
+"""Reads and runs live PyTorch modules."""

@@ -1,0 +1,1 @@
+"""Reads files of named arrays: .npz, .safetensors, and what `torch.save` writes."""
