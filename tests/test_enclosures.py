@@ -17,12 +17,12 @@ from tanhbound.arithmetic import elementary
 from tanhbound.certificates.goals import Aim, LargestGoal
 from tanhbound.graph import tree
 from tanhbound.graph.primitives import DEFINITIONS, PRIMITIVES
-from tanhbound.proofs import chebyshev
+from tanhbound.polynomials import chebyshev
+from tanhbound.polynomials.chebyshev import Chebyshev
+from tanhbound.polynomials.enclosure import Enclosure, Quadratic
 from tanhbound.proofs.ball_arrays import BALL_ARRAYS, single
-from tanhbound.proofs.chebyshev import Chebyshev
 from tanhbound.proofs.cover import Attained, IntegralCover, SupremumCover
 from tanhbound.proofs.crude import crude_bounds
-from tanhbound.proofs.enclosure import Enclosure, Quadratic
 from tanhbound.proofs.expansions import expansion
 from tanhbound.proofs.expression import NO_BOUND, exponent_of_sum
 from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval

@@ -18,11 +18,12 @@ from tanhbound.arithmetic import elementary
 from tanhbound.arithmetic.arrays import fractions
 from tanhbound.graph import tree, vectors
 from tanhbound.graph.primitives import PRIMITIVES
-from tanhbound.proofs import chebyshev, interpolation
-from tanhbound.proofs.chebyshev import Chebyshev
+from tanhbound.polynomials import chebyshev
+from tanhbound.polynomials.chebyshev import Chebyshev
+from tanhbound.polynomials.enclosure import Quadratic
+from tanhbound.proofs import interpolation
 from tanhbound.proofs.deviations import OwnRounding, within
 from tanhbound.proofs.discs import Range
-from tanhbound.proofs.enclosure import Quadratic
 from tanhbound.proofs.expansions import expansion
 from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval, doubles, float_layer
 from tanhbound.proofs.float_values import FLOAT_VALUES

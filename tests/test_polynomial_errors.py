@@ -11,12 +11,12 @@ from flint import arb, fmpq
 from oracles import box_points, derivative, function_of, indices, random_box, random_formula, real, worst
 
 import tanhbound
-from tanhbound.analysis.chebyshev import ChebyshevSeries, SeriesAxis
 from tanhbound.analysis.interpolation import Interpolator
 from tanhbound.analysis.moduli import ellipse_moduli
 from tanhbound.arithmetic.printing import power_of_ten
 from tanhbound.construction.approximants import Approximants
 from tanhbound.graph.balls import precision
+from tanhbound.polynomials.series import ChebyshevSeries, SeriesAxis
 from tanhbound.problem.formula import problem_of
 from tanhbound.problem.problem import read_problem
 from tanhbound.problem.targets import Target

@@ -14,13 +14,13 @@ from tanhbound.arithmetic.arrays import balls
 from tanhbound.errors import NoBoundError
 from tanhbound.graph import tree
 from tanhbound.graph.balls import precision, rational
+from tanhbound.polynomials.exact import Polynomial
+from tanhbound.polynomials.extremes import is_above, ranges_of
 from tanhbound.problem.problem import read_problem
 from tanhbound.proofs.ball_arrays import partials_at
-from tanhbound.solutions.extremes import is_above, ranges_of
 from tanhbound.solutions.form import normal_form
 from tanhbound.solutions.models import Model, Models, NoModelError
 from tanhbound.solutions.monotonicity import never_falls
-from tanhbound.solutions.polynomials import Polynomial
 from tanhbound.solutions.proof import _Substitution, proved
 from tanhbound.solutions.reading import read_solution
 

@@ -13,7 +13,6 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb, ctx, fmpq
 
-from tanhbound.analysis.chebyshev import ChebyshevSeries
 from tanhbound.analysis.extremes import sample_places
 from tanhbound.analysis.interpolation import Interpolator
 from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError, ball_square
@@ -25,6 +24,7 @@ from tanhbound.graph import tree
 from tanhbound.graph.balls import BALLS, ball
 from tanhbound.graph.primitives import function
 from tanhbound.graph.tree import Node
+from tanhbound.polynomials.series import ChebyshevSeries
 
 # The budget counts evaluations of one node.
 _BUDGET = 12_000

@@ -15,7 +15,6 @@ from functools import partial
 import numpy as np
 from flint import acb, arb, arb_mat, fmpq
 
-from tanhbound.analysis.chebyshev import ChebyshevSeries, SeriesAxis
 from tanhbound.analysis.intervals import INTERVALS, UnboundedError
 from tanhbound.analysis.ranges import Cell, intervals
 from tanhbound.arithmetic.arrays import Array, array, elementwise, matrix
@@ -26,6 +25,7 @@ from tanhbound.graph.balls import BALLS, ball, magnitude, precision
 from tanhbound.graph.evaluation import Algebra
 from tanhbound.graph.primitives import PRIMITIVES
 from tanhbound.graph.tree import Node
+from tanhbound.polynomials.series import ChebyshevSeries, SeriesAxis
 from tanhbound.theory.counts import MultiIndex, monomial_count, multi_indices_up_to
 from tanhbound.theory.polynomials import ellipse_tail
 

@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from tanhbound.arithmetic.arrays import Array, Floats
-from tanhbound.proofs.chebyshev import ELLIPSE, tail
+from tanhbound.polynomials.chebyshev import ELLIPSE, tail
 from tanhbound.proofs.expression import Expression
 from tanhbound.proofs.pieces import Pieces
 from tanhbound.theory.counts import MultiIndex

@@ -10,9 +10,9 @@ import numpy as np
 
 from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.deadlines import check_time
-from tanhbound.proofs.chebyshev import Chebyshev
+from tanhbound.polynomials.chebyshev import Chebyshev
+from tanhbound.polynomials.enclosure import Enclosure
 from tanhbound.proofs.cover import Cover, IntegralCover, SupremumCover
-from tanhbound.proofs.enclosure import Enclosure
 from tanhbound.proofs.expression import Expression
 from tanhbound.proofs.pieces import Pieces
 

@@ -12,7 +12,6 @@ from typing import NamedTuple
 import numpy as np
 from flint import arb, fmpq, fmpq_mpoly_ctx, fmpq_poly, fmpz_poly
 
-from tanhbound.analysis.chebyshev import ChebyshevSeries
 from tanhbound.arithmetic.arrays import Array, array, elementwise, matrix, monomial_values
 from tanhbound.arithmetic.real import Real, real, smallest
 from tanhbound.certificates.certificate import formula_of
@@ -22,9 +21,10 @@ from tanhbound.deadlines import check_time
 from tanhbound.graph.balls import BALLS, ball, exact_real, fraction, rational
 from tanhbound.graph.derivatives import partials
 from tanhbound.models.exact_maps import NotBuiltError, midpoint
+from tanhbound.polynomials import chebyshev
+from tanhbound.polynomials.series import ChebyshevSeries
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.problem import Problem
-from tanhbound.proofs import chebyshev
 from tanhbound.theory.appendix import taylor_factor
 from tanhbound.theory.counts import MultiIndex, multi_factorial, multi_indices_up_to
 from tanhbound.theory.polynomials import JACKSON_ORDERS, TensorJackson, korovkin_factor

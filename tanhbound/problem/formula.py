@@ -36,7 +36,7 @@ from tanhbound.problem.reading.tokens import Source
 from tanhbound.problem.targets import Constant, ListedTarget, Stretch, Target
 
 if TYPE_CHECKING:
-    from tanhbound.analysis.chebyshev import ChebyshevSeries
+    from tanhbound.polynomials.series import ChebyshevSeries
 
 _WORKING_BITS = 128
 _RANGE_BITS = math.ceil(limits.DECIMAL_EXPONENT * math.log2(10))

@@ -17,7 +17,7 @@ from tanhbound.problem.reading.numbers import Number
 from tanhbound.theory.analytic import analytic_seminorm
 
 if TYPE_CHECKING:
-    from tanhbound.analysis.chebyshev import ChebyshevSeries
+    from tanhbound.polynomials.series import ChebyshevSeries
 
 Stretch = tuple[int, int]
 

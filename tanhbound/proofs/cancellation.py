@@ -22,8 +22,8 @@ from tanhbound.graph.balls import ball, magnitude, precision
 from tanhbound.graph.derivatives import partials
 from tanhbound.graph.rewriting import rebuilt
 from tanhbound.graph.tree import Node
+from tanhbound.polynomials.chebyshev import REACH
 from tanhbound.proofs.ball_arrays import BALL_ARRAYS, filled, lost_bits, single
-from tanhbound.proofs.chebyshev import REACH
 from tanhbound.proofs.float_intervals import float_layer
 from tanhbound.proofs.pieces import Frame
 from tanhbound.theory.counts import MultiIndex, monomial_count, multi_indices_up_to, multinomial

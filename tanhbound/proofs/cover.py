@@ -12,7 +12,7 @@ import numpy as np
 
 from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.arithmetic.elementary import SAFETY, TINY
-from tanhbound.proofs.enclosure import Enclosure, Peak
+from tanhbound.polynomials.enclosure import Enclosure, Peak
 from tanhbound.proofs.pieces import Pieces
 
 _LEAST_VOLUME = 2.0**-1000

@@ -24,13 +24,14 @@ from tanhbound.graph.balls import ball, magnitude, precision
 from tanhbound.graph.derivatives import partials
 from tanhbound.graph.evaluation import Algebra, Value
 from tanhbound.graph.tree import Node
-from tanhbound.proofs import chebyshev, interpolation
+from tanhbound.polynomials import chebyshev
+from tanhbound.polynomials.chebyshev import Chebyshev
+from tanhbound.polynomials.enclosure import Enclosure, Quadratic
+from tanhbound.proofs import interpolation
 from tanhbound.proofs.ball_arrays import lost_bits
 from tanhbound.proofs.cancellation import DISC_BITS, Cancellation, has_huge_weights, normalised
-from tanhbound.proofs.chebyshev import Chebyshev
 from tanhbound.proofs.deviations import OwnRounding, within
 from tanhbound.proofs.discs import Bend, Discs, RealForms
-from tanhbound.proofs.enclosure import Enclosure, Quadratic
 from tanhbound.proofs.float_intervals import FLOAT_INTERVALS
 from tanhbound.proofs.forms import LINEAR, QUADRATIC, Form, affine_maps_before
 from tanhbound.proofs.interpolation import Interpolant

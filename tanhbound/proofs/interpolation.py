@@ -17,10 +17,10 @@ from tanhbound.graph import tree
 from tanhbound.graph.balls import precision
 from tanhbound.graph.rewriting import rebuilt
 from tanhbound.graph.tree import Node
-from tanhbound.proofs import chebyshev
+from tanhbound.polynomials import chebyshev
+from tanhbound.polynomials.chebyshev import Chebyshev
+from tanhbound.polynomials.enclosure import Enclosure
 from tanhbound.proofs.ball_arrays import BALL_ARRAYS
-from tanhbound.proofs.chebyshev import Chebyshev
-from tanhbound.proofs.enclosure import Enclosure
 from tanhbound.proofs.float_values import FLOAT_VALUES
 from tanhbound.proofs.pieces import Frame, Pieces
 from tanhbound.theory.counts import MultiIndex

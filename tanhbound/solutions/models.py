@@ -15,11 +15,11 @@ from tanhbound.graph import tree
 from tanhbound.graph.balls import BALLS, fraction, precision, rational
 from tanhbound.graph.evaluation import Algebra
 from tanhbound.graph.tree import Node
+from tanhbound.polynomials.exact import Polynomial
+from tanhbound.polynomials.extremes import close_range, is_above
 from tanhbound.problem.box import fraction_above
 from tanhbound.problem.formula import problem_of
 from tanhbound.proofs.domains import needs
-from tanhbound.solutions.extremes import close_range, is_above
-from tanhbound.solutions.polynomials import Polynomial
 
 _CONSTANT_BITS = 256
 _MOST_COEFFICIENTS, _MOST_TERMS, _MULTIPLIED_POWER = 300_000, 600, 16

@@ -13,12 +13,12 @@ from tanhbound.graph import tree
 from tanhbound.graph.primitives import NONNEGATIVE, NONZERO, POSITIVE
 from tanhbound.graph.rewriting import substituted
 from tanhbound.graph.tree import Node
+from tanhbound.polynomials.exact import Polynomial
+from tanhbound.polynomials.extremes import close_range, is_above
 from tanhbound.problem.box import Box, fraction_above
 from tanhbound.proofs.domains import Sign, known_sign
-from tanhbound.solutions.extremes import close_range, is_above
 from tanhbound.solutions.form import NormalForm, Row
 from tanhbound.solutions.models import Model, Models, NoModelError
-from tanhbound.solutions.polynomials import Polynomial
 from tanhbound.theory.counts import MultiIndex
 
 # Models are first kept this much more closely than the barrier's share of the solution, and if need be, twice so.

@@ -14,12 +14,12 @@ from tanhbound.arithmetic.elementary import float_work
 from tanhbound.certificates.assessment import share_of
 from tanhbound.deadlines import OUT_OF_TIME, OutOfTimeError, check_deadline, time_limit
 from tanhbound.errors import NoBoundError
+from tanhbound.polynomials.exact import Polynomial
 from tanhbound.solutions.barriers import NOT_POSITIVE, Barriers
 from tanhbound.solutions.collocation import DENSITY, Collocation
 from tanhbound.solutions.corners import check_corners
 from tanhbound.solutions.form import NormalForm, float_spans
 from tanhbound.solutions.grids import Grid, Shape, resized
-from tanhbound.solutions.polynomials import Polynomial
 from tanhbound.solutions.proof import Solution, proved
 from tanhbound.solutions.starts import level_start, marched_start
 

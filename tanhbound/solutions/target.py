@@ -8,7 +8,6 @@ from itertools import count
 
 from flint import arb
 
-from tanhbound.analysis.chebyshev import ChebyshevSeries, SeriesAxis
 from tanhbound.arithmetic.arrays import balls
 from tanhbound.arithmetic.real import Real, largest
 from tanhbound.certificates.bounds import Request, measure_of
@@ -16,11 +15,12 @@ from tanhbound.certificates.certificate import certificate_of
 from tanhbound.deadlines import OutOfTimeError, current_deadline
 from tanhbound.errors import InputError, NoBoundError, NotApplicableError
 from tanhbound.graph.balls import ball, precision, rational
+from tanhbound.polynomials.extremes import close_range
+from tanhbound.polynomials.series import ChebyshevSeries, SeriesAxis
 from tanhbound.problem.equations import Equations
 from tanhbound.problem.norms import MAY_VANISH, Norm
 from tanhbound.problem.targets import ListedTarget
 from tanhbound.proofs.pieces import Frame
-from tanhbound.solutions.extremes import close_range
 from tanhbound.solutions.form import normal_form
 from tanhbound.solutions.proof import Solution
 from tanhbound.solutions.search import Search

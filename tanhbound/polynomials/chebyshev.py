@@ -15,7 +15,7 @@ from tanhbound.arithmetic.arrays import Array, Floats, array, matrix
 from tanhbound.arithmetic.elementary import SAFETY, TABLE_BITS, UNIT
 from tanhbound.arithmetic.real import real
 from tanhbound.graph.balls import precision
-from tanhbound.proofs.enclosure import Peak
+from tanhbound.polynomials.enclosure import Peak
 from tanhbound.theory.counts import MultiIndex
 from tanhbound.theory.polynomials import ellipse_tail
 

@@ -16,7 +16,7 @@ from tanhbound.arithmetic.arrays import Floats
 from tanhbound.arithmetic.elementary import SAFETY, TABLE_BITS
 from tanhbound.deadlines import check_time
 from tanhbound.graph.balls import precision
-from tanhbound.solutions.polynomials import Polynomial
+from tanhbound.polynomials.exact import Polynomial
 
 # Points for each degree along an axis.
 _DENSITIES = (4, 8, 16, 32, 64)
