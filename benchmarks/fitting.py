@@ -96,7 +96,7 @@ def _even_layers(count, dimension):
     """Evenly spaced neurons at several steepnesses; in more variables, along evenly spread directions."""
     import numpy as np
 
-    from tanhbound.certificates.spread import spread_points
+    from tanhbound.arithmetic.spread import spread_points
 
     for lines in [1] if dimension == 1 else [each for each in range(2, count + 1) if count % each == 0]:
         angles, along = np.pi * (np.arange(lines) + 0.5) / lines, count // lines
@@ -121,10 +121,10 @@ def even_once(case):
     from tanhbound.arithmetic.elementary import float_work
     from tanhbound.fitting.allowance import Allowance
     from tanhbound.fitting.samples import Sampler
-    from tanhbound.fitting.task import Task
     from tanhbound.fitting.trainer import Surroundings, Trainer
     from tanhbound.models.statement import with_problem
     from tanhbound.problem.reading.numbers import read_tolerance
+    from tanhbound.proofs.plans.fit_task import Task
 
     eps, dtype, count = case.pop("eps"), case.pop("dtype", "float64"), 1
     problem, reference, _ = read_target(case, read_tolerance(eps).value, math.inf)

@@ -39,9 +39,9 @@ _RATIO = 1.1
 
 def pinned(place):
     """As a function for `call`: the distance that is proved, and the degrees."""
-    from tanhbound.solutions.form import normal_form
-    from tanhbound.solutions.reading import read_solution
-    from tanhbound.solutions.search import Search
+    from tanhbound.api.solutions import read_solution
+    from tanhbound.proofs.solutions.form import normal_form
+    from tanhbound.search.solutions.degrees import Search
 
     pde, start, domain, distance, seconds = PINNED[place]
 

@@ -11,8 +11,8 @@ from tanhbound.graph.rewriting import substituted
 from tanhbound.models import written
 from tanhbound.models.model import GraphModel
 from tanhbound.problem.problem import read_problem
-from tanhbound.proofs.expression import Expression
-from tanhbound.proofs.pieces import Frame, Pieces
+from tanhbound.proofs.errors.expression import Expression
+from tanhbound.proofs.numbers.pieces import Frame, Pieces
 
 
 def _sigmoid(u):

@@ -14,7 +14,7 @@ from tanhbound.construction.composed import build_composed
 from tanhbound.construction.plan import Plan
 from tanhbound.problem.problem import read_problem
 from tanhbound.problem.reading.numbers import read_tolerance
-from tanhbound.proofs.ball_arrays import lost_bits
+from tanhbound.proofs.numbers.ball_arrays import lost_bits
 from tanhbound.sizing.methods import Composed
 
 TEN = [f"x{place}" for place in range(1, 11)]

@@ -14,21 +14,21 @@ from oracles import derivative, function_of, network_function
 import tanhbound
 from tanhbound import Network
 from tanhbound.arithmetic import elementary
-from tanhbound.certificates.goals import Aim, LargestGoal
 from tanhbound.graph import tree
 from tanhbound.graph.primitives import DEFINITIONS, PRIMITIVES
 from tanhbound.polynomials import chebyshev
 from tanhbound.polynomials.chebyshev import Chebyshev
 from tanhbound.polynomials.enclosure import Enclosure, Quadratic
-from tanhbound.proofs.ball_arrays import BALL_ARRAYS, single
-from tanhbound.proofs.cover import Attained, IntegralCover, SupremumCover
-from tanhbound.proofs.crude import crude_bounds
-from tanhbound.proofs.expansions import expansion
-from tanhbound.proofs.expression import NO_BOUND, exponent_of_sum
-from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval
-from tanhbound.proofs.interpolation import Interpolant
-from tanhbound.proofs.localising import WideLayer
-from tanhbound.proofs.pieces import Frame, Pieces
+from tanhbound.proofs.errors.cover import Attained, IntegralCover, SupremumCover
+from tanhbound.proofs.errors.crude import crude_bounds
+from tanhbound.proofs.errors.expression import NO_BOUND, exponent_of_sum
+from tanhbound.proofs.errors.interpolation import Interpolant
+from tanhbound.proofs.errors.localising import WideLayer
+from tanhbound.proofs.numbers.ball_arrays import BALL_ARRAYS, single
+from tanhbound.proofs.numbers.expansions import expansion
+from tanhbound.proofs.numbers.float_intervals import FLOAT_INTERVALS, FloatInterval
+from tanhbound.proofs.numbers.pieces import Frame, Pieces
+from tanhbound.search.errors.goals import Aim, LargestGoal
 
 RANGES = [(Fraction(-3, 7), 1), (Fraction(1, 3), 2), (-1, 0)]
 

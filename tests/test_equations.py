@@ -16,7 +16,7 @@ from tanhbound.models.statement import read_statement
 from tanhbound.problem.reading.differentiating import Unknown
 from tanhbound.problem.reading.formulas import read_formula
 from tanhbound.problem.reading.tokens import Source
-from tanhbound.proofs.ball_arrays import partials_at
+from tanhbound.proofs.numbers.ball_arrays import partials_at
 
 T, X, Y = POINT = (0.25, 0.375, 0.75)
 BOX = ["t=0:1", "x=-1:1", "y=0:2"]

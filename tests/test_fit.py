@@ -10,11 +10,11 @@ import pytest
 from oracles import function_of, network_function, worst
 
 import tanhbound
-from tanhbound.certificates import assessment
 from tanhbound.errors import NoBoundError
 from tanhbound.fitting import fitter
 from tanhbound.fitting.jets import input_jet
 from tanhbound.fitting.neurons import Neurons, shaped_like
+from tanhbound.proofs.errors import assessment
 from tanhbound.theory.counts import multi_indices_up_to
 
 

@@ -12,12 +12,12 @@ from test_fit import in_onnxruntime, in_torch, points_in_the_cube
 import tanhbound
 from tanhbound.api.fit_targets import read_target
 from tanhbound.arithmetic.real import real
-from tanhbound.fitting import blockwise
-from tanhbound.fitting.plans import float_plans
-from tanhbound.fitting.task import Task
 from tanhbound.graph.balls import fraction, precision
 from tanhbound.graph.primitives import accuracy
 from tanhbound.models.network import Network
+from tanhbound.proofs.plans import blockwise
+from tanhbound.proofs.plans.fit_task import Task
+from tanhbound.search.plans.float_plans import float_plans
 
 BELL = "exp(-(" + "+".join(f"x{axis}^2" for axis in range(1, 9)) + "))"
 

@@ -21,14 +21,14 @@ from tanhbound.graph.primitives import PRIMITIVES
 from tanhbound.polynomials import chebyshev
 from tanhbound.polynomials.chebyshev import Chebyshev
 from tanhbound.polynomials.enclosure import Quadratic
-from tanhbound.proofs import interpolation
-from tanhbound.proofs.deviations import OwnRounding, within
-from tanhbound.proofs.discs import Range
-from tanhbound.proofs.expansions import expansion
-from tanhbound.proofs.float_intervals import FLOAT_INTERVALS, FloatInterval, doubles, float_layer
-from tanhbound.proofs.float_values import FLOAT_VALUES
-from tanhbound.proofs.forms import LINEAR, ZEROS, Form
-from tanhbound.proofs.pieces import Frame
+from tanhbound.proofs.errors import interpolation
+from tanhbound.proofs.numbers.affine_forms import LINEAR, ZEROS, Form
+from tanhbound.proofs.numbers.discs import Range
+from tanhbound.proofs.numbers.expansions import expansion
+from tanhbound.proofs.numbers.float_intervals import FLOAT_INTERVALS, FloatInterval, doubles, float_layer
+from tanhbound.proofs.numbers.float_values import FLOAT_VALUES
+from tanhbound.proofs.numbers.pieces import Frame
+from tanhbound.proofs.rounding.deviations import OwnRounding, within
 
 
 @pytest.fixture(autouse=True)

@@ -12,10 +12,10 @@ from oracles import derivative, network_function, random_layers
 import tanhbound
 from tanhbound import Network, save_network
 from tanhbound.arithmetic.real import real
-from tanhbound.certificates.assessment import assess
-from tanhbound.certificates.bounds import Request
-from tanhbound.certificates.references import Reference
 from tanhbound.problem.problem import read_problem
+from tanhbound.proofs.errors.assessment import assess
+from tanhbound.proofs.errors.bounds import Request
+from tanhbound.proofs.errors.references import Reference
 
 
 def zero(inputs=1, outputs=1):

@@ -11,12 +11,12 @@ from oracles import network_function, random_layers
 
 import tanhbound
 from tanhbound import Network
-from tanhbound.certificates.rounding import running_errors
 from tanhbound.graph import tree, vectors
 from tanhbound.graph.primitives import accuracy
 from tanhbound.models import written
 from tanhbound.models.model import GraphModel
-from tanhbound.proofs.pieces import Frame
+from tanhbound.proofs.numbers.pieces import Frame
+from tanhbound.search.errors.rounding import running_errors
 
 UNIT = 2.0**-24
 

@@ -10,6 +10,7 @@ import pytest
 from numpy.polynomial import Chebyshev
 from oracles import real
 
+from tanhbound.api.solutions import read_solution
 from tanhbound.arithmetic.arrays import balls
 from tanhbound.errors import NoBoundError
 from tanhbound.graph import tree
@@ -17,12 +18,11 @@ from tanhbound.graph.balls import precision, rational
 from tanhbound.polynomials.exact import Polynomial
 from tanhbound.polynomials.extremes import is_above, ranges_of
 from tanhbound.problem.problem import read_problem
-from tanhbound.proofs.ball_arrays import partials_at
-from tanhbound.solutions.form import normal_form
-from tanhbound.solutions.models import Model, Models, NoModelError
-from tanhbound.solutions.monotonicity import never_falls
-from tanhbound.solutions.proof import _Substitution, proved
-from tanhbound.solutions.reading import read_solution
+from tanhbound.proofs.numbers.ball_arrays import partials_at
+from tanhbound.proofs.solutions.composition import Model, Models, NoModelError
+from tanhbound.proofs.solutions.form import normal_form
+from tanhbound.proofs.solutions.monotonicity import never_falls
+from tanhbound.proofs.solutions.proof import _Substitution, proved
 
 SPANS = ((Fraction(-1, 3), Fraction(2)), (Fraction(0), Fraction(1)), (Fraction(1), Fraction(4)))
 POINT = (Fraction(2, 7), Fraction(9, 10), Fraction(5, 3))

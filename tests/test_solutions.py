@@ -17,8 +17,8 @@ from tanhbound.arithmetic.real import real
 from tanhbound.errors import NoBoundError
 from tanhbound.models.model import GraphModel
 from tanhbound.problem.problem import read_problem
-from tanhbound.solutions import search
-from tanhbound.solutions.stand_ins import pinned_solution
+from tanhbound.search.solutions import degrees
+from tanhbound.search.solutions.aims import pinned_solution
 
 LINE, TIME, SQUARE, STRIP = ["x=0:1"], ["t=0:1"], ["x=0:1", "y=0:1"], ["t=0:1", "x=0:1"]
 OFFSET = 1e-4
@@ -182,8 +182,8 @@ def test_other_obstacles_leave_the_residuals(options, cause):
 
 
 def test_a_search_that_does_not_converge_stays_small(monkeypatch):
-    sizes, trial = [], search.Search._trial
-    monkeypatch.setattr(search.Search, "_trial", lambda self, shape: sizes.append(shape) or trial(self, shape))
+    sizes, trial = [], degrees.Search._trial
+    monkeypatch.setattr(degrees.Search, "_trial", lambda self, shape: sizes.append(shape) or trial(self, shape))
     bc = ["t=0: u = -sin(pi*x)", "x=-1,1: u = 0"]
     result = certified("x*t", "u_t + u*u_x = 0.01/pi*u_xx", bc, ["t=0:1", "x=-1:1"])
     assert "was found" in result.missing and max(map(math.prod, sizes)) < 2_500
@@ -203,7 +203,7 @@ def test_the_command_prints_the_residuals_before_it_searches(run, monkeypatch):
         print("searching")
         raise NoBoundError("no luck")
 
-    monkeypatch.setattr(search.Search, "closer", refuse)
+    monkeypatch.setattr(degrees.Search, "closer", refuse)
     text = run(command).out
     assert text.index("interior") < text.index("searching") < text.index("no luck")
     assert run(f"{command} --max-residual 0.01").status == 0 and run(f"{command} --eps 1").status == 3

@@ -9,7 +9,7 @@ from onnx_models import run_rows, save
 import tanhbound
 from tanhbound import InputError, Network
 from tanhbound.arithmetic.real import real
-from tanhbound.certificates.verdicts import Gate, overall
+from tanhbound.proofs.verdicts import Gate, overall
 
 
 @pytest.mark.parametrize(

@@ -16,8 +16,8 @@ from tanhbound.problem.norms import read_flag
 from tanhbound.problem.problem import FormulaOptions, Problem, read_problem
 from tanhbound.problem.reading.numbers import NumberLike, read_seconds, read_tolerance
 from tanhbound.problem.targets import Frequency
+from tanhbound.proofs.theorems.norms import require_largest_error
 from tanhbound.sizing.comparison import choose_methods, read_name
-from tanhbound.sizing.norms import require_largest_error
 
 
 def _with_formula(a: NumberLike | None, support: RangesLike | None, target: FormulaOptions) -> Problem:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from typing import NamedTuple, Unpack
 
-from tanhbound.catalogue import blocks, theorems
-from tanhbound.catalogue.entries import Arguments, Constant, ConstantOptions, Group
 from tanhbound.errors import InputError, NotApplicableError
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.numbers import Number
+from tanhbound.sizing.catalogue import blocks, theorems
+from tanhbound.sizing.catalogue.entries import Arguments, Constant, ConstantOptions, Group
 from tanhbound.sizing.comparison import read_name
 
 GROUPS: dict[str, Callable[[Arguments], Group]] = {

@@ -12,14 +12,6 @@ from typing import Unpack
 from tanhbound import limits
 from tanhbound.arithmetic.printing import power_of_ten, round_down, round_up
 from tanhbound.arithmetic.real import Real, real
-from tanhbound.certificates import references
-from tanhbound.certificates.assessment import Assessment, assess, share_of
-from tanhbound.certificates.bounds import DEFAULT_RATIO, GRACE_SECONDS, Request
-from tanhbound.certificates.certificate import Certificate, Part, check_defined, check_order, outputs_on
-from tanhbound.certificates.references import Reference
-from tanhbound.certificates.residuals import ResidualBound, residual_bounds
-from tanhbound.certificates.second_opinion import confirm_on, derivatives_up_to
-from tanhbound.certificates.verdicts import Verdict, counts_rounding, overall
 from tanhbound.deadlines import OutOfTimeError, Progress, time_limit
 from tanhbound.errors import InputError, NoBoundError
 from tanhbound.figures.canvas import check_picture
@@ -40,9 +32,17 @@ from tanhbound.problem.reading.numbers import (
     read_seconds,
     read_tolerance,
 )
+from tanhbound.proofs.errors import references
+from tanhbound.proofs.errors.assessment import Assessment, assess, share_of
+from tanhbound.proofs.errors.bounds import DEFAULT_RATIO, GRACE_SECONDS, Request
+from tanhbound.proofs.errors.certificate import Certificate, Part, check_defined, check_order, outputs_on
+from tanhbound.proofs.errors.references import Reference
+from tanhbound.proofs.errors.residuals import ResidualBound, residual_bounds
+from tanhbound.proofs.second_opinion import confirm_on, derivatives_up_to
+from tanhbound.proofs.solutions.errors import against_solution
+from tanhbound.proofs.solutions.target import SolutionTarget
+from tanhbound.proofs.verdicts import Verdict, counts_rounding, overall
 from tanhbound.sizing.comparison import read_name
-from tanhbound.solutions.errors import against_solution
-from tanhbound.solutions.target import SolutionTarget
 
 _RATIO_PLACES = 6
 # With a target too, the residuals take at most this share of the time.

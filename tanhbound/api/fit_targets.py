@@ -11,11 +11,6 @@ from typing import Any, NamedTuple, cast
 from tanhbound import limits
 from tanhbound.api.certifying import inputs_implied
 from tanhbound.arithmetic.real import Real
-from tanhbound.certificates import references
-from tanhbound.certificates.assessment import share_of
-from tanhbound.certificates.certificate import check_order, formula_of
-from tanhbound.certificates.references import Reference
-from tanhbound.certificates.second_opinion import confirm_on, derivatives_up_to
 from tanhbound.errors import InputError
 from tanhbound.models.network import Network, SavedProblem
 from tanhbound.models.statement import StatementOptions, read_statement, with_problem
@@ -28,6 +23,11 @@ from tanhbound.problem.reading.lets import read_ranges
 from tanhbound.problem.reading.numbers import Number, read_integer
 from tanhbound.problem.reading.tokens import read_header
 from tanhbound.problem.reading.written_equations import EquationOptions, TextsLike, read_texts
+from tanhbound.proofs.errors import references
+from tanhbound.proofs.errors.assessment import share_of
+from tanhbound.proofs.errors.certificate import check_order, formula_of
+from tanhbound.proofs.errors.references import Reference
+from tanhbound.proofs.second_opinion import confirm_on, derivatives_up_to
 
 # The most of the time that pinning an equation's solution may take.
 _SOLUTION_SHARE = 0.5
@@ -107,7 +107,7 @@ def _another_network(options: dict[str, Any], deadline: float) -> Asked:
 
 
 def _solution(options: dict[str, Any], tolerance: Real, deadline: float) -> Asked:
-    from tanhbound.solutions.stand_ins import pinned_solution
+    from tanhbound.search.solutions.aims import pinned_solution
 
     return Asked(*pinned_solution(tolerance, share_of(deadline, _SOLUTION_SHARE), **options))
 

@@ -11,7 +11,6 @@ from tanhbound import limits
 from tanhbound.api.fit_targets import TargetOptions, confirm_target, read_target, with_what_format_1_holds
 from tanhbound.arithmetic.printing import round_up
 from tanhbound.arithmetic.real import Real
-from tanhbound.certificates.certificate import Certificate
 from tanhbound.deadlines import Progress
 from tanhbound.errors import InputError
 from tanhbound.figures.canvas import check_picture
@@ -20,7 +19,6 @@ from tanhbound.files import PathLike
 from tanhbound.fitting.allowance import LARGEST_VALUE
 from tanhbound.fitting.encoding import GAIN_AND_SHIFT
 from tanhbound.fitting.fitter import FEW_VARIABLES, Fitter
-from tanhbound.fitting.task import Task
 from tanhbound.fitting.theorems import widths_in_time
 from tanhbound.models.network import Network
 from tanhbound.models.storage import check_destination, save_network
@@ -33,8 +31,10 @@ from tanhbound.problem.reading.numbers import (
     read_seconds,
     read_tolerance,
 )
+from tanhbound.proofs.errors.certificate import Certificate
+from tanhbound.proofs.plans.fit_task import Task
+from tanhbound.proofs.theorems.method import DEFAULT_DEPTH
 from tanhbound.sizing.comparison import Comparison, read_depth, read_name
-from tanhbound.sizing.method import DEFAULT_DEPTH
 
 DTYPES = ("float64", "float32")
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from tanhbound.certificates.second_opinion import confirm_somewhere
 from tanhbound.models.model import Model
 from tanhbound.models.storage import Source, read_models
+from tanhbound.proofs.second_opinion import confirm_somewhere
 
 
 def load_network(

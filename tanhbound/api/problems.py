@@ -19,6 +19,6 @@ def read_any_problem(**given: Any) -> Problem:
         )
     if rivals := options.keys() & {"a", *ClassOptions.__annotations__}:
         raise InputError(f"--{min(rivals)} and an equation each describe the target; keep one")
-    from tanhbound.solutions.reading import read_solution  # Loads NumPy and Arb, which a class never needs.
+    from tanhbound.api.solutions import read_solution  # Loads NumPy and Arb, which a class never needs.
 
     return read_solution(**options)

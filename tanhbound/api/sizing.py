@@ -13,6 +13,7 @@ from tanhbound.arithmetic.printing import count_text
 from tanhbound.errors import InputError, quoted
 from tanhbound.problem.problem import SizedOptions
 from tanhbound.problem.reading.numbers import Number, NumberLike, read_integer, read_tolerance
+from tanhbound.proofs.theorems.method import DEFAULT_DEPTH
 from tanhbound.sizing.comparison import (
     Comparison,
     NamesLike,
@@ -24,7 +25,6 @@ from tanhbound.sizing.comparison import (
     read_sizing_seconds,
     within_seconds,
 )
-from tanhbound.sizing.method import DEFAULT_DEPTH
 
 
 def size(

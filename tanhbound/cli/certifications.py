@@ -5,11 +5,11 @@ from __future__ import annotations
 from tanhbound.api.certifying import Certification
 from tanhbound.arithmetic.printing import round_down, round_up
 from tanhbound.arithmetic.real import largest
-from tanhbound.certificates.deciding import Figure
-from tanhbound.certificates.residuals import ResidualBound
-from tanhbound.cli import certificates
+from tanhbound.cli import enclosures
 from tanhbound.cli.documents import Document, down, problem_document, unrounded
 from tanhbound.cli.solutions import solution_document, solution_fact
+from tanhbound.proofs.deciding import Figure
+from tanhbound.proofs.errors.residuals import ResidualBound
 
 _PLACE_DIGITS = 4
 
@@ -19,9 +19,9 @@ def _residual_document(row: ResidualBound, digits: int) -> Document:
         "equation": row.equation,
         "where": row.where,
         "lower": down(row.lower, digits),
-        "upper": certificates.bound_json(row.upper, digits),
+        "upper": enclosures.bound_json(row.upper, digits),
         "at": [each.json() for each in row.at],
-        "rounding_error_bound": certificates.bound_json(row.rounding.bound, digits) if row.rounding else None,
+        "rounding_error_bound": enclosures.bound_json(row.rounding.bound, digits) if row.rounding else None,
         "tight": row.tight,
         "verdict": row.verdict,
         "reason": row.reason,
@@ -41,9 +41,9 @@ def document(result: Certification, digits: int) -> Document:
     if network.original:
         found["second_opinion"] = network.original.name
     if result.error:
-        found |= certificates.certificate_document(result.certificate, digits)
-        found["parts"] = certificates.parts_document(result.certificate, digits)
-        found |= certificates.rounding_document(result.rounding_error_bound, network.dtype, digits)
+        found |= enclosures.certificate_document(result.certificate, digits)
+        found["parts"] = enclosures.parts_document(result.certificate, digits)
+        found |= enclosures.rounding_document(result.rounding_error_bound, network.dtype, digits)
         if result.within is not None:
             found["solution"] = solution_document(result.within, digits)
     else:
@@ -109,7 +109,7 @@ def _setting_facts(result: Certification) -> list[tuple[str, str]]:
     chosen = f", output {result.output}" if len(result.outputs) < network.outputs and len(result.outputs) == 1 else ""
     return [
         ("Network", f"{network.description}, {network.dtype}{chosen}"),
-        *certificates.left_out_facts(result.left_out),
+        *enclosures.left_out_facts(result.left_out),
         *problem_facts(result.problem, result.eps),
     ]
 
@@ -117,12 +117,12 @@ def _setting_facts(result: Certification) -> list[tuple[str, str]]:
 def _error_facts(result: Certification, digits: int) -> list[tuple[str, str]]:
     if not result.error:
         return [("Error", f"not known: {result.missing}")]
-    rows = certificates.certificate_facts(result.certificate, result.problem, digits)
-    rows += certificates.parts_facts(result.certificate, result.problem, digits)
+    rows = enclosures.certificate_facts(result.certificate, result.problem, digits)
+    rows += enclosures.parts_facts(result.certificate, result.problem, digits)
     if result.within is not None:
         rows.append(solution_fact(result.within))
     if result.network.has_float_weights:
-        rows.append(certificates.rounding_fact(result.rounding_error_bound, result.network.dtype, digits))
+        rows.append(enclosures.rounding_fact(result.rounding_error_bound, result.network.dtype, digits))
     return rows
 
 

@@ -10,8 +10,8 @@ from tanhbound.cli.solutions import solution_document
 from tanhbound.problem.box import Axis
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.numbers import Number
+from tanhbound.proofs.theorems.method import Guarantee
 from tanhbound.sizing.comparison import Comparison
-from tanhbound.sizing.method import Guarantee
 
 Document = dict[str, object]
 Figure = int | float | str

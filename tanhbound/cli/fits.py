@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from tanhbound.api.fitting import Fit
 from tanhbound.arithmetic.printing import count_json, count_text, round_up
-from tanhbound.cli import certificates
+from tanhbound.cli import enclosures
 from tanhbound.cli.documents import Document, problem_document
 from tanhbound.cli.solutions import solution_document, solution_fact
 from tanhbound.models.network import Network
@@ -18,15 +18,15 @@ def document(result: Fit, saved: str | None, digits: int) -> Document:
     network, within = result.network, result.solution_within
     return {
         "problem": problem_document(result.problem, digits, result.eps) | {"depth": result.depth},
-        **certificates.network_document(network, result.certificate, digits),
+        **enclosures.network_document(network, result.certificate, digits),
         "parameters": _parameters(network),
         "activation": network.layers[0].activation,
         "proof": result.proof,
         **({"left_out": list(result.left_out)} if result.left_out else {}),
         **({} if within is None else {"solution": solution_document(within, digits)}),
-        **certificates.rounding_document(result.rounding_error_bound, network.dtype, digits),
+        **enclosures.rounding_document(result.rounding_error_bound, network.dtype, digits),
         "guaranteed_widths": {row.method: count_json(row.width, digits) for row in result.guaranteed.results},
-        **certificates.outcome_document(result.reason, saved),
+        **enclosures.outcome_document(result.reason, saved),
     }
 
 
@@ -38,14 +38,14 @@ def show(result: Fit, saved: str | None, digits: int) -> None:
     promised = ", ".join(f"{row.method} {count_text(row.width)}" for row in result.guaranteed.results)
     rows = [
         *problem_facts(result.problem, result.eps),
-        *certificates.left_out_facts(result.left_out),
+        *enclosures.left_out_facts(result.left_out),
         ("Width", f"{result.width}, {found}"),
         ("Network", f"{network.description}, {_parameters(network):,} parameters"),
         *([("Theorems", f"guarantee widths: {promised}")] if promised else []),
-        *certificates.certificate_facts(result.certificate, result.problem, digits),
+        *enclosures.certificate_facts(result.certificate, result.problem, digits),
         *([] if result.proof == "certify" else [("Proof", result.proof)]),
         *([] if result.solution_within is None else [solution_fact(result.solution_within)]),
-        certificates.rounding_fact(result.rounding_error_bound, network.dtype, digits),
+        enclosures.rounding_fact(result.rounding_error_bound, network.dtype, digits),
         ("Weights", f"up to {round_up(network.max_weight, 3)}"),
     ]
-    say(facts(rows + certificates.outcome_facts(result.reason, saved)))
+    say(facts(rows + enclosures.outcome_facts(result.reason, saved)))

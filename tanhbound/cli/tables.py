@@ -15,8 +15,8 @@ from tanhbound.cli.solutions import solution_fact
 from tanhbound.problem.box import Axis
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.numbers import Number
+from tanhbound.proofs.theorems.method import Guarantee
 from tanhbound.sizing.comparison import Comparison
-from tanhbound.sizing.method import Guarantee
 
 EXISTENCE = "Evidence: theorem (existence results: weights can be huge, and hard to train)."
 _HEADINGS = ("method", "theorem", ">N", ">s", ">delta", ">widths", ">parameters", ">error <=")

@@ -14,8 +14,7 @@ from flint import arb, fmpq, fmpq_mpoly_ctx, fmpq_poly, fmpz_poly
 
 from tanhbound.arithmetic.arrays import Array, array, elementwise, matrix, monomial_values
 from tanhbound.arithmetic.real import Real, real, smallest
-from tanhbound.certificates.certificate import formula_of
-from tanhbound.certificates.spread import spread_points
+from tanhbound.arithmetic.spread import spread_points
 from tanhbound.construction.sums import Polynomial
 from tanhbound.deadlines import check_time
 from tanhbound.graph.balls import BALLS, ball, exact_real, fraction, rational
@@ -25,6 +24,7 @@ from tanhbound.polynomials import chebyshev
 from tanhbound.polynomials.series import ChebyshevSeries
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.problem import Problem
+from tanhbound.proofs.errors.certificate import formula_of
 from tanhbound.theory.appendix import taylor_factor
 from tanhbound.theory.counts import MultiIndex, multi_factorial, multi_indices_up_to
 from tanhbound.theory.polynomials import JACKSON_ORDERS, TensorJackson, korovkin_factor

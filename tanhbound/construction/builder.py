@@ -12,9 +12,6 @@ from typing import NamedTuple
 from tanhbound import limits
 from tanhbound.arithmetic.printing import round_up
 from tanhbound.arithmetic.real import ZERO, Real, largest, smallest
-from tanhbound.certificates.certificate import Certificate, formula_of, prove, sampled_certificate
-from tanhbound.certificates.rounding import in_norm, running_errors
-from tanhbound.certificates.verdicts import Gate, counts_rounding
 from tanhbound.construction.composed import build_composed
 from tanhbound.construction.deep import build_deep
 from tanhbound.construction.narrow import build_narrow
@@ -30,10 +27,13 @@ from tanhbound.models.network import Network
 from tanhbound.models.statement import with_problem
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.numbers import Number
-from tanhbound.proofs.ball_arrays import lost_bits
-from tanhbound.proofs.pieces import Frame
-from tanhbound.sizing.long_sums import narrowest_sizing
-from tanhbound.sizing.method import Guarantee, Method
+from tanhbound.proofs.errors.certificate import Certificate, formula_of, prove, sampled_certificate
+from tanhbound.proofs.numbers.ball_arrays import lost_bits
+from tanhbound.proofs.numbers.pieces import Frame
+from tanhbound.proofs.theorems.long_sums import narrowest_sizing
+from tanhbound.proofs.theorems.method import Guarantee, Method
+from tanhbound.proofs.verdicts import Gate, counts_rounding
+from tanhbound.search.errors.rounding import in_norm, running_errors
 
 BUILDERS: dict[str, Callable[[Plan], Built]] = {
     "deep": build_deep,

@@ -11,15 +11,6 @@ from flint import arb, fmpq
 from tanhbound import limits
 from tanhbound.arithmetic.arrays import Array, elementwise, fractions
 from tanhbound.arithmetic.real import Real
-from tanhbound.certificates.certificate import prove
-from tanhbound.composing.blueprint import Block, Blueprint, centred, unit_cell
-from tanhbound.composing.boxes import Ranges
-from tanhbound.composing.degrees import influence, own_error
-from tanhbound.composing.identities import Part
-from tanhbound.composing.kinds import FIRST, FIXED, Kind, block_steps, product_of
-from tanhbound.composing.proof import propagated
-from tanhbound.composing.wiring import Layout, Linear, Unit, wired
-from tanhbound.construction.joining import constants_of, joined
 from tanhbound.construction.limit_blocks import StandIn, limit_block
 from tanhbound.construction.narrow import build_narrow
 from tanhbound.construction.plan import Built, NotBuiltError, Plan
@@ -31,8 +22,17 @@ from tanhbound.graph.primitives import function
 from tanhbound.graph.tree import ONE, ZERO
 from tanhbound.models.exact_maps import composed, network_of, with_digits
 from tanhbound.models.network import Network
-from tanhbound.proofs.ball_arrays import lost_bits
-from tanhbound.sizing.block_errors import block_problem, polynomial_error
+from tanhbound.proofs.errors.certificate import prove
+from tanhbound.proofs.numbers.ball_arrays import lost_bits
+from tanhbound.proofs.plans.block_errors import block_problem, polynomial_error
+from tanhbound.proofs.plans.blueprint import Block, Blueprint, centred, unit_cell
+from tanhbound.proofs.plans.boxes import Ranges
+from tanhbound.proofs.plans.identities import Part
+from tanhbound.proofs.plans.joining import constants_of, joined
+from tanhbound.proofs.plans.kinds import FIRST, FIXED, Kind, block_steps, product_of
+from tanhbound.proofs.plans.propagation import propagated
+from tanhbound.proofs.plans.wiring import Layout, Linear, Unit, wired
+from tanhbound.search.plans.degrees import influence, own_error
 from tanhbound.sizing.methods import Narrow, Stacked
 
 # The blocks and the coefficients together take one part in this many of what the plan leaves free.

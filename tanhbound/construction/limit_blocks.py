@@ -19,13 +19,13 @@ from tanhbound import limits
 from tanhbound.analysis.series import STRIP, STRIP_BOUND, tanh_coefficients
 from tanhbound.arithmetic.arrays import Array, elementwise
 from tanhbound.arithmetic.integers import first_true
-from tanhbound.composing.blueprint import Block
-from tanhbound.composing.kinds import Kind, top_part
 from tanhbound.construction.sizes import check_size
 from tanhbound.deadlines import check_time
 from tanhbound.graph.balls import BALLS, magnitude, precision, rational
 from tanhbound.graph.derivatives import partials
 from tanhbound.models.exact_maps import midpoint
+from tanhbound.proofs.plans.blueprint import Block
+from tanhbound.proofs.plans.kinds import Kind, top_part
 from tanhbound.theory.counts import multi_indices_up_to
 
 # The second derivative of tanh is far from zero here.

@@ -18,7 +18,7 @@ from tanhbound.construction.sums import Polynomial
 from tanhbound.deadlines import check_deadline, check_time
 from tanhbound.graph.balls import ball, magnitude, precision
 from tanhbound.models.exact_maps import composed, midpoint, network_of, short_below, to_centred_cube
-from tanhbound.proofs.ball_arrays import partials_at
+from tanhbound.proofs.numbers.ball_arrays import partials_at
 from tanhbound.theory.counts import (
     MultiIndex,
     common_bias_width,

@@ -7,14 +7,14 @@ from typing import NamedTuple
 from flint import arb, fmpq
 
 from tanhbound.arithmetic.real import Real, largest
-from tanhbound.certificates.certificate import formula_of
 from tanhbound.construction.approximants import Approximants
 from tanhbound.deadlines import check_deadline
 from tanhbound.graph.balls import exact_real
 from tanhbound.models.exact_maps import NotBuiltError as NotBuiltError
 from tanhbound.models.network import Network
 from tanhbound.problem.problem import Problem
-from tanhbound.sizing.method import Guarantee, Method
+from tanhbound.proofs.errors.certificate import formula_of
+from tanhbound.proofs.theorems.method import Guarantee, Method
 
 
 class Plan(NamedTuple):

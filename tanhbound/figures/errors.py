@@ -13,9 +13,6 @@ from tanhbound.arithmetic.arrays import Floats
 from tanhbound.arithmetic.elementary import float_work
 from tanhbound.arithmetic.printing import power_of_ten, round_down, round_up
 from tanhbound.arithmetic.real import Real
-from tanhbound.certificates.certificate import Certificate, outputs_on
-from tanhbound.certificates.references import Reference
-from tanhbound.certificates.residuals import ResidualBound
 from tanhbound.errors import InputError
 from tanhbound.figures.canvas import canvas, shortened
 from tanhbound.files import PathLike
@@ -27,9 +24,12 @@ from tanhbound.models.model import Model
 from tanhbound.problem.box import Box
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.numbers import Number
-from tanhbound.proofs.ball_arrays import lost_bits, partials_at
-from tanhbound.proofs.expression import Expression
-from tanhbound.proofs.pieces import Frame, Pieces
+from tanhbound.proofs.errors.certificate import Certificate, outputs_on
+from tanhbound.proofs.errors.expression import Expression
+from tanhbound.proofs.errors.references import Reference
+from tanhbound.proofs.errors.residuals import ResidualBound
+from tanhbound.proofs.numbers.ball_arrays import lost_bits, partials_at
+from tanhbound.proofs.numbers.pieces import Frame, Pieces
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist

@@ -12,8 +12,8 @@ from tanhbound.errors import InputError
 from tanhbound.figures.canvas import canvas, check_picture, shortened
 from tanhbound.files import PathLike
 from tanhbound.problem.targets import Frequency
+from tanhbound.proofs.theorems.method import DEFAULT_DEPTH
 from tanhbound.sizing.comparison import Comparison
-from tanhbound.sizing.method import DEFAULT_DEPTH
 
 if TYPE_CHECKING:
     from matplotlib.axis import Axis

@@ -7,12 +7,12 @@ import math
 import numpy as np
 
 from tanhbound.arithmetic.arrays import Floats
-from tanhbound.certificates.deciding import MORE_EFFORT
-from tanhbound.certificates.rounding import running_errors
 from tanhbound.errors import InputError
 from tanhbound.fitting.samples import Sampler
-from tanhbound.fitting.task import Task
 from tanhbound.graph.primitives import accuracy
+from tanhbound.proofs.deciding import MORE_EFFORT
+from tanhbound.proofs.plans.fit_task import Task
+from tanhbound.search.errors.rounding import running_errors
 
 LARGEST_VALUE = {"float64": 1e100, "float32": 1e30}
 # The pool misses a little of the true error, and a certificate needs a little room.

@@ -9,21 +9,21 @@ from typing import NamedTuple
 import numpy as np
 
 from tanhbound.arithmetic.real import real
-from tanhbound.certificates.assessment import Assessment
-from tanhbound.certificates.certificate import prove
-from tanhbound.certificates.references import Reference
-from tanhbound.composing.blueprint import Block, Blueprint
-from tanhbound.composing.degrees import influence
 from tanhbound.deadlines import Progress
 from tanhbound.errors import InputError
 from tanhbound.fitting.allowance import LARGEST_VALUE
 from tanhbound.fitting.search import Search
-from tanhbound.fitting.task import Task
 from tanhbound.fitting.trainer import LARGEST_SUM, Surroundings
 from tanhbound.graph.balls import BALLS, precision
 from tanhbound.graph.tree import Node
 from tanhbound.models.network import Network
-from tanhbound.sizing.block_errors import block_problem
+from tanhbound.proofs.errors.assessment import Assessment
+from tanhbound.proofs.errors.certificate import prove
+from tanhbound.proofs.errors.references import Reference
+from tanhbound.proofs.plans.block_errors import block_problem
+from tanhbound.proofs.plans.blueprint import Block, Blueprint
+from tanhbound.proofs.plans.fit_task import Task
+from tanhbound.search.plans.degrees import influence
 
 # A block that needs more neurons than this is given up.
 WIDEST_BLOCK = 60

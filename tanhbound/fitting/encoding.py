@@ -8,10 +8,10 @@ import numpy as np
 
 from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.fitting.neurons import Hidden
-from tanhbound.fitting.task import Task
 from tanhbound.models.network import Network
 from tanhbound.problem.box import Box
-from tanhbound.proofs.pieces import Frame
+from tanhbound.proofs.numbers.pieces import Frame
+from tanhbound.proofs.plans.fit_task import Task
 
 # tanh z = gain·g(gain·z) − shift, for each activation g.
 GAIN_AND_SHIFT = {"tanh": (1, 0), "sigmoid": (2, 1)}

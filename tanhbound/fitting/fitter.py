@@ -12,23 +12,23 @@ from tanhbound import limits
 from tanhbound.arithmetic.arrays import floats
 from tanhbound.arithmetic.elementary import float_work
 from tanhbound.arithmetic.printing import round_up
-from tanhbound.certificates.assessment import Assessment, assess
-from tanhbound.certificates.bounds import Request
-from tanhbound.certificates.signs import meets
 from tanhbound.deadlines import OUT_OF_TIME, OutOfTimeError, Progress, time_limit
 from tanhbound.errors import InputError, NoBoundError
 from tanhbound.fitting.allowance import LARGEST_VALUE, out_of_reach
 from tanhbound.fitting.blocks import BlockFitter, Demand, NoBlockError
-from tanhbound.fitting.blockwise import Chain, side_by_side
 from tanhbound.fitting.encoding import Encoding, network_on
 from tanhbound.fitting.many_variables import ManyVariables
 from tanhbound.fitting.neurons import Hidden
-from tanhbound.fitting.plans import BLOCK_FORMS, float_plans
 from tanhbound.fitting.search import Search
-from tanhbound.fitting.task import Found, Task
 from tanhbound.graph.primitives import NONZERO
 from tanhbound.models.network import Network
 from tanhbound.problem.norms import MAY_VANISH
+from tanhbound.proofs.errors.assessment import Assessment, assess
+from tanhbound.proofs.errors.bounds import Request
+from tanhbound.proofs.errors.signs import meets
+from tanhbound.proofs.plans.blockwise import Chain, side_by_side
+from tanhbound.proofs.plans.fit_task import Found, Task
+from tanhbound.search.plans.float_plans import BLOCK_FORMS, float_plans
 
 # Up to the first many free inputs, the whole network is trained. Past them, it is joined from blocks where the
 # formula has a plan, and else still trained whole, up to the second many.

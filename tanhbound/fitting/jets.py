@@ -8,7 +8,7 @@ import numpy as np
 
 from tanhbound.arithmetic.arrays import Floats
 from tanhbound.graph.derivatives import leibniz
-from tanhbound.proofs.float_values import FLOAT_VALUES
+from tanhbound.proofs.numbers.float_values import FLOAT_VALUES
 from tanhbound.theory.counts import MultiIndex
 
 

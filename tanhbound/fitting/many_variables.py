@@ -7,14 +7,14 @@ import math
 import numpy as np
 
 from tanhbound.arithmetic.real import ONE
-from tanhbound.composing.blueprint import Blueprint
 from tanhbound.deadlines import Progress
 from tanhbound.errors import NoBoundError
 from tanhbound.fitting.allowance import LARGEST_VALUE, out_of_reach
 from tanhbound.fitting.blocks import BlockFitter, Demand, NoBlockError
-from tanhbound.fitting.blockwise import Chain, Conversion, proved_chain
-from tanhbound.fitting.plans import float_plans
-from tanhbound.fitting.task import Found, Task
+from tanhbound.proofs.plans.blockwise import Chain, Conversion, proved_chain
+from tanhbound.proofs.plans.blueprint import Blueprint
+from tanhbound.proofs.plans.fit_task import Found, Task
+from tanhbound.search.plans.float_plans import float_plans
 
 # Of each attempt: the share of the tolerance that the blocks get, and the caution in their weights.
 _ATTEMPTS = ((0.97, 1), (0.6, 30), (0.4, 1000), (0.3, 30_000))

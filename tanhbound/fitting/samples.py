@@ -10,16 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from tanhbound.arithmetic.arrays import Array, Floats, balls
-from tanhbound.certificates.spread import spread_points
+from tanhbound.arithmetic.spread import spread_points
 from tanhbound.errors import InputError
 from tanhbound.fitting.jets import Jet, input_jet
-from tanhbound.fitting.task import Task
 from tanhbound.graph import tree
 from tanhbound.graph.balls import precision
 from tanhbound.graph.derivatives import partials
-from tanhbound.proofs.ball_arrays import lost_bits, partials_at
-from tanhbound.proofs.float_values import FLOAT_VALUES
-from tanhbound.proofs.pieces import Frame
+from tanhbound.proofs.numbers.ball_arrays import lost_bits, partials_at
+from tanhbound.proofs.numbers.float_values import FLOAT_VALUES
+from tanhbound.proofs.numbers.pieces import Frame
+from tanhbound.proofs.plans.fit_task import Task
 from tanhbound.theory.counts import multi_indices_up_to
 
 # The pool is a grid of this many points a side, or in more variables, this many points in all.

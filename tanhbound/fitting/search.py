@@ -5,15 +5,15 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from tanhbound.certificates.assessment import Assessment
 from tanhbound.deadlines import Progress
 from tanhbound.fitting.allowance import Allowance
 from tanhbound.fitting.growth import Grower
 from tanhbound.fitting.neurons import Hidden, widths_of
 from tanhbound.fitting.samples import Sampler
-from tanhbound.fitting.task import Found, Task
 from tanhbound.fitting.trainer import Candidate, Surroundings, Trainer
 from tanhbound.models.network import Network
+from tanhbound.proofs.errors.assessment import Assessment
+from tanhbound.proofs.plans.fit_task import Found, Task
 
 # None takes the samples' word for it.
 Judge = Callable[[Network], Assessment] | None

@@ -9,8 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from tanhbound.arithmetic.arrays import Floats
-from tanhbound.certificates.assessment import Assessment
-from tanhbound.certificates.rounding import running_errors
 from tanhbound.deadlines import check_time
 from tanhbound.fitting.allowance import Allowance
 from tanhbound.fitting.descent import Effort, Objective, State
@@ -18,8 +16,10 @@ from tanhbound.fitting.encoding import GAIN_AND_SHIFT, Encoding
 from tanhbound.fitting.jets import input_jet
 from tanhbound.fitting.neurons import Hidden, Neurons, widths_of
 from tanhbound.fitting.samples import Sampler, Samples
-from tanhbound.fitting.task import Task
 from tanhbound.graph.primitives import accuracy
+from tanhbound.proofs.errors.assessment import Assessment
+from tanhbound.proofs.plans.fit_task import Task
+from tanhbound.search.errors.rounding import running_errors
 
 # The output weights stay below about this many times the target's size.
 LARGEST_SUM = 3e6

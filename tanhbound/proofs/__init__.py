@@ -1,1 +1,1 @@
-"""The code that a certificate rests on. It imports nothing that steers; `docs/rounding.md` derives its constants."""
+"""All that a guarantee rests on, and the one verdict. It imports no search: it is handed one, and takes only choices."""

@@ -11,6 +11,7 @@ from tanhbound.deadlines import OUT_OF_TIME
 from tanhbound.errors import InputError, quoted
 from tanhbound.problem.problem import EQUATION_OPTIONS, TARGET_OPTIONS, ProblemReader, SizedOptions, is_given
 from tanhbound.problem.reading.numbers import read_tolerance
+from tanhbound.proofs.theorems.method import Method
 from tanhbound.sizing.comparison import (
     Comparison,
     choose_methods,
@@ -19,7 +20,6 @@ from tanhbound.sizing.comparison import (
     read_sizing_seconds,
     within_seconds,
 )
-from tanhbound.sizing.method import Method
 
 _KEYS = ("eps", *SizedOptions.__annotations__, "method", "delta", "depth", "max_width", "timeout")
 _TARGET_KEYS = (*TARGET_OPTIONS, "pde")

@@ -14,10 +14,10 @@ from tanhbound.deadlines import OUT_OF_TIME, OutOfTimeError, check_time, time_li
 from tanhbound.errors import InputError, NoBoundError, NotApplicableError, quoted
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.numbers import Number, NumberLike, read_integer, read_number, read_seconds
-from tanhbound.sizing.long_sums import narrowest_sizing
-from tanhbound.sizing.method import DEFAULT_DEPTH, Guarantee, Method
+from tanhbound.proofs.theorems.long_sums import narrowest_sizing
+from tanhbound.proofs.theorems.method import DEFAULT_DEPTH, Guarantee, Method
+from tanhbound.proofs.theorems.norms import in_norm, largest_error_allowed, norm_factor
 from tanhbound.sizing.methods import METHODS
-from tanhbound.sizing.norms import in_norm, largest_error_allowed, norm_factor
 from tanhbound.theory.theorem import DELTA_LIMIT
 
 NamesLike = str | Sequence[str] | None

@@ -13,9 +13,9 @@ from tanhbound.errors import InputError, NotApplicableError
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.numbers import Number
 from tanhbound.problem.targets import SmoothClass
+from tanhbound.proofs.theorems.method import Guarantee, Method, Theorem
+from tanhbound.proofs.theorems.norms import require_largest_error
 from tanhbound.sizing.comparison import choose_methods
-from tanhbound.sizing.method import Guarantee, Method, Theorem
-from tanhbound.sizing.norms import require_largest_error
 from tanhbound.sizing.sweeps import Grid
 
 PROPERTIES = ("width-vs-eps", "width-vs-d", "width-vs-k", "width-vs-a", "bound-vs-N", "bound-vs-s")

@@ -13,6 +13,7 @@ from tanhbound.problem.norms import read_measure
 from tanhbound.problem.problem import ClassOptions, EquationOptions, Problem, ProblemReader, is_given, read_problem
 from tanhbound.problem.reading.inputs import PairsLike
 from tanhbound.problem.reading.numbers import Number, NumberLike
+from tanhbound.proofs.theorems.method import DEFAULT_DEPTH
 from tanhbound.sizing import grids
 from tanhbound.sizing.comparison import (
     Comparison,
@@ -23,7 +24,6 @@ from tanhbound.sizing.comparison import (
     within_seconds,
 )
 from tanhbound.sizing.grids import Values, ValuesLike
-from tanhbound.sizing.method import DEFAULT_DEPTH
 
 
 class SharedOptions(ClassOptions, total=False):

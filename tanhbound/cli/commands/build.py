@@ -19,23 +19,23 @@ _METHODS = ("deep", "shallow", "narrow", "stacked", "composed", "spline")
 
 
 def _document(result: Construction, saved: str | None, digits: int) -> Document:
-    from tanhbound.cli import certificates
+    from tanhbound.cli import enclosures
 
     document: Document = {"problem": problem_document(result.problem, digits, result.eps), "method": result.method}
     if result.guarantee:
         document |= row_document(result.guarantee, digits)
         document["promised_widths"] = document["widths"]
     if witness := result.witness:
-        document |= certificates.network_document(witness.network, witness.certificate, digits)
+        document |= enclosures.network_document(witness.network, witness.certificate, digits)
         share = float(round(witness.network.nonzero_fraction, 6))
         document |= {"proof": witness.proof, "bits": witness.bits, "nonzero_fraction": share}
         if witness.rounding is not None:
-            document |= certificates.rounding_document(witness.rounding, witness.network.dtype, digits)
-    return document | certificates.outcome_document(result.reason, saved)
+            document |= enclosures.rounding_document(witness.rounding, witness.network.dtype, digits)
+    return document | enclosures.outcome_document(result.reason, saved)
 
 
 def _show(result: Construction, saved: str | None, digits: int) -> None:
-    from tanhbound.cli import certificates
+    from tanhbound.cli import enclosures
     from tanhbound.cli.tables import facts, plan_facts, problem_facts, say, widths_text
 
     rows = problem_facts(result.problem, result.eps)
@@ -48,12 +48,12 @@ def _show(result: Construction, saved: str | None, digits: int) -> None:
         network = witness.network
         nonzero = f"{float(network.nonzero_fraction):.0%} of weights nonzero"
         rows.append(("Built", f"widths {widths_text(network.widths) or 'none'}, {nonzero}"))
-        rows += certificates.certificate_facts(witness.certificate, result.problem, digits)
+        rows += enclosures.certificate_facts(witness.certificate, result.problem, digits)
         enough = f"{witness.bits} bits of precision are enough to run it"
         rows += [("Proof", witness.proof), ("Weights", f"up to {round_up(network.max_weight, 3)}; {enough}")]
         if witness.rounding is not None:
-            rows.append(certificates.rounding_fact(witness.rounding, network.dtype, digits))
-    say(facts(rows + certificates.outcome_facts(result.reason, saved)))
+            rows.append(enclosures.rounding_fact(witness.rounding, network.dtype, digits))
+    say(facts(rows + enclosures.outcome_facts(result.reason, saved)))
 
 
 @click.command()

@@ -4,10 +4,10 @@ import click
 
 from tanhbound.api import catalogue
 from tanhbound.arithmetic.printing import Rounded, count_json, count_text, fraction_text, round_down, round_up
-from tanhbound.catalogue.entries import Constant
 from tanhbound.cli import options as shared
 from tanhbound.cli.documents import Document, problem_document
 from tanhbound.cli.output import write_json
+from tanhbound.sizing.catalogue.entries import Constant
 
 _EXACT_BITS = 128
 _LONGEST_SHOWN_FRACTION = 22

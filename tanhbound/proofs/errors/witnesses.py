@@ -1,0 +1,62 @@
+"""Moves the worst point that a search saw to short decimals, and proves in Arb how large the expression is there."""
+
+from __future__ import annotations
+
+import math
+import time
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from tanhbound.arithmetic.real import ZERO, Real
+from tanhbound.deadlines import OutOfTimeError, time_limit
+from tanhbound.graph.balls import ball, exact_real, precision
+from tanhbound.graph.derivatives import indices_below
+from tanhbound.graph.tree import Node
+from tanhbound.problem.box import fraction_above
+from tanhbound.problem.reading.numbers import Number, rational_number
+from tanhbound.proofs.errors.bounds import GRACE_SECONDS, Bound
+from tanhbound.proofs.numbers.pieces import Frame
+from tanhbound.proofs.numbers.points import resolved, smallest_sizes
+from tanhbound.theory.counts import MultiIndex
+
+# The point moves by this share of the distance over which the expression changes, or by less if the bound is tighter.
+_MOST_MOVE, _LEAST_MOVE = 1e-5, 1e-10
+
+
+class Witness(NamedTuple):
+    """The expression is at least `size` in size at the point `at`, which lists every input and lies in the box."""
+
+    size: Real
+    at: tuple[Number, ...]
+
+
+def _short_point(frame: Frame, bound: Bound) -> list[Fraction]:
+    gap = 1 - float(bound.lower / bound.upper) if bound.upper and bound.upper.certainly_above(0) else 1
+    point, move = [], min(_MOST_MOVE, max(_LEAST_MOVE, gap / 1000))
+    for place, axis in enumerate(frame.box.axes):
+        low, high = fraction_above(axis.low.value), -fraction_above(-axis.high.value)
+        step = Fraction(10) ** math.floor(math.log10(bound.scale[place] * move) + math.log10(frame.sides[place]))
+        nearest = round((low + (high - low) * Fraction(bound.point[place])) / step)
+        point.append(step * max(math.ceil(low / step), min(math.floor(high / step), nearest)))
+    return point
+
+
+def witness(root: Node, index: MultiIndex, frame: Frame, bound: Bound, deadline: float) -> Witness:
+    """For one derivative of the root. Its size is given as 0 if time runs out first."""
+    point = _short_point(frame, bound)
+    free = iter(point)
+    at = tuple(axis.low if axis.fixed else rational_number(next(free)) for axis in frame.box.inputs)
+    if not point:
+        return Witness(bound.lower, at)
+    bits = -(bound.lower if bound.lower.certainly_above(0) else bound.upper or ZERO).magnitude()
+    try:
+        with time_limit(max(deadline, time.monotonic()) + GRACE_SECONDS):
+            values = resolved(
+                root, lambda: np.array([list(map(ball, point))]), indices_below(index), frame.bits, bits, -1
+            )
+    except OutOfTimeError:
+        return Witness(ZERO, at)
+    with precision(53):
+        return Witness(exact_real(smallest_sizes(values)[0, 0]), at)

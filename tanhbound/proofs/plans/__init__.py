@@ -1,0 +1,1 @@
+"""Proves the error of a network that is laid out in blocks along a formula."""

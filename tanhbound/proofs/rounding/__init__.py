@@ -1,0 +1,1 @@
+"""Bounds how far rounding moves a graph and its automatic derivatives."""

@@ -1,0 +1,1 @@
+"""Proves how far a polynomial is from the solution of an equation."""

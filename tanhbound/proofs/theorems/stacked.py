@@ -1,0 +1,52 @@
+"""The stacked theorem of `docs/stacked.md`."""
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+from tanhbound.arithmetic.integers import last_true
+from tanhbound.arithmetic.real import Real
+from tanhbound.proofs.theorems.method import Guarantee, rooms
+from tanhbound.proofs.theorems.one_polynomial import PolynomialMethod
+from tanhbound.theory.counts import parameter_count
+from tanhbound.theory.stacked import Steps, best_steps, stacked_widths, steps_within
+
+_rooms = lru_cache(maxsize=1)(rooms)
+
+
+class Stacked(PolynomialMethod):
+    name = "stacked"
+    source = "stacked theorem"
+    hidden_layers = 2
+
+    def widths(self, cells: int, smoothness: int) -> tuple[int, ...]:
+        return stacked_widths(best_steps(self.problem.d, smoothness - 1), smoothness - 1)
+
+    def _guarantee(self, cells: int, smoothness: int, tolerance: Real | None = None) -> Guarantee:
+        guarantee = super()._guarantee(cells, smoothness, tolerance)
+        return guarantee._replace(steps=best_steps(self.problem.d, smoothness - 1))
+
+    def _steps_in(self, widths: Sequence[int], smoothness: int) -> list[Steps]:
+        """For each way to place the two layers among these widths, steps that fit, if there are any."""
+        found = (steps_within(self.problem.d, smoothness - 1, (one, two)) for one, two in self._rooms(widths))
+        return [steps for steps in found if steps]
+
+    def _rooms(self, widths: Sequence[int]) -> list[tuple[int, ...]]:
+        return _rooms(tuple(widths), self.problem.d, self.hidden_layers)
+
+    def _last_order_within(self, widths: Sequence[int]) -> int:
+        top = 0
+        for first, second in self._rooms(widths):
+            top = self._last_order_in_room((first, second), top)
+        return top
+
+    def _last_order_in_room(self, room: tuple[int, int], known: int) -> int:
+        return last_true(lambda order: steps_within(self.problem.d, order - 1, room) is not None, known + 1, None)
+
+    def within(self, widths: Sequence[int]) -> Guarantee:
+        """The narrowest steps need not fit in layers of unequal widths."""
+        guarantee = super().within(widths)
+        if any(all(map(int.__le__, guarantee.widths, room)) for room in self._rooms(widths)):
+            return guarantee
+        steps = self._steps_in(widths, guarantee.s)[0]
+        fitted = stacked_widths(steps, guarantee.s - 1)
+        return guarantee._replace(steps=steps, widths=fitted, parameters=parameter_count(self.problem.d, fitted))

@@ -1,0 +1,1 @@
+"""Chooses the identities, layers and degrees of a plan."""

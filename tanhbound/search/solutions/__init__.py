@@ -1,0 +1,1 @@
+"""Looks for polynomials that are close to the solution of an equation."""
