@@ -10,7 +10,7 @@ from tanhbound.graph import tree, vectors
 from tanhbound.graph.rewriting import substituted
 from tanhbound.models import written
 from tanhbound.models.model import GraphModel
-from tanhbound.problem.problem import read_problem
+from tanhbound.problem.reading.options import read_problem
 from tanhbound.proofs.errors.expression import Expression
 from tanhbound.proofs.numbers.pieces import Frame, Pieces
 

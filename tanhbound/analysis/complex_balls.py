@@ -6,7 +6,8 @@ from flint import acb, arb
 
 from tanhbound.analysis.intervals import UnboundedError, ball_square
 from tanhbound.analysis.remembering import Remembering
-from tanhbound.graph.balls import BALLS, ball
+from tanhbound.arithmetic.balls import ball
+from tanhbound.graph.balls import BALLS
 from tanhbound.graph.primitives import PRIMITIVES
 from tanhbound.graph.tree import Node
 

@@ -10,7 +10,6 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-import numpy as np
 from flint import arb, ctx, fmpq
 
 from tanhbound.analysis.extremes import sample_places
@@ -19,11 +18,13 @@ from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError, ba
 from tanhbound.analysis.moduli import ellipse_moduli
 from tanhbound.analysis.ranges import Cell, halves, intervals, kinks
 from tanhbound.analysis.subdivision import Subdivision
-from tanhbound.arithmetic.arrays import array, elementwise, matrix
+from tanhbound.arithmetic.arrays import elementwise
+from tanhbound.arithmetic.balls import ball
 from tanhbound.graph import tree
-from tanhbound.graph.balls import BALLS, ball
+from tanhbound.graph.balls import BALLS
 from tanhbound.graph.primitives import function
 from tanhbound.graph.tree import Node
+from tanhbound.polynomials.means import ball_means
 from tanhbound.polynomials.series import ChebyshevSeries
 
 # The budget counts evaluations of one node.
@@ -76,23 +77,10 @@ def _varying(parts: Sequence[Node]) -> int:
     return sum(1 for part in parts if part.axes)
 
 
-def _chebyshev_mean(degree: int) -> fmpq:
-    return fmpq(0) if degree % 2 else fmpq(1, 1 - degree**2)
-
-
 def _by_series(series: ChebyshevSeries) -> Moments:
-    """T_m T_n is half of T_{m+n} + T_{|m−n|}, so the polynomial's square has a mean in closed form."""
-    middles = elementwise(arb.mid)(series.coefficients)
-    paired = middles
-    for length in middles.shape:  # Each pass moves the first axis to the end.
-        means = np.array([arb(_chebyshev_mean(degree)) / 2 for degree in range(2 * length)])
-        first, second = np.indices((length, length))
-        gram = matrix(means[first + second] + means[abs(first - second)])
-        paired = array(matrix(paired.reshape(length, -1).T) * gram).reshape(*paired.shape[1:], length)
+    mean, size = ball_means(elementwise(arb.mid)(series.coefficients))
     distance = arb(0, ball(series.error(series.full_order)).upper())
-    size = (middles * paired).sum().nonnegative_part().sqrt() + distance
-    # The first entry is the mean of the polynomial times T_0.
-    return Moments(paired.flat[0] + distance, ball_square(size))
+    return Moments(mean + distance, ball_square(size + distance))
 
 
 def _share(piece: Cell, cell: Cell) -> arb:

@@ -13,19 +13,21 @@ from fractions import Fraction
 from functools import partial
 
 import numpy as np
-from flint import acb, arb, arb_mat, fmpq
+from flint import arb
 
 from tanhbound.analysis.intervals import INTERVALS, UnboundedError
 from tanhbound.analysis.ranges import Cell, intervals
-from tanhbound.arithmetic.arrays import Array, array, elementwise, matrix
+from tanhbound.arithmetic.arrays import Array, elementwise
+from tanhbound.arithmetic.balls import ball, magnitude, precision
 from tanhbound.arithmetic.integers import first_true, last_true
 from tanhbound.deadlines import check_time
 from tanhbound.graph import tree
-from tanhbound.graph.balls import BALLS, ball, magnitude, precision
+from tanhbound.graph.balls import BALLS
 from tanhbound.graph.evaluation import Algebra
 from tanhbound.graph.primitives import PRIMITIVES
 from tanhbound.graph.tree import Node
 from tanhbound.polynomials.series import ChebyshevSeries, SeriesAxis
+from tanhbound.polynomials.transforms import LONG_COUNT, ball_coefficients, ball_nodes
 from tanhbound.theory.counts import MultiIndex, monomial_count, multi_indices_up_to
 from tanhbound.theory.polynomials import ellipse_tail
 
@@ -35,8 +37,6 @@ GRID_WORK = (400_000, 1_000_000, 2_500_000)
 _FIRST_GOAL_BITS, _LEAST_USEFUL_BITS = 24, 4
 _SHORT_BITS, _SPARE_BITS, _ROUGH_BITS = 256, 64, 64
 _WORK_IN_A_FUNCTION, _WORK_IN_A_TRANSFORM, _WORK_IN_A_LONG_TRANSFORM = 3, 2, 30
-# Past this degree a fast Fourier transform beats a matrix.
-_LONG_DEGREE = 128
 
 
 def _apply(node: Node, values: Array) -> Array:
@@ -49,36 +49,14 @@ def _apply(node: Node, values: Array) -> Array:
 _GRIDS = Algebra[Array](lambda value: np.array([ball(value)]), lambda: np.array([arb.pi()]), _apply)
 
 
-def _cosines(degree: int) -> list[arb]:
-    return [arb.cos_pi_fmpq(fmpq(step, degree)) for step in range(degree + 1)]
-
-
-def _transformed(rows: Array) -> Array:
-    """Each row of values at the nodes becomes the coefficients of the polynomial through them."""
-    degree = rows.shape[1] - 1
-    if degree > _LONG_DEGREE:
-        sums = np.array([[term.real for term in acb.dft([*row, *row[-2:0:-1]])[: degree + 1]] for row in rows])
-    else:
-        half_turn = _cosines(degree)
-        doubled = [2 * cosine for cosine in half_turn + half_turn[-2:0:-1]]
-        inner = [[doubled[node * term % (2 * degree)] for term in range(degree + 1)] for node in range(1, degree)]
-        alternating = [-1 if term % 2 else 1 for term in range(degree + 1)]
-        sums = array(matrix(rows) * arb_mat([[1] * (degree + 1), *inner, alternating]))
-    return np.asarray(sums / np.array([2 * degree, *[degree] * (degree - 1), 2 * degree], object))
-
-
 def _coefficients(root: Node, cell: Cell, degree: int) -> Array:
     """Balls that hold the coefficients of the interpolant, along the axes that the formula depends on."""
-    axes, nodes = sorted(root.axes), np.array(_cosines(degree))
+    axes, nodes = sorted(root.axes), ball_nodes(degree + 1, with_ends=True)
     inputs = [nodes] * len(cell)
     for place, axis in enumerate(axes):
         low, high = cell[axis]
         inputs[axis] = ((nodes + 1) * arb((high - low) / 2) + arb(low)).reshape(-1, *[1] * (len(axes) - place - 1))
-    values = _GRIDS.evaluate(root, inputs)
-    for _ in axes:
-        check_time()
-        values = np.moveaxis(_transformed(values.reshape(-1, degree + 1)).reshape(values.shape), -1, 0)
-    return values
+    return ball_coefficients(_GRIDS.evaluate(root, inputs), with_ends=True)
 
 
 def _remainder(index: MultiIndex, degree: int, rho: Fraction, modulus: arb) -> arb:
@@ -108,7 +86,7 @@ class Interpolator:
             * (len(node.operands) if node.operation in ("sum", "product") else _WORK_IN_A_FUNCTION)
             for node in tree.in_order(self.root)
         )
-        transform = _WORK_IN_A_LONG_TRANSFORM if degree > _LONG_DEGREE else _WORK_IN_A_TRANSFORM
+        transform = _WORK_IN_A_LONG_TRANSFORM if count > LONG_COUNT else _WORK_IN_A_TRANSFORM
         summing = monomial_count(self.order, dimension + 1) * (1 + min(self.order, dimension))
         work: int = evaluating + count**dimension * (dimension * transform + summing)
         return work * max(1, self._working_bits(degree, goal) // _SHORT_BITS)

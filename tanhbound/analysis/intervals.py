@@ -13,7 +13,7 @@ from flint import arb, fmpq
 
 from tanhbound.analysis.images import image
 from tanhbound.analysis.remembering import Remembering
-from tanhbound.graph.balls import ball, rational
+from tanhbound.arithmetic.balls import ball, rational
 from tanhbound.graph.primitives import PRIMITIVES
 
 End = fmpq | arb

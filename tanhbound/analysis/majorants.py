@@ -18,9 +18,9 @@ from flint import arb, arb_series, ctx
 from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError
 from tanhbound.analysis.lengths import Length, as_length
 from tanhbound.analysis.ranges import Cell, intervals
-from tanhbound.analysis.series import coefficients, composed
+from tanhbound.analysis.series import composed
+from tanhbound.arithmetic.balls import ball, series_terms
 from tanhbound.graph import tree
-from tanhbound.graph.balls import ball
 from tanhbound.graph.primitives import PRIMITIVES, Operand, function
 from tanhbound.graph.tree import Node
 
@@ -154,4 +154,4 @@ def majorant(root: Node, cell: Cell) -> list[arb]:
             outer = arb_series([0, *islice(_outer_terms(node, values[inner]), ctx.cap - 1)])
             found = composed(arb_series(_uppers(outer)), _uppers(series[inner]))
         series[node] = arb_series([value.largest_size(), *found.coeffs()[1:]])
-    return coefficients(arb_series(_uppers(series[root])))
+    return series_terms(arb_series(_uppers(series[root])))

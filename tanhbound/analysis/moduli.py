@@ -15,8 +15,8 @@ from tanhbound.analysis.intervals import UnboundedError
 from tanhbound.analysis.poles import denominators, find_zero
 from tanhbound.analysis.ranges import Cell
 from tanhbound.analysis.subdivision import Subdivision
+from tanhbound.arithmetic.balls import ball, magnitude
 from tanhbound.graph import tree
-from tanhbound.graph.balls import ball, magnitude
 from tanhbound.graph.tree import Node
 
 _NODE_BUDGET, _MOST_CELLS = 16_000, 1_600

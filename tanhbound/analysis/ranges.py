@@ -9,8 +9,8 @@ from flint import fmpq
 
 from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError
 from tanhbound.analysis.subdivision import Subdivision
+from tanhbound.arithmetic.balls import rational
 from tanhbound.graph import tree
-from tanhbound.graph.balls import rational
 from tanhbound.graph.derivatives import partials
 from tanhbound.graph.primitives import NONNEGATIVE, NONZERO, POSITIVE
 from tanhbound.graph.rewriting import rewritten

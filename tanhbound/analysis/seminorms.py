@@ -20,8 +20,8 @@ from tanhbound.analysis.moduli import ellipse_moduli, moduli, stadium
 from tanhbound.analysis.ranges import Cell, centre, halves, intervals, kinks
 from tanhbound.analysis.series import taylor_coefficients
 from tanhbound.analysis.subdivision import Subdivision
+from tanhbound.arithmetic.balls import ball, precision
 from tanhbound.graph import tree
-from tanhbound.graph.balls import ball, precision
 from tanhbound.graph.derivatives import partials
 from tanhbound.graph.primitives import PRIMITIVES
 from tanhbound.graph.tree import Node

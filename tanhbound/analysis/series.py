@@ -9,8 +9,9 @@ from fractions import Fraction
 from flint import arb, arb_series, ctx
 
 from tanhbound.analysis.intervals import UnboundedError
+from tanhbound.arithmetic.balls import ball, precision, series_terms
 from tanhbound.deadlines import check_time
-from tanhbound.graph.balls import BALLS, ball, precision
+from tanhbound.graph.balls import BALLS
 from tanhbound.graph.evaluation import Algebra
 from tanhbound.graph.primitives import PRIMITIVES
 from tanhbound.graph.tree import Node
@@ -19,12 +20,6 @@ from tanhbound.graph.tree import Node
 _LONG_SERIES, _NARROW = 64, arb((1, -160))
 # On the strip |Im z| ≤ 1.5, |tanh z| ≤ tan 1.5 < 14.2.
 STRIP, STRIP_BOUND = 1.5, 14.2
-
-
-def coefficients(series: arb_series) -> list[arb]:
-    """All `ctx.cap` of them: Arb drops trailing zeros."""
-    found = series.coeffs()
-    return found + [arb(0)] * (ctx.cap - len(found))
 
 
 def composed(outer: arb_series, inner: Sequence[arb]) -> arb_series:
@@ -42,7 +37,7 @@ def tanh_coefficients(centre: arb, count: int) -> list[arb]:
     """Taylor coefficients by y′ = 1 − y², which is far tighter on a ball than going through exp."""
     if count > _LONG_SERIES and centre.rad() < _NARROW:
         with precision(ctx.prec + 2 * count, count):
-            return coefficients(1 - 2 / (arb_series([2 * centre, 2]).exp() + 1))
+            return series_terms(1 - 2 / (arb_series([2 * centre, 2]).exp() + 1))
     terms = [tanh_range(centre)]
     terms.append((centre.abs_lower().sech() ** 2).union(centre.abs_upper().sech() ** 2))
     for order in range(1, count - 1):
@@ -59,7 +54,7 @@ def tanh_tail(ratio: arb, order: int, derivative: int = 0) -> arb:
 
 
 def _apply(node: Node, series: arb_series) -> arb_series:
-    first, *rest = coefficients(series)
+    first, *rest = series_terms(series)
     if not node.axes:
         return arb_series([BALLS.evaluate(node, ())])
     if node.operation in ("tanh", "sech"):
@@ -91,7 +86,7 @@ _SERIES = Algebra(lambda value: arb_series([ball(value)]), lambda: arb_series([a
 
 def taylor_coefficients(root: Node, centre: arb) -> list[arb]:
     """The first `ctx.cap` coefficients of a formula in one variable, with no kink, at every point of a ball."""
-    terms = coefficients(_SERIES.evaluate(root, [arb_series([centre, 1])] * (max(root.axes, default=0) + 1)))
+    terms = series_terms(_SERIES.evaluate(root, [arb_series([centre, 1])] * (max(root.axes, default=0) + 1)))
     if not all(term.is_finite() for term in terms):
         raise UnboundedError
     return terms

@@ -11,10 +11,11 @@ from tanhbound.deadlines import Progress
 from tanhbound.errors import NotApplicableError
 from tanhbound.files import PathLike
 from tanhbound.models.storage import check_destination, save_network
-from tanhbound.problem.box import RangesLike
 from tanhbound.problem.norms import read_flag
-from tanhbound.problem.problem import FormulaOptions, Problem, read_problem
+from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.axes import RangesLike
 from tanhbound.problem.reading.numbers import NumberLike, read_seconds, read_tolerance
+from tanhbound.problem.reading.options import FormulaOptions, read_problem
 from tanhbound.problem.targets import Frequency
 from tanhbound.proofs.theorems.norms import require_largest_error
 from tanhbound.sizing.comparison import choose_methods, read_name

@@ -10,8 +10,8 @@ from dataclasses import dataclass, replace
 from typing import Unpack
 
 from tanhbound import limits
-from tanhbound.arithmetic.printing import power_of_ten, round_down, round_up
-from tanhbound.arithmetic.real import Real, real
+from tanhbound.arithmetic.printing import round_down, round_up
+from tanhbound.arithmetic.real import Real, power_of_ten, real
 from tanhbound.deadlines import OutOfTimeError, Progress, time_limit
 from tanhbound.errors import InputError, NoBoundError
 from tanhbound.figures.canvas import check_picture

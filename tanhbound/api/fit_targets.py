@@ -17,10 +17,11 @@ from tanhbound.models.statement import StatementOptions, read_statement, with_pr
 from tanhbound.models.storage import read_models
 from tanhbound.problem.box import Box
 from tanhbound.problem.formula import FormulaTarget
-from tanhbound.problem.problem import EQUATION_OPTIONS, InputOptions, Problem, is_given, read_problem
+from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.inputs import NAME_EACH, WrittenFormula, arrange, formula_text
 from tanhbound.problem.reading.lets import read_ranges
 from tanhbound.problem.reading.numbers import Number, read_integer
+from tanhbound.problem.reading.options import EQUATION_OPTIONS, InputOptions, is_given, read_problem
 from tanhbound.problem.reading.tokens import read_header
 from tanhbound.problem.reading.written_equations import EquationOptions, TextsLike, read_texts
 from tanhbound.proofs.errors import references

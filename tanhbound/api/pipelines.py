@@ -8,8 +8,8 @@ from typing import Any, Unpack
 from tanhbound import limits
 from tanhbound.api.problems import read_any_problem
 from tanhbound.errors import InputError
-from tanhbound.problem.problem import TARGET_OPTIONS, SizedOptions, is_given
 from tanhbound.problem.reading.numbers import NumberLike
+from tanhbound.problem.reading.options import TARGET_OPTIONS, SizedOptions, is_given
 from tanhbound.sizing import grids
 from tanhbound.sizing.batches import BadLine, answer_lines
 from tanhbound.sizing.comparison import Comparison, NamesLike, read_names, read_sizing_seconds

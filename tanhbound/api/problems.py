@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import Any
 
 from tanhbound.errors import InputError
-from tanhbound.problem.problem import EQUATION_OPTIONS, ClassOptions, EquationOptions, Problem, is_given, read_problem
+from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.options import EQUATION_OPTIONS, ClassOptions, EquationOptions, is_given, read_problem
 
 
 def read_any_problem(**given: Any) -> Problem:

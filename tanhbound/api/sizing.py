@@ -11,8 +11,8 @@ from tanhbound import limits
 from tanhbound.api.problems import read_any_problem
 from tanhbound.arithmetic.printing import count_text
 from tanhbound.errors import InputError, quoted
-from tanhbound.problem.problem import SizedOptions
 from tanhbound.problem.reading.numbers import Number, NumberLike, read_integer, read_tolerance
+from tanhbound.problem.reading.options import SizedOptions
 from tanhbound.proofs.theorems.method import DEFAULT_DEPTH
 from tanhbound.sizing.comparison import (
     Comparison,

@@ -7,10 +7,11 @@ from typing import Unpack
 from tanhbound import limits
 from tanhbound.errors import InputError
 from tanhbound.problem.norms import read_measure
-from tanhbound.problem.problem import EquationOptions, InputOptions, Problem, is_given
+from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.inputs import arrange
 from tanhbound.problem.reading.lets import read_ranges
 from tanhbound.problem.reading.numbers import read_integer
+from tanhbound.problem.reading.options import EquationOptions, InputOptions, is_given
 from tanhbound.problem.reading.written_equations import WrittenEquations, read_output_names, unknowns_named
 from tanhbound.proofs.solutions.target import SolutionTarget
 

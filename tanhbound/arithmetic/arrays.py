@@ -10,7 +10,7 @@ import numpy as np
 from flint import arb_mat, fmpq_mat
 from numpy.typing import NDArray
 
-from tanhbound.graph.balls import ball
+from tanhbound.arithmetic.balls import ball
 
 Array = NDArray[Any]
 Floats = NDArray[np.float64]
@@ -54,3 +54,7 @@ def monomial_values(points: Array, exponents: Array) -> Array:
     """A row for each point and a column for each monomial. Powers are products, so balls work too."""
     ladder = np.cumprod(np.stack([points * 0 + 1, *[points] * int(exponents.max())], axis=2), axis=2)
     return np.asarray(np.prod(ladder[:, np.arange(points.shape[1])[:, None], exponents.T], axis=1))
+
+
+def filled(value: Array, rows: int) -> Array:
+    return value if len(value) == rows else np.broadcast_to(value, (rows, value.shape[-1]))

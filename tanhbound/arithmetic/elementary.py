@@ -14,9 +14,8 @@ import numpy as np
 from flint import arb, arb_series
 from threadpoolctl import ThreadpoolController
 
-from tanhbound.analysis.series import coefficients
 from tanhbound.arithmetic.arrays import Floats
-from tanhbound.graph.balls import precision
+from tanhbound.arithmetic.balls import precision, series_terms
 
 UNIT = 2.0**-53
 # Covers the rounding in a bound that is itself a sum of products of positive floats.
@@ -90,7 +89,7 @@ def _table(name: str) -> Floats:
     with precision(TABLE_BITS, terms + 1):
         for step in range(int(low * steps), int(high * steps) + 1):
             at_centre, nearby = (
-                coefficients(getattr(arb_series([arb(step / steps, reach / steps), 1 / steps]), name)())
+                series_terms(getattr(arb_series([arb(step / steps, reach / steps), 1 / steps]), name)())
                 for reach in (0, 0.5)
             )
             # Lagrange's remainder, and for each term Horner's rule and the coefficient's own rounding.

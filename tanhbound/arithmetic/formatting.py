@@ -4,13 +4,11 @@ from __future__ import annotations
 
 import re
 from decimal import Decimal
-from typing import Literal
+from typing import Literal, Protocol
 
-from tanhbound import limits
-from tanhbound.arithmetic.printing import Rounded, power_of_ten, round_down, round_up
-from tanhbound.arithmetic.real import Real
+from tanhbound.arithmetic.decimals import Rounded
 
-Direction = Literal["up", "down", "nearest"]
+RoundingDirection = Literal["up", "down", "nearest"]
 _SPEC = re.compile(
     r"(?P<layout>(?:.?[<>=^])?[-+ ]?z?#?[0-9]*[,_]?)(?:\.(?P<places>[0-9]+))?(?P<kind>[eEfFgG%]?)", re.DOTALL
 )
@@ -18,7 +16,11 @@ _USUAL_PLACES = 6
 _DOUBLE_DIGITS, _DOUBLE_DECADES, _DECIMAL_DECADES = 15, 290, 10**8
 # Rounding to nearest starts from this many more digits.
 _SPARE_DIGITS = 30
-_BITS_PER_DIGIT = 4
+
+
+class Roundable(Protocol):
+    def to_digits(self, digits: int, upward: bool) -> Rounded: ...
+    def to_places(self, places: int, upward: bool) -> Rounded: ...
 
 
 def is_numeric(spec: str) -> bool:
@@ -27,14 +29,7 @@ def is_numeric(spec: str) -> bool:
     return bool(match and (match["places"] or match["kind"]))
 
 
-def _to_places(value: Real, places: int, upward: bool) -> Rounded:
-    if value.magnitude() > _BITS_PER_DIGIT * limits.DECIMAL_EXPONENT:
-        raise OverflowError("this figure is too large to write out; use the format e or g")
-    scaled = value * power_of_ten(places)
-    return Rounded(scaled.ceiling() if upward else scaled.floor(), -places)
-
-
-def formatted(value: Real, spec: str, direction: Direction) -> str:
+def formatted(value: Roundable, spec: str, direction: RoundingDirection) -> str:
     """The value is rounded here to just the digits that the format shows, so that Python has none to drop."""
     if not (match := _SPEC.fullmatch(spec)):
         raise ValueError(f"{spec!r} is not a format for a figure; use one such as .2e, .3g or .6f")
@@ -42,10 +37,10 @@ def formatted(value: Real, spec: str, direction: Direction) -> str:
     places = int(match["places"] or _USUAL_PLACES)
     spare = _SPARE_DIGITS if direction == "nearest" else 0
     if kind in ("f", "%"):
-        rounded = _to_places(value, places + spare + (2 if kind == "%" else 0), upward)
+        rounded = value.to_places(places + spare + (2 if kind == "%" else 0), upward)
     else:
         digits = places + 1 if kind == "e" else max(1, places)
-        rounded = (round_up if upward else round_down)(value, digits + spare)
+        rounded = value.to_digits(digits + spare, upward)
     if not is_numeric(spec) or abs(rounded.exponent) > _DECIMAL_DECADES:
         return format(str(rounded), match["layout"])
     exact = Decimal(str(rounded))

@@ -14,8 +14,11 @@ from fractions import Fraction
 from functools import lru_cache, partial, reduce
 from typing import Any
 
+from tanhbound import limits
 from tanhbound.arithmetic import enclosures
+from tanhbound.arithmetic.decimals import Rounded
 from tanhbound.arithmetic.enclosures import Ends, IndeterminateError, compare
+from tanhbound.arithmetic.formatting import formatted
 
 START_BITS = 88
 _MOST_BITS = 4096
@@ -148,10 +151,26 @@ class Real:
     def __repr__(self) -> str:
         return f"Real(at most {self})"
 
+    def to_digits(self, digits: int, upward: bool) -> Rounded:
+        """A decimal of this many significant digits, at least this number if `upward`, and else at most it."""
+        sign = self.compare(0)
+        if sign is None:
+            mantissa, exponent = (self if upward else -self).upper_dyadic()
+            return ((1 if upward else -1) * mantissa * real(2) ** exponent).to_digits(digits, upward)
+        if sign == 0:
+            return Rounded(0, 0)
+        size = _round_size(self if sign > 0 else -self, digits, upward == (sign > 0))
+        return Rounded(sign * size.mantissa, size.exponent)
+
+    def to_places(self, places: int, upward: bool) -> Rounded:
+        """The same, with this many digits after the point."""
+        if self.magnitude() > limits.DECIMAL_EXPONENT * math.ceil(math.log2(10)):
+            raise OverflowError("this figure is too large to write out; use the format e or g")
+        scaled = self * power_of_ten(places)
+        return Rounded(scaled.ceiling() if upward else scaled.floor(), -places)
+
     def __format__(self, spec: str) -> str:
         """As for a float, but rounded in the safe direction."""
-        from tanhbound.arithmetic.formatting import formatted  # It is built on this module.
-
         return formatted(self, spec, "down" if isinstance(self, LowerBound) else "up")
 
     def __str__(self) -> str:
@@ -319,3 +338,25 @@ def smallest(values: Iterable[RealLike]) -> Real:
 ZERO, ONE = real(0), real(1)
 PI = Real(enclosures.pi)
 E = ONE.exp()
+
+
+@lru_cache(maxsize=1024)
+def power_of_ten(exponent: int) -> Real:
+    return real(10) ** exponent
+
+
+def _decade_estimate(size: Real) -> int:
+    if abs(size.magnitude()) < 2**40:
+        return math.floor(size.log_estimate() / math.log(10))
+    return (size.ln() / real(10).ln()).floor()
+
+
+def _round_size(size: Real, digits: int, upward: bool) -> Rounded:
+    exponent = _decade_estimate(size) + 1 - digits
+    for _ in range(3):  # The estimate may be one off, next to a power of ten.
+        scaled = size * power_of_ten(-exponent)
+        rounded = Rounded(scaled.ceiling() if upward else scaled.floor(), exponent)
+        if 10 ** (digits - 1) <= rounded.mantissa <= 10**digits:
+            break
+        exponent += 1 if rounded.mantissa > 10**digits else -1
+    return rounded

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from functools import lru_cache
 
-from tanhbound.arithmetic.printing import Rounded, as_decimal, count_json, round_down, round_up
+from tanhbound.arithmetic.decimals import Rounded, as_decimal
+from tanhbound.arithmetic.printing import count_json, round_down, round_up
 from tanhbound.arithmetic.real import Real, RealLike
 from tanhbound.cli.solutions import solution_document
 from tanhbound.problem.box import Axis

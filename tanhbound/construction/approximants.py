@@ -13,14 +13,15 @@ import numpy as np
 from flint import arb, fmpq, fmpq_mpoly_ctx, fmpq_poly, fmpz_poly
 
 from tanhbound.arithmetic.arrays import Array, array, elementwise, matrix, monomial_values
+from tanhbound.arithmetic.balls import ball, exact_real, fraction, rational
 from tanhbound.arithmetic.real import Real, real, smallest
 from tanhbound.arithmetic.spread import spread_points
 from tanhbound.construction.sums import Polynomial
 from tanhbound.deadlines import check_time
-from tanhbound.graph.balls import BALLS, ball, exact_real, fraction, rational
+from tanhbound.graph.balls import BALLS
 from tanhbound.graph.derivatives import partials
 from tanhbound.models.exact_maps import NotBuiltError, midpoint
-from tanhbound.polynomials import chebyshev
+from tanhbound.polynomials import transforms
 from tanhbound.polynomials.series import ChebyshevSeries
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.problem import Problem
@@ -100,9 +101,9 @@ class Approximants:
     def _chebyshev(self, degree: int, count: int, derivative: int = 0) -> Polynomial:
         """The Chebyshev series of f, or of a derivative in one variable, cut at a total degree."""
         indices = multi_indices_up_to(derivative, self.dimension)
-        points = product(chebyshev.ball_nodes(count), repeat=self.dimension)
+        points = product(transforms.ball_nodes(count), repeat=self.dimension)
         values = np.array([self.derivatives(point, indices)[indices[-1]].mid() for point in points], object)
-        series = chebyshev.ball_coefficients(values.reshape((count,) * self.dimension))
+        series = transforms.ball_coefficients(values.reshape((count,) * self.dimension))
         return from_chebyshev({index: midpoint(series[index]) for index in multi_indices_up_to(degree, self.dimension)})
 
     def _integrated(self, degree: int, count: int) -> Polynomial:
@@ -142,11 +143,11 @@ class Approximants:
         if self.order or self.dimension == 1 or (own + 1) ** self.dimension > _MOST_NODES:
             return
         zero, shape = (0,) * self.dimension, (own + 1,) * self.dimension
-        points = product(chebyshev.ball_nodes(own + 1), repeat=self.dimension)
+        points = product(transforms.ball_nodes(own + 1), repeat=self.dimension)
         values = np.array([self.derivatives(point, [zero])[zero] for point in points], object)
         if not all(value.is_finite() for value in values):
             return
-        series = chebyshev.ball_coefficients(values.reshape(shape))
+        series = transforms.ball_coefficients(values.reshape(shape))
         if slope := self.target.seminorm(1):
             damped = series * reduce(np.multiply.outer, [_korovkin_multipliers(own)] * self.dimension)
             yield _rounded(damped, slope * korovkin_factor(real(sum(halves)), own))

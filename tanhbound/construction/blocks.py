@@ -10,13 +10,13 @@ from flint import fmpq
 
 from tanhbound import limits
 from tanhbound.arithmetic.arrays import Array
+from tanhbound.arithmetic.balls import fraction, rational
 from tanhbound.arithmetic.real import largest, real
 from tanhbound.construction.partitions import bumps, joint_neurons
 from tanhbound.construction.ridges import Block, Demand, polynomial_ridge
 from tanhbound.construction.sizes import check_dyson_size, check_size
 from tanhbound.construction.sums import homogeneous_block, pair_block, polynomial_block, product_block
 from tanhbound.errors import InputError
-from tanhbound.graph.balls import fraction, rational
 from tanhbound.models.exact_maps import composed, network_of
 from tanhbound.models.network import Network
 from tanhbound.problem.box import fraction_above

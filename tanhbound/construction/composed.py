@@ -10,6 +10,7 @@ from flint import arb, fmpq
 
 from tanhbound import limits
 from tanhbound.arithmetic.arrays import Array, elementwise, fractions
+from tanhbound.arithmetic.balls import ball, exact_real, fraction, magnitude, precision, rational
 from tanhbound.arithmetic.real import Real
 from tanhbound.construction.limit_blocks import StandIn, limit_block
 from tanhbound.construction.narrow import build_narrow
@@ -17,7 +18,6 @@ from tanhbound.construction.plan import Built, NotBuiltError, Plan
 from tanhbound.construction.sizes import check_size
 from tanhbound.construction.stacked import build_stacked
 from tanhbound.graph import tree
-from tanhbound.graph.balls import ball, exact_real, fraction, magnitude, precision, rational
 from tanhbound.graph.primitives import function
 from tanhbound.graph.tree import ONE, ZERO
 from tanhbound.models.exact_maps import composed, network_of, with_digits
@@ -32,8 +32,9 @@ from tanhbound.proofs.plans.joining import constants_of, joined
 from tanhbound.proofs.plans.kinds import FIRST, FIXED, Kind, block_steps, product_of
 from tanhbound.proofs.plans.propagation import propagated
 from tanhbound.proofs.plans.wiring import Layout, Linear, Unit, wired
+from tanhbound.proofs.theorems.narrow import Narrow
+from tanhbound.proofs.theorems.stacked import Stacked
 from tanhbound.search.plans.degrees import influence, own_error
-from tanhbound.sizing.methods import Narrow, Stacked
 
 # The blocks and the coefficients together take one part in this many of what the plan leaves free.
 _PARTS = 2

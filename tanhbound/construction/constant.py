@@ -4,9 +4,9 @@ from itertools import pairwise
 
 import numpy as np
 
+from tanhbound.arithmetic.balls import precision
 from tanhbound.construction.approximants import best_polynomial
 from tanhbound.construction.plan import Built, Plan
-from tanhbound.graph.balls import precision
 from tanhbound.models.exact_maps import network_of
 
 

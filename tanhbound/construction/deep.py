@@ -7,6 +7,7 @@ from itertools import accumulate, product
 import numpy as np
 from flint import arb, fmpq
 
+from tanhbound.arithmetic.balls import exact_real, fraction, precision
 from tanhbound.arithmetic.real import Real, largest, real
 from tanhbound.construction.blocks import side_by_side
 from tanhbound.construction.partitions import bumps, joint_neurons
@@ -14,11 +15,10 @@ from tanhbound.construction.plan import Built, Plan
 from tanhbound.construction.ridges import Demand
 from tanhbound.construction.sizes import check_dyson_size
 from tanhbound.construction.sums import pair_block, polynomial_block, product_block
-from tanhbound.graph.balls import exact_real, fraction, precision
 from tanhbound.models.exact_maps import composed, network_of, short_below, to_centred_cube, to_unit_cube
 from tanhbound.problem.box import Axis, Box
 from tanhbound.problem.reading.numbers import rational_number
-from tanhbound.sizing.methods import Deep
+from tanhbound.proofs.theorems.deep import Deep
 from tanhbound.theory import budget, partition, theorem
 from tanhbound.theory.localised import active_range
 

@@ -18,10 +18,11 @@ from flint import arb, fmpq, fmpz_poly
 from tanhbound import limits
 from tanhbound.analysis.series import STRIP, STRIP_BOUND, tanh_coefficients
 from tanhbound.arithmetic.arrays import Array, elementwise
+from tanhbound.arithmetic.balls import magnitude, precision, rational
 from tanhbound.arithmetic.integers import first_true
 from tanhbound.construction.sizes import check_size
 from tanhbound.deadlines import check_time
-from tanhbound.graph.balls import BALLS, magnitude, precision, rational
+from tanhbound.graph.balls import BALLS
 from tanhbound.graph.derivatives import partials
 from tanhbound.models.exact_maps import midpoint
 from tanhbound.proofs.plans.blueprint import Block

@@ -10,13 +10,13 @@ from flint import arb, arb_mat, ctx, fmpq
 from tanhbound import limits
 from tanhbound.analysis.series import tanh_coefficients
 from tanhbound.arithmetic.arrays import Array, array, elementwise, matrix, monomial_values
+from tanhbound.arithmetic.balls import ball, magnitude, precision
 from tanhbound.construction.approximants import Samples, from_chebyshev
 from tanhbound.construction.constant import build_constant
 from tanhbound.construction.plan import Built, NotBuiltError, Plan
 from tanhbound.construction.sizes import check_size
 from tanhbound.construction.sums import Polynomial
 from tanhbound.deadlines import check_deadline, check_time
-from tanhbound.graph.balls import ball, magnitude, precision
 from tanhbound.models.exact_maps import composed, midpoint, network_of, short_below, to_centred_cube
 from tanhbound.proofs.numbers.ball_arrays import partials_at
 from tanhbound.theory.counts import (

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from flint import arb, fmpq
 
+from tanhbound.arithmetic.balls import exact_real
 from tanhbound.arithmetic.real import Real, largest
 from tanhbound.construction.approximants import Approximants
 from tanhbound.deadlines import check_deadline
-from tanhbound.graph.balls import exact_real
 from tanhbound.models.exact_maps import NotBuiltError as NotBuiltError
 from tanhbound.models.network import Network
 from tanhbound.problem.problem import Problem

@@ -12,10 +12,10 @@ from flint import arb, fmpq
 from tanhbound import limits
 from tanhbound.analysis.series import STRIP, tanh_coefficients, tanh_tail
 from tanhbound.arithmetic.arrays import Array, elementwise, matrix
+from tanhbound.arithmetic.balls import ball, magnitude, precision
 from tanhbound.arithmetic.real import Real
 from tanhbound.construction.sizes import check_size
 from tanhbound.deadlines import check_time
-from tanhbound.graph.balls import ball, magnitude, precision
 from tanhbound.models.exact_maps import in_blocks, multiplied, short_below
 from tanhbound.models.network import used_columns
 from tanhbound.theory import monomials

@@ -2,12 +2,12 @@
 
 from flint import fmpq
 
+from tanhbound.arithmetic.balls import precision
 from tanhbound.construction.approximants import Samples
 from tanhbound.construction.plan import Built, Plan
 from tanhbound.construction.ridges import Demand
 from tanhbound.construction.sizes import check_dyson_size
 from tanhbound.construction.sums import polynomial_block
-from tanhbound.graph.balls import precision
 from tanhbound.models.exact_maps import composed, network_of, to_centred_cube
 
 

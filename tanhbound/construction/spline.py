@@ -3,9 +3,9 @@
 import numpy as np
 from flint import fmpq
 
+from tanhbound.arithmetic.balls import precision
 from tanhbound.construction.partitions import joint_neurons, weighted_bumps
 from tanhbound.construction.plan import Built, Plan
-from tanhbound.graph.balls import precision
 from tanhbound.models.exact_maps import composed, midpoint, network_of, to_unit_cube
 from tanhbound.theory.localised import active_range, spline_steepness
 

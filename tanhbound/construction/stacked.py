@@ -15,6 +15,7 @@ from flint import arb, fmpq
 from tanhbound import limits
 from tanhbound.analysis.series import STRIP_BOUND, tanh_coefficients
 from tanhbound.arithmetic.arrays import Array
+from tanhbound.arithmetic.balls import ball, exact_real, magnitude, precision
 from tanhbound.arithmetic.real import Real
 from tanhbound.construction.approximants import best_polynomial
 from tanhbound.construction.constant import build_constant
@@ -22,7 +23,6 @@ from tanhbound.construction.plan import Built, NotBuiltError, Plan
 from tanhbound.construction.sizes import check_size, check_total_bits
 from tanhbound.construction.sums import Polynomial
 from tanhbound.deadlines import check_time
-from tanhbound.graph.balls import ball, exact_real, magnitude, precision
 from tanhbound.graph.derivatives import indices_below
 from tanhbound.models.exact_maps import composed, midpoint, multiplied, network_of, short_below, to_centred_cube
 from tanhbound.theory.counts import MultiIndex

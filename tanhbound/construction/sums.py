@@ -9,9 +9,9 @@ import numpy as np
 from flint import fmpq
 
 from tanhbound.arithmetic.arrays import Array, array
+from tanhbound.arithmetic.balls import fraction, precision, rational
 from tanhbound.arithmetic.real import real
 from tanhbound.construction.ridges import Block, Demand, polynomial_ridge, power_ridge, square_ridge
-from tanhbound.graph.balls import fraction, precision, rational
 from tanhbound.models.exact_maps import rational_matrix
 from tanhbound.models.network import used_columns
 from tanhbound.theory.counts import MultiIndex, multi_indices

@@ -10,14 +10,14 @@ import numpy as np
 from flint import arb
 
 from tanhbound.arithmetic.arrays import Floats
+from tanhbound.arithmetic.balls import ball, precision
 from tanhbound.arithmetic.elementary import float_work
-from tanhbound.arithmetic.printing import power_of_ten, round_down, round_up
-from tanhbound.arithmetic.real import Real
+from tanhbound.arithmetic.printing import round_down, round_up
+from tanhbound.arithmetic.real import Real, power_of_ten
 from tanhbound.errors import InputError
 from tanhbound.figures.canvas import canvas, shortened
 from tanhbound.files import PathLike
 from tanhbound.graph import tree
-from tanhbound.graph.balls import ball, precision
 from tanhbound.graph.derivatives import derivative
 from tanhbound.graph.tree import Node
 from tanhbound.models.model import Model

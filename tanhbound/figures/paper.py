@@ -17,9 +17,9 @@ from tanhbound.figures.canvas import canvas
 from tanhbound.figures.training import PAPER_RESULTS, train_monomial
 from tanhbound.figures.widths import WidthCurves, label_decades
 from tanhbound.files import PathLike
-from tanhbound.problem.problem import read_problem
+from tanhbound.problem.reading.options import read_problem
+from tanhbound.proofs.theorems.deep import Deep
 from tanhbound.sizing.grids import ValuesLike
-from tanhbound.sizing.methods import Deep
 from tanhbound.sizing.sweeps import Grid, Sweep
 from tanhbound.theory import analytic
 

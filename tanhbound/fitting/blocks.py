@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tanhbound.arithmetic.balls import precision
 from tanhbound.arithmetic.real import real
 from tanhbound.deadlines import Progress
 from tanhbound.errors import InputError
 from tanhbound.fitting.allowance import LARGEST_VALUE
 from tanhbound.fitting.search import Search
 from tanhbound.fitting.trainer import LARGEST_SUM, Surroundings
-from tanhbound.graph.balls import BALLS, precision
+from tanhbound.graph.balls import BALLS
 from tanhbound.graph.tree import Node
 from tanhbound.models.network import Network
 from tanhbound.proofs.errors.assessment import Assessment

@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tanhbound.arithmetic.arrays import Array, Floats, balls
+from tanhbound.arithmetic.balls import precision
 from tanhbound.arithmetic.spread import spread_points
 from tanhbound.errors import InputError
 from tanhbound.fitting.jets import Jet, input_jet
 from tanhbound.graph import tree
-from tanhbound.graph.balls import precision
 from tanhbound.graph.derivatives import partials
 from tanhbound.proofs.numbers.ball_arrays import lost_bits, partials_at
 from tanhbound.proofs.numbers.float_values import FLOAT_VALUES

@@ -1,59 +1,18 @@
-"""Formulas in Arb's real balls, and the ways in and out of them."""
+"""Formulas in Arb's real balls."""
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from fractions import Fraction
 
-from flint import arb, ctx, fmpq
+from flint import arb
 
 from tanhbound.arithmetic import enclosures
-from tanhbound.arithmetic.real import Real, dyadic
-from tanhbound.arithmetic.turns import turn
+from tanhbound.arithmetic.balls import ball, exact_real, precision
+from tanhbound.arithmetic.real import Real
 from tanhbound.graph.evaluation import Algebra
 from tanhbound.graph.tree import Node
 
 _GUARD_BITS = 32
-
-
-@contextmanager
-def precision(bits: int, terms: int | None = None) -> Iterator[None]:
-    """Sets Arb's global precision and series length, and puts back the caller's. Other threads wait meanwhile."""
-    with turn():
-        before = ctx.prec, ctx.cap
-        ctx.prec, ctx.cap = bits, terms or ctx.cap
-        try:
-            yield
-        finally:
-            ctx.prec, ctx.cap = before
-
-
-def rational(value: Fraction | int) -> fmpq:
-    return fmpq(value.numerator, value.denominator)
-
-
-def fraction(value: fmpq) -> Fraction:
-    return Fraction(int(value.p), int(value.q))
-
-
-def ball(value: Real | Fraction | int | float | arb) -> arb:
-    if isinstance(value, Real):
-        low, high = (arb(enclosures.mantissa_and_exponent(end)) for end in value.ends(ctx.prec))
-        return low.union(high)
-    return arb(rational(value) if isinstance(value, Fraction) else value)
-
-
-def exact_real(point: arb) -> Real:
-    """A ball of radius zero, such as `upper()` or `abs_lower()` returns."""
-    mantissa, exponent = point.man_exp()
-    return dyadic(int(mantissa), int(exponent))
-
-
-def magnitude(value: arb) -> int:
-    """An n with |value| < 2^n, close to the least; 0 for zero. The value must be finite."""
-    mantissa, exponent = value.abs_upper().man_exp()
-    return int(mantissa).bit_length() + int(exponent)
 
 
 def _power(base: arb, exponent: Fraction) -> arb:

@@ -71,6 +71,7 @@ class Primitive(NamedTuple):
     tail:      a bound on the Taylor terms of order 3 and above, on a disc that stays short of a singularity.
     off_cuts:  whether a complex rectangle avoids the branch cuts. Poles need no test, as Arb finds them.
     needs:     what must hold of a real u.
+    bounds:    whole numbers between which it stays on the whole real line, if there are any.
     accuracy:  what is assumed of runtimes, in every float type or in each.
     """
 
@@ -83,6 +84,7 @@ class Primitive(NamedTuple):
     accuracy: Accuracy | dict[str, Accuracy]
     off_cuts: Callable[[arb, arb], bool] = lambda real, imaginary: True
     needs: Needs = lambda u: ()
+    bounds: tuple[int, int] | None = None
 
 
 class Definition(NamedTuple):
@@ -218,6 +220,7 @@ PRIMITIVES: dict[str, Primitive] = {
         reach=None,
         tail=lambda disc: _entire_tail(disc, disc.exp(disc.radius)),
         accuracy=_absolute(float16=2, float32=4, float64=14),
+        bounds=(-1, 1),
     ),
     "cos": Primitive(
         slope=lambda u, value: _minus(function("sin", u)),
@@ -227,6 +230,7 @@ PRIMITIVES: dict[str, Primitive] = {
         reach=None,
         tail=lambda disc: _entire_tail(disc, disc.exp(disc.radius)),
         accuracy=_absolute(float16=2, float32=4, float64=14),
+        bounds=(-1, 1),
     ),
     "tanh": Primitive(
         slope=lambda u, value: _one_plus(_minus(_square(value))),
@@ -236,6 +240,7 @@ PRIMITIVES: dict[str, Primitive] = {
         reach=lambda centre: centre * centre + _QUARTER_PI_SQUARED_DOWN,
         tail=_pole_tail,
         accuracy=_absolute(float16=2, float32=11, float64=20),
+        bounds=(-1, 1),
     ),
     "sech": Primitive(
         slope=lambda u, value: _minus(value * function("tanh", u)),
@@ -245,6 +250,7 @@ PRIMITIVES: dict[str, Primitive] = {
         reach=lambda centre: centre * centre + _QUARTER_PI_SQUARED_DOWN,
         tail=_pole_tail,
         accuracy=Accuracy(absolute=7),
+        bounds=(0, 1),
     ),
     "atan": Primitive(
         slope=lambda u, value: _inverse(_one_plus(_square(u))),
@@ -255,6 +261,7 @@ PRIMITIVES: dict[str, Primitive] = {
         tail=_logarithmic_tail,
         accuracy=Accuracy(absolute=8),
         off_cuts=lambda real, imaginary: imaginary.abs_upper() < 1 or not real.contains(0),
+        bounds=(-2, 2),
     ),
     # Its slope is 1/√(1 + u²), whose Taylor coefficients hold Legendre's polynomials, and those are at most 1.
     "asinh": Primitive(
@@ -275,6 +282,7 @@ PRIMITIVES: dict[str, Primitive] = {
         reach=None,
         tail=_erf_tail,
         accuracy=Accuracy(absolute=4),
+        bounds=(-1, 1),
     ),
 }
 

@@ -103,3 +103,16 @@ def as_number(node: Node) -> Node:
     """A table that holds one value throughout as that number, so that sums and products can simplify."""
     values = node.data.values
     return tree.number(Fraction(values[0])) if (values == values[0]).all() else node
+
+
+def stacked(node: Node, values: Sequence[Array]) -> Array:
+    """The arrays of a node's operands, one above another. A single row or column stands for as many as are needed."""
+    columns = max(value.shape[-1] for value in values)
+    shapes = ((operand.size, columns) for operand in node.operands)
+    return np.concatenate(
+        [v if v.shape == shape else np.broadcast_to(v, shape) for v, shape in zip(values, shapes, strict=True)]
+    )
+
+
+def picked(node: Node, value: Array) -> Array:
+    return value if len(value) == 1 else value.take(node.data, axis=0)

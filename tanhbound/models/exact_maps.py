@@ -10,10 +10,10 @@ import numpy as np
 from flint import arb, fmpq, fmpq_mat
 
 from tanhbound.arithmetic.arrays import Array, array, elementwise
+from tanhbound.arithmetic.balls import exact_real, fraction, rational
 from tanhbound.arithmetic.printing import round_down
 from tanhbound.arithmetic.real import Real
 from tanhbound.deadlines import check_time
-from tanhbound.graph.balls import exact_real, fraction, rational
 from tanhbound.models.network import Layer, Network
 from tanhbound.problem.box import Box
 

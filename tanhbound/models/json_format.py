@@ -11,7 +11,7 @@ from typing import Any
 
 from tanhbound import limits
 from tanhbound.arithmetic.arrays import Array
-from tanhbound.arithmetic.printing import exact_text
+from tanhbound.arithmetic.decimals import exact_text
 from tanhbound.errors import InputError, quoted
 from tanhbound.models.network import Network, SavedProblem, read_activation
 from tanhbound.models.weights.dense import EXPORT_ADVICE, needs_activation
@@ -105,7 +105,7 @@ def recorded_activation(header: dict[str, Any]) -> str | None:
     return None if header["activation"] is None else read_activation(header["activation"])
 
 
-def read_problem(header: dict[str, Any], inputs: int) -> SavedProblem:
+def read_saved_problem(header: dict[str, Any], inputs: int) -> SavedProblem:
     domain, names = header.get("domain"), header.get("variables")
     if domain is not None:
         if not isinstance(domain, list) or not all(isinstance(ends, list) and len(ends) == 2 for ends in domain):
@@ -122,7 +122,7 @@ def read_problem(header: dict[str, Any], inputs: int) -> SavedProblem:
 
 
 def with_header(network: Network, header: dict[str, Any]) -> Network:
-    return replace(network, problem=read_problem(header, network.inputs))
+    return replace(network, problem=read_saved_problem(header, network.inputs))
 
 
 def read(content: bytes, activation: str | None) -> Network:

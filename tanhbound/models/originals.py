@@ -8,7 +8,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 
 from tanhbound.arithmetic.arrays import Array, Floats
-from tanhbound.problem.reading.differentiating import Unknown
+from tanhbound.problem.unknowns import Unknown
 
 
 class Trial(NamedTuple):

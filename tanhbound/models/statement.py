@@ -9,15 +9,17 @@ from typing import NamedTuple, Protocol, Unpack
 
 from tanhbound.errors import InputError, quoted
 from tanhbound.models.network import Network, SavedProblem
-from tanhbound.problem.box import Axis, Box, is_identifier, read_axes, read_identifier
+from tanhbound.problem.box import Axis, Box
 from tanhbound.problem.equations import Equations
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.norms import Measure, read_measure
-from tanhbound.problem.problem import EQUATION_OPTIONS, InputOptions, Problem, is_given
+from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.axes import is_identifier, read_axes, read_identifier
 from tanhbound.problem.reading.inputs import NAME_EACH, WrittenFormula, name_slots
 from tanhbound.problem.reading.lets import Lets, PairsLike, is_in_ranges, read_ranges
 from tanhbound.problem.reading.names import LETTERS, TIME, position
 from tanhbound.problem.reading.numbers import NumberLike, read_integer
+from tanhbound.problem.reading.options import EQUATION_OPTIONS, InputOptions, is_given
 from tanhbound.problem.reading.tokens import canonical_name, read_header
 from tanhbound.problem.reading.written_equations import (
     DEFAULT_OUTPUT,

@@ -171,14 +171,6 @@ class Polynomial:
         spans = (*self.spans[:axis], span, *self.spans[axis + 1 :])
         return Polynomial(np.moveaxis(integers, -1, axis), self.unit / 2**count, spans)
 
-    def integral(self) -> Fraction:
-        """Over the spans. The mean of T_n is 1/(1 − n²) for an even n, and 0 for an odd one."""
-        sums = self.integers
-        for low, high in self.spans:
-            integrals = np.array([(high - low) / (1 - degree**2) for degree in range(0, len(sums), 2)])
-            sums = np.tensordot(integrals, sums[::2], 1)
-        return Fraction(sums.item() * self.unit)
-
     def derivative(self, index: MultiIndex) -> Polynomial:
         """Along the inputs. As dy/dx is 2/side, each step takes twice the derivative along y, over the side."""
         integers, unit = self.integers, self.unit

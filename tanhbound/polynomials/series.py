@@ -11,9 +11,9 @@ import numpy as np
 from flint import arb, fmpq
 
 from tanhbound.arithmetic.arrays import Array, elementwise
+from tanhbound.arithmetic.balls import exact_real, precision
 from tanhbound.arithmetic.real import Real
 from tanhbound.deadlines import check_time
-from tanhbound.graph.balls import exact_real, precision
 from tanhbound.theory.counts import MultiIndex
 from tanhbound.theory.polynomials import chebyshev_peak
 

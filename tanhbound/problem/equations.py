@@ -9,18 +9,18 @@ from functools import cache
 from typing import NamedTuple
 
 from tanhbound.analysis.ranges import resolve_kinks
+from tanhbound.arithmetic.balls import precision
 from tanhbound.deadlines import check_time
 from tanhbound.graph import tree
-from tanhbound.graph.balls import precision
 from tanhbound.graph.derivatives import derivative
 from tanhbound.graph.rewriting import rewritten, substituted
 from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Box
 from tanhbound.problem.formula import FormulaTarget
-from tanhbound.problem.reading.differentiating import Equation, Unknown
 from tanhbound.problem.reading.formulas import OUT_OF_RANGE, Formula
 from tanhbound.problem.reading.places import Place, fixed_at
 from tanhbound.problem.reading.tokens import Source
+from tanhbound.problem.unknowns import Equation, Unknown
 
 INTERIOR = "interior"
 

@@ -21,11 +21,11 @@ from tanhbound.analysis.lengths import kink_smoothness
 from tanhbound.analysis.majorants import majorant
 from tanhbound.analysis.ranges import Cell
 from tanhbound.analysis.seminorms import DerivativeBounds
-from tanhbound.arithmetic.printing import exact_text
+from tanhbound.arithmetic.balls import ball, exact_real, fraction, magnitude, precision, rational
+from tanhbound.arithmetic.decimals import exact_text
 from tanhbound.arithmetic.real import Real
 from tanhbound.errors import InputError
 from tanhbound.graph import tree
-from tanhbound.graph.balls import ball, exact_real, fraction, magnitude, precision, rational
 from tanhbound.graph.primitives import NONZERO
 from tanhbound.problem.box import Axis, Box, fraction_above
 from tanhbound.problem.norms import MAY_VANISH, Norm

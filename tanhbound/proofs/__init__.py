@@ -1,1 +1,1 @@
-"""All that a guarantee rests on, and the one verdict. It imports no search: it is handed one, and takes only choices."""
+"""All that a guarantee rests on, and the one verdict. It is handed a search, and takes only choices from it."""

@@ -15,8 +15,8 @@ from tanhbound.graph.derivatives import indices_below
 from tanhbound.models.model import Model
 from tanhbound.models.originals import probe_points
 from tanhbound.problem.box import Box
-from tanhbound.problem.reading.differentiating import Unknown
 from tanhbound.problem.reading.numbers import Number
+from tanhbound.problem.unknowns import Unknown
 from tanhbound.proofs.numbers.float_intervals import Doubles, FloatInterval
 from tanhbound.proofs.numbers.pieces import Frame, Pieces
 from tanhbound.proofs.rounding.running import Run

@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 from tanhbound.arithmetic.turns import turn
 from tanhbound.deadlines import OUT_OF_TIME
 from tanhbound.errors import InputError, quoted
-from tanhbound.problem.problem import EQUATION_OPTIONS, TARGET_OPTIONS, ProblemReader, SizedOptions, is_given
 from tanhbound.problem.reading.numbers import read_tolerance
+from tanhbound.problem.reading.options import EQUATION_OPTIONS, TARGET_OPTIONS, ProblemReader, SizedOptions, is_given
 from tanhbound.proofs.theorems.method import Method
 from tanhbound.sizing.comparison import (
     Comparison,

@@ -10,7 +10,6 @@ from typing import Generic, TypeVar
 
 from tanhbound import limits
 from tanhbound.errors import InputError, quoted
-from tanhbound.problem.problem import read_frequency
 from tanhbound.problem.reading.numbers import (
     Number,
     NumberLike,
@@ -19,6 +18,7 @@ from tanhbound.problem.reading.numbers import (
     read_number,
     read_tolerance,
 )
+from tanhbound.problem.reading.options import read_frequency
 
 Item = TypeVar("Item")
 ValuesLike = NumberLike | Iterable[NumberLike]

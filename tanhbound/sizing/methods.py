@@ -1,4 +1,4 @@
-"""One file for each method. A new one is a file here and a name in `METHODS`."""
+"""The methods by name. A new one is a file in `proofs/theorems` and a name here."""
 
 from tanhbound.proofs.theorems.composed import Composed
 from tanhbound.proofs.theorems.deep import Deep
@@ -9,8 +9,6 @@ from tanhbound.proofs.theorems.shallow import Shallow
 from tanhbound.proofs.theorems.sobolev import Sobolev
 from tanhbound.proofs.theorems.spline import Spline
 from tanhbound.proofs.theorems.stacked import Stacked
-
-__all__ = ["METHODS", "Composed", "Deep", "Lipschitz", "Narrow", "Shallow", "Sobolev", "Spline", "Stacked"]
 
 METHODS: dict[str, type[Method]] = {
     method.name: method for method in (Deep, Sobolev, Lipschitz, Shallow, Narrow, Stacked, Composed, Spline)

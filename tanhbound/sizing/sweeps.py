@@ -8,11 +8,12 @@ from typing import Any, TypedDict
 
 from tanhbound import limits
 from tanhbound.arithmetic.turns import turn
-from tanhbound.problem.box import RangesLike
 from tanhbound.problem.norms import read_measure
-from tanhbound.problem.problem import ClassOptions, EquationOptions, Problem, ProblemReader, is_given, read_problem
+from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.axes import RangesLike
 from tanhbound.problem.reading.inputs import PairsLike
 from tanhbound.problem.reading.numbers import Number, NumberLike
+from tanhbound.problem.reading.options import ClassOptions, EquationOptions, ProblemReader, is_given, read_problem
 from tanhbound.proofs.theorems.method import DEFAULT_DEPTH
 from tanhbound.sizing import grids
 from tanhbound.sizing.comparison import (

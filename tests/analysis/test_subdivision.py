@@ -8,8 +8,8 @@ from flint import arb, fmpq
 from tanhbound.analysis import moduli
 from tanhbound.analysis.poles import find_zero
 from tanhbound.analysis.subdivision import Subdivision
+from tanhbound.arithmetic.balls import precision
 from tanhbound.graph import tree
-from tanhbound.graph.balls import precision
 from tanhbound.graph.primitives import function
 
 X, Y = tree.variable(0), tree.variable(1)

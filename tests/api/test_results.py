@@ -20,9 +20,9 @@ from flint import ctx
 import tanhbound
 from tanhbound.api.entry import entry
 from tanhbound.arithmetic import turns
+from tanhbound.arithmetic.balls import precision
 from tanhbound.arithmetic.real import PI, factorial, real
 from tanhbound.cli.main import main
-from tanhbound.graph.balls import precision
 from tanhbound.problem.reading.numbers import read_number
 
 

@@ -7,7 +7,8 @@ from fractions import Fraction
 import pytest
 from flint import arb, ctx, fmpq
 
-from tanhbound.arithmetic.printing import Rounded, as_decimal, count_json, round_down, round_up
+from tanhbound.arithmetic.decimals import Rounded, as_decimal
+from tanhbound.arithmetic.printing import count_json, round_down, round_up
 from tanhbound.arithmetic.real import PI, E, factorial, falling_factorial, largest, real, smallest, total
 
 

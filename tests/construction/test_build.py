@@ -14,11 +14,11 @@ from oracles import box_points, function_of, network_function, printed, real, sa
 
 import tanhbound
 from tanhbound import construction
-from tanhbound.arithmetic.printing import power_of_ten
+from tanhbound.arithmetic.real import power_of_ten
 from tanhbound.construction import builder
 from tanhbound.construction.plan import Built, Plan
 from tanhbound.deadlines import OutOfTimeError, time_limit
-from tanhbound.problem.problem import read_problem
+from tanhbound.problem.reading.options import read_problem
 from tanhbound.sizing.comparison import choose_methods
 from tanhbound.theory.counts import multi_indices, multi_indices_up_to
 

@@ -11,12 +11,13 @@ from test_fit import in_onnxruntime, in_torch, points_in_the_cube
 
 import tanhbound
 from tanhbound.api.fit_targets import read_target
+from tanhbound.arithmetic.balls import fraction, precision
 from tanhbound.arithmetic.real import real
-from tanhbound.graph.balls import fraction, precision
 from tanhbound.graph.primitives import accuracy
 from tanhbound.models.network import Network
 from tanhbound.proofs.plans import blockwise
 from tanhbound.proofs.plans.fit_task import Task
+from tanhbound.proofs.rounding.arithmetic import Arithmetic
 from tanhbound.search.plans.float_plans import float_plans
 
 BELL = "exp(-(" + "+".join(f"x{axis}^2" for axis in range(1, 9)) + "))"
@@ -150,7 +151,7 @@ def test_each_term_of_a_sums_error_is_needed(term):
     with np.errstate(all="ignore"):
         for weight, operand in zip(saved[0], operands, strict=False):
             computed += weight * np.float32(operand)
-    arithmetic = blockwise._EXACT if term == "held" else blockwise._running(task)
+    arithmetic = None if term == "held" else Arithmetic.of(task.dtype)
     with precision(200):
         (bound,) = blockwise._sum_errors(exact, saved.astype(float), list(map(arb, operands)), arithmetic)
     truth = sum(weight * Fraction(operand) for weight, operand in zip(weights, operands, strict=True))

@@ -52,7 +52,7 @@ def test_a_weight_longer_than_pythons_digit_limit_survives(tmp_path):
 
 @pytest.mark.parametrize("suffix", [".json", ".npz", ".onnx"])
 def test_files_of_format_1_still_open(suffix):
-    network = load_network(Path(__file__).with_name("format_1") / f"network{suffix}")
+    network = load_network(Path(__file__).parents[1] / "format_1" / f"network{suffix}")
     assert weights(network) == [[1.5, -2, 0.25, 1], [0, 1], [2, -1], [0.125]]
     assert (network.dtype, network.widths, network.problem.target, network.problem.k) == (
         "float32",
@@ -163,7 +163,7 @@ def test_format_1_defines_an_activation_that_is_left_out(tmp_path, header):
 
 @pytest.mark.parametrize("suffix", [".json", ".npz", ".onnx"])
 def test_an_option_cannot_overrule_what_a_file_records(suffix):
-    path = Path(__file__).with_name("format_1") / f"network{suffix}"
+    path = Path(__file__).parents[1] / "format_1" / f"network{suffix}"
     assert load_network(path, activation="tanh").description == "2-2-1, tanh"
     with pytest.raises(InputError, match="drop --activation"):
         load_network(path, activation="relu")

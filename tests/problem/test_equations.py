@@ -8,14 +8,15 @@ import pytest
 from mpmath import cos, exp, pi, sin
 
 from tanhbound import InputError
+from tanhbound.arithmetic.balls import ball
 from tanhbound.graph import tree, vectors
-from tanhbound.graph.balls import BALLS, ball
+from tanhbound.graph.balls import BALLS
 from tanhbound.graph.primitives import function
 from tanhbound.models.network import SavedProblem
 from tanhbound.models.statement import read_statement
-from tanhbound.problem.reading.differentiating import Unknown
 from tanhbound.problem.reading.formulas import read_formula
 from tanhbound.problem.reading.tokens import Source
+from tanhbound.problem.unknowns import Unknown
 from tanhbound.proofs.numbers.ball_arrays import partials_at
 
 T, X, Y = POINT = (0.25, 0.375, 0.75)

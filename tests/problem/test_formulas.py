@@ -7,10 +7,11 @@ import mpmath
 import pytest
 
 from tanhbound import InputError
-from tanhbound.graph.balls import BALLS, ball
+from tanhbound.arithmetic.balls import ball
+from tanhbound.graph.balls import BALLS
 from tanhbound.graph.derivatives import derivative
-from tanhbound.problem.problem import read_problem
 from tanhbound.problem.reading.numbers import read_number
+from tanhbound.problem.reading.options import read_problem
 
 X, Y, T = 0.3, 0.7, 0.2
 sin, cos, exp, pi = math.sin, math.cos, math.exp, math.pi

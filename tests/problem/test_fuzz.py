@@ -197,7 +197,11 @@ def test_any_problem_file(folder, document, cut, damage):
 
 @pytest.mark.parametrize("suffix", [".json", ".npz", ".onnx"])
 def test_damaged_files(tmp_path, suffix):
-    whole, rng, refused = (Path(__file__).with_name("format_1") / f"network{suffix}").read_bytes(), random.Random(0), 0
+    whole, rng, refused = (
+        (Path(__file__).parents[1] / "format_1" / f"network{suffix}").read_bytes(),
+        random.Random(0),
+        0,
+    )
     for _ in range(700 * EFFORT):
         damaged = bytearray(whole[: rng.choice([len(whole), len(whole), rng.randrange(1, len(whole))])])
         for _ in range(rng.randint(1, 2)):

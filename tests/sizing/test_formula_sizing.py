@@ -7,7 +7,7 @@ import pytest
 from oracles import box_points, derivative, function_of, indices, random_box, random_formula, real
 
 import tanhbound
-from tanhbound.problem.problem import read_problem
+from tanhbound.problem.reading.options import read_problem
 
 
 def widths(eps="1e-6", **options):

@@ -13,7 +13,8 @@ from itertools import islice
 import pytest
 
 import tanhbound
-from tanhbound.sizing.methods import Narrow, Shallow
+from tanhbound.proofs.theorems.narrow import Narrow
+from tanhbound.proofs.theorems.shallow import Shallow
 from tanhbound.sizing.monotonicity import PROPERTIES
 
 COMMAND = [sys.executable, "-m", "tanhbound"]

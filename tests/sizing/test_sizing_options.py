@@ -7,7 +7,7 @@ import pickle
 import pytest
 
 import tanhbound
-from tanhbound.problem.problem import read_problem
+from tanhbound.problem.reading.options import read_problem
 
 SINES = [f"sin(pi*x{place})" for place in range(1, 13)]
 

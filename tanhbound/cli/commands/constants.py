@@ -3,7 +3,8 @@ from typing import Any
 import click
 
 from tanhbound.api import catalogue
-from tanhbound.arithmetic.printing import Rounded, count_json, count_text, fraction_text, round_down, round_up
+from tanhbound.arithmetic.decimals import Rounded, fraction_text
+from tanhbound.arithmetic.printing import count_json, count_text, round_down, round_up
 from tanhbound.cli import options as shared
 from tanhbound.cli.documents import Document, problem_document
 from tanhbound.cli.output import write_json

@@ -138,7 +138,7 @@ def read(content: bytes, folder: Path, inputs: int | None) -> Model:
     _check_valid(flat)
     count = reading.batch.inputs
     saved = next((each.value for each in model.metadata_props if each.key == json_format.HEADER_KEY), "{}")
-    problem = json_format.read_problem(json_format.parse(saved), count)
+    problem = json_format.read_saved_problem(json_format.parse(saved), count)
     names = _input_names(graph, count), reading.outputs.names(graph.outputs)
     original = OnnxOriginal(model, graph, reading)
     return simplest(GraphModel(reading.outputs.graph, count, reading.dtype, names[0], problem, names[1], original))

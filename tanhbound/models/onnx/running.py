@@ -15,7 +15,7 @@ from tanhbound.errors import InputError
 from tanhbound.models.network import narrowest_type
 from tanhbound.models.onnx.graph import Graph, Reading
 from tanhbound.models.originals import Trial, by_output
-from tanhbound.problem.reading.differentiating import Unknown
+from tanhbound.problem.unknowns import Unknown
 
 # The reference evaluator works out part of these in float32, whatever the type.
 _IN_FLOAT32 = {"Erf", "Gelu", "Selu", "HardSwish", "LayerNormalization", "RMSNormalization"}

@@ -16,7 +16,7 @@ from tanhbound.arithmetic.arrays import Floats
 from tanhbound.errors import InputError
 from tanhbound.models.originals import Trial, by_output
 from tanhbound.models.tracing.tensors import Outputs
-from tanhbound.problem.reading.differentiating import Unknown
+from tanhbound.problem.unknowns import Unknown
 from tanhbound.theory.counts import MultiIndex
 
 _LARGE_BATCH = 1_000

@@ -7,11 +7,11 @@ from typing import NamedTuple
 
 from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Box
-from tanhbound.problem.reading.differentiating import Held
 from tanhbound.problem.reading.names import TIME
 from tanhbound.problem.reading.numbers import Number
 from tanhbound.problem.reading.places import Place, WrittenPlace, fixed_at, input_place, within
 from tanhbound.problem.reading.tokens import Source
+from tanhbound.problem.unknowns import Held
 
 
 class Argument(NamedTuple):

@@ -8,7 +8,8 @@ from typing import Any
 
 from tanhbound import limits
 from tanhbound.errors import InputError, quoted
-from tanhbound.problem.box import Axis, read_axes, read_identifier
+from tanhbound.problem.box import Axis
+from tanhbound.problem.reading.axes import read_axes, read_identifier
 from tanhbound.problem.reading.formulas import CONSTANTS, read_formula
 from tanhbound.problem.reading.numbers import Number, NumberLike, read_number
 from tanhbound.problem.reading.slips import refuse_lost_superscript, refuse_split_exponent

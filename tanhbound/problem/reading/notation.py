@@ -12,8 +12,8 @@ from itertools import groupby
 
 from tanhbound import limits
 from tanhbound.errors import InputError
-from tanhbound.problem.box import is_identifier
 from tanhbound.problem.reading.arguments import Application, Argument
+from tanhbound.problem.reading.axes import is_identifier
 from tanhbound.problem.reading.lets import Lets
 from tanhbound.problem.reading.names import APPLIED, AT, LETTERS, NORMAL, position, readings
 from tanhbound.problem.reading.tokens import (

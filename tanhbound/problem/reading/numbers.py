@@ -10,10 +10,11 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from tanhbound import limits
+from tanhbound.arithmetic.decimals import as_decimal, exact_text
 from tanhbound.arithmetic.enclosures import IndeterminateError
 from tanhbound.arithmetic.formatting import formatted, is_numeric
-from tanhbound.arithmetic.printing import as_decimal, count_text, exact_text, power_of_ten
-from tanhbound.arithmetic.real import PI, Real, real, total
+from tanhbound.arithmetic.printing import count_text
+from tanhbound.arithmetic.real import PI, Real, power_of_ten, real, total
 from tanhbound.errors import InputError, quoted
 from tanhbound.graph import tree
 from tanhbound.graph.evaluation import Algebra

@@ -10,12 +10,13 @@ from typing import NamedTuple
 
 from tanhbound import limits
 from tanhbound.errors import InputError, quoted
-from tanhbound.problem.box import Axis, Box, refuse_dashed_range
-from tanhbound.problem.reading.differentiating import Direction
+from tanhbound.problem.box import Axis, Box
+from tanhbound.problem.reading.axes import refuse_dashed_range
 from tanhbound.problem.reading.lets import Lets
 from tanhbound.problem.reading.names import TIME, doubt_about_number, position
 from tanhbound.problem.reading.numbers import Number
 from tanhbound.problem.reading.tokens import NAME, Source, canonical_name, tokenize
+from tanhbound.problem.unknowns import Direction
 
 _ASSIGNMENT = re.compile(rf"(?<![A-Za-z0-9_.])({NAME})\s*==?")
 _FORMS = "x=0, x=-1,1 (two faces), x=0 y=1 (an edge or a point), or boundary"

@@ -13,9 +13,9 @@ from typing import Any
 from tanhbound import limits
 from tanhbound.errors import InputError, UnknownKeyError, quoted
 from tanhbound.files import PathLike
-from tanhbound.problem.box import is_one_pair
-from tanhbound.problem.problem import EQUATION_OPTIONS, TARGET_OPTIONS, is_given
+from tanhbound.problem.reading.axes import is_one_pair
 from tanhbound.problem.reading.lets import is_in_ranges
+from tanhbound.problem.reading.options import EQUATION_OPTIONS, TARGET_OPTIONS, is_given
 from tanhbound.problem.reading.tokens import canonical_name
 
 # Options that say how a command works, and not what is asked. A command passes over those that it lacks,

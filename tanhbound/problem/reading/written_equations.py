@@ -10,17 +10,19 @@ from typing import NamedTuple
 from tanhbound import limits
 from tanhbound.errors import InputError, quoted
 from tanhbound.graph import tree
-from tanhbound.problem.box import Box, read_identifier
+from tanhbound.problem.box import Box
 from tanhbound.problem.equations import INTERIOR, Equations, Stated, piece_at, refusing
-from tanhbound.problem.problem import EquationOptions as EquationOptions
-from tanhbound.problem.problem import TextsLike as TextsLike
 from tanhbound.problem.reading.arguments import Application, ArgumentOrder, Located, locate
-from tanhbound.problem.reading.differentiating import Direction, Equation, read_equation
+from tanhbound.problem.reading.axes import read_identifier
+from tanhbound.problem.reading.differentiating import read_equation
 from tanhbound.problem.reading.lets import Lets, PairsLike, read_pairs
 from tanhbound.problem.reading.names import LETTERS, NORMAL, TIME, inputs_used, position, readings
 from tanhbound.problem.reading.notation import Scanner, differentiated_names
+from tanhbound.problem.reading.options import EquationOptions as EquationOptions
+from tanhbound.problem.reading.options import TextsLike as TextsLike
 from tanhbound.problem.reading.places import Place, WrittenPlace, input_place
 from tanhbound.problem.reading.tokens import Source, Token, bracketed, canonical_name
+from tanhbound.problem.unknowns import Direction, Equation
 
 DEFAULT_OUTPUT = "u"
 

@@ -7,10 +7,9 @@ from fractions import Fraction
 from typing import NamedTuple
 
 from tanhbound.arithmetic.arrays import Floats
-from tanhbound.arithmetic.printing import power_of_ten
-from tanhbound.arithmetic.real import ONE, Real, largest, real, total
+from tanhbound.arithmetic.balls import exact_real, precision
+from tanhbound.arithmetic.real import ONE, Real, largest, power_of_ten, real, total
 from tanhbound.deadlines import Progress
-from tanhbound.graph.balls import exact_real, precision
 from tanhbound.problem.norms import Norm
 from tanhbound.proofs.numbers.pieces import Frame
 

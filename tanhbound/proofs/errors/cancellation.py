@@ -14,16 +14,16 @@ import numpy as np
 from flint import arb
 
 from tanhbound.analysis.series import STRIP, tanh_coefficients, tanh_tail
-from tanhbound.arithmetic.arrays import Array, array, elementwise, matrix
+from tanhbound.arithmetic.arrays import Array, array, elementwise, filled, matrix
+from tanhbound.arithmetic.balls import ball, magnitude, precision
 from tanhbound.arithmetic.elementary import SAFETY, float_above
 from tanhbound.deadlines import check_time
 from tanhbound.graph import tree, vectors
-from tanhbound.graph.balls import ball, magnitude, precision
 from tanhbound.graph.derivatives import partials
 from tanhbound.graph.rewriting import rebuilt
 from tanhbound.graph.tree import Node
-from tanhbound.polynomials.chebyshev import REACH
-from tanhbound.proofs.numbers.ball_arrays import BALL_ARRAYS, filled, lost_bits, single
+from tanhbound.polynomials.tails import REACH
+from tanhbound.proofs.numbers.ball_arrays import BALL_ARRAYS, lost_bits, single
 from tanhbound.proofs.numbers.float_intervals import float_layer
 from tanhbound.proofs.numbers.pieces import Frame
 from tanhbound.theory.counts import MultiIndex, monomial_count, multi_indices_up_to, multinomial

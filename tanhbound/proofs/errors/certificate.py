@@ -10,11 +10,11 @@ from typing import NamedTuple
 import numpy as np
 
 from tanhbound import limits
+from tanhbound.arithmetic.balls import exact_real
 from tanhbound.arithmetic.real import Real, largest, smallest
 from tanhbound.deadlines import Progress
 from tanhbound.errors import InputError, NoBoundError
 from tanhbound.graph import tree, vectors
-from tanhbound.graph.balls import exact_real
 from tanhbound.graph.derivatives import has_jumps
 from tanhbound.graph.rewriting import substituted
 from tanhbound.graph.tree import Node

@@ -12,8 +12,8 @@ from flint import arb
 
 from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError
 from tanhbound.analysis.subdivision import Subdivision
+from tanhbound.arithmetic.balls import ball, precision, rational
 from tanhbound.graph import tree
-from tanhbound.graph.balls import ball, precision, rational
 from tanhbound.graph.derivatives import partials
 from tanhbound.graph.evaluation import Algebra
 from tanhbound.graph.rewriting import rebuilt

@@ -11,11 +11,11 @@ from fractions import Fraction
 import numpy as np
 
 from tanhbound.arithmetic.arrays import Array, Floats
+from tanhbound.arithmetic.balls import exact_real, precision
 from tanhbound.arithmetic.elementary import float_work
 from tanhbound.arithmetic.real import ZERO, Real, dyadic, largest, smallest
 from tanhbound.deadlines import OutOfTimeError, time_limit
 from tanhbound.graph import tree
-from tanhbound.graph.balls import exact_real, precision
 from tanhbound.proofs.errors.bounds import FAST_DIMENSION, FLOOR, GRACE_SECONDS, Bound, Request, ends, measure_of
 from tanhbound.proofs.errors.cover import Attained, Cover, IntegralCover, SupremumCover
 from tanhbound.proofs.errors.crude import crude_bounds

@@ -17,14 +17,14 @@ from flint import acb, arb
 from tanhbound.analysis.complex_balls import COMPLEX_BALLS
 from tanhbound.analysis.intervals import INTERVALS, UnboundedError
 from tanhbound.arithmetic.arrays import Array, Floats
+from tanhbound.arithmetic.balls import ball, magnitude, precision
 from tanhbound.arithmetic.elementary import SAFETY, UNIT, float_above
 from tanhbound.deadlines import check_time
 from tanhbound.graph import tree
-from tanhbound.graph.balls import ball, magnitude, precision
 from tanhbound.graph.derivatives import partials
 from tanhbound.graph.evaluation import Algebra, Value
 from tanhbound.graph.tree import Node
-from tanhbound.polynomials import chebyshev
+from tanhbound.polynomials import tails, transforms
 from tanhbound.polynomials.chebyshev import Chebyshev
 from tanhbound.polynomials.enclosure import Enclosure, Quadratic
 from tanhbound.proofs.errors import interpolation
@@ -147,7 +147,7 @@ class Expression:
         walked = tuple(
             term.for_discs for terms in self.terms for term in terms if not (formulas_in_balls and term.is_formula)
         )
-        walk = Discs(self.frame, pieces, chebyshev.REACH, affine_maps_before(walked, 2), blocks)
+        walk = Discs(self.frame, pieces, tails.REACH, affine_maps_before(walked, 2), blocks)
         whole = not (formulas_in_balls or self.has_stand_ins)
         walk.evaluate_all(self.roots if whole else walked, walk.inputs)
 
@@ -168,7 +168,7 @@ class Expression:
         """From Arb's rectangles, which hold the Bernstein ellipses and have no limit on their range."""
         exponents = np.full(len(pieces.half), NO_BOUND)
         with precision(self.frame.bits):
-            rectangle = acb(arb(0, chebyshev.REACH), arb(0, chebyshev.REACH - 1 / 3))
+            rectangle = acb(arb(0, tails.REACH), arb(0, tails.REACH - 1 / 3))
             regions = self.frame.coordinates(pieces.centre.astype(object) + pieces.half.astype(object) * rectangle)
             for place, inputs in enumerate(regions.tolist()):
                 try:
@@ -190,7 +190,7 @@ class Expression:
         """Interpolates at `count` nodes along each axis, given the pieces' `Polydiscs.of_roots` and `noise`."""
         values = interpolation.float_values(self.roots, self.frame, pieces, count)
         for own_values, own_noise, own_exponents in zip(values, noise, exponents, strict=True):
-            series, errors = chebyshev.coefficients(own_values)
+            series, errors = transforms.coefficients(own_values)
             interpolant = Interpolant(pieces.half * self.frame.sides, series, errors, own_noise, own_exponents)
             yield from map(interpolant.enclosure, self.indices)
 

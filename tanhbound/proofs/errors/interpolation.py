@@ -12,12 +12,12 @@ import numpy as np
 from flint import arb
 
 from tanhbound.arithmetic.arrays import Array, Floats
+from tanhbound.arithmetic.balls import precision
 from tanhbound.arithmetic.elementary import SAFETY, TINY, UNIT, float_above
 from tanhbound.graph import tree
-from tanhbound.graph.balls import precision
 from tanhbound.graph.rewriting import rebuilt
 from tanhbound.graph.tree import Node
-from tanhbound.polynomials import chebyshev
+from tanhbound.polynomials import chebyshev, tails, transforms
 from tanhbound.polynomials.chebyshev import Chebyshev
 from tanhbound.polynomials.enclosure import Enclosure
 from tanhbound.proofs.numbers.ball_arrays import BALL_ARRAYS
@@ -33,7 +33,7 @@ _FLOAT_CHUNK, _BALL_CHUNK, _LEAST_COLUMNS = 24_000, 10_000, 16
 
 def tail(exponents: Array, count: int, index: MultiIndex) -> Floats:
     """Bounds a derivative of the interpolation error on [−1, 1]^d, where 2^exponent bounds the function's bent part."""
-    share, exponent = chebyshev.tail(count, index)
+    share, exponent = tails.tail(count, index)
     return np.asarray(np.ldexp(share, np.clip(exponents + exponent, -1000, 2000).astype(np.intc)))
 
 
@@ -97,7 +97,7 @@ def float_values(roots: tuple[Node, ...], frame: Frame, pieces: Pieces, count: i
     What depends on one input alone is evaluated once for each line of the grid.
     """
     dimension, grid = frame.dimension, (len(pieces.half), *(count,) * frame.dimension)
-    units = pieces.centre[:, None] + pieces.half[:, None] * chebyshev.nodes(count)[:, None]
+    units = pieces.centre[:, None] + pieces.half[:, None] * transforms.nodes(count)[:, None]
     lines = np.ascontiguousarray(frame.points(units).reshape(-1, dimension).T)[:, None]
     parts, wholes = _along_lines(roots) if dimension > 1 else (roots, ())
     on_lines = _in_chunks(parts, lambda chunk: list(lines[:, :, chunk]), lines.shape[2]) if parts else []
@@ -114,13 +114,13 @@ def float_values(roots: tuple[Node, ...], frame: Frame, pieces: Pieces, count: i
 
 def ball_series(root: Node, frame: Frame, piece: Pieces, count: int) -> Array:
     """Balls that hold the coefficients of the root's interpolant on one piece, at Arb's current precision."""
-    lines = piece.centre.T.astype(object) + piece.half.T.astype(object) * chebyshev.ball_nodes(count)
+    lines = piece.centre.T.astype(object) + piece.half.T.astype(object) * transforms.ball_nodes(count)
     points = np.array(list(product(*frame.coordinates(lines.T).T)), object).T[:, None]
     values, columns = np.empty(points.shape[2], object), max(1, _BALL_CHUNK // _widest([root]))
     for first in range(0, len(values), columns):
         chunk = slice(first, first + columns)
         values[chunk] = BALL_ARRAYS.evaluate(root, list(points[:, :, chunk]))[0]
-    return chebyshev.ball_coefficients(values.reshape((count,) * frame.dimension))
+    return transforms.ball_coefficients(values.reshape((count,) * frame.dimension))
 
 
 def as_floats(series: Array, unit: int) -> tuple[Floats, Floats]:

@@ -8,10 +8,10 @@ from fractions import Fraction
 import numpy as np
 
 from tanhbound.analysis import ranges
+from tanhbound.arithmetic.balls import precision, rational
 from tanhbound.arithmetic.elementary import float_work
 from tanhbound.arithmetic.real import real
 from tanhbound.graph import tree, vectors
-from tanhbound.graph.balls import precision, rational
 from tanhbound.graph.primitives import NONNEGATIVE, NONZERO
 from tanhbound.graph.rewriting import rewritten
 from tanhbound.graph.tree import Node

@@ -9,9 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tanhbound.arithmetic.balls import ball, exact_real, precision
 from tanhbound.arithmetic.real import ZERO, Real
 from tanhbound.deadlines import OutOfTimeError, time_limit
-from tanhbound.graph.balls import ball, exact_real, precision
 from tanhbound.graph.derivatives import indices_below
 from tanhbound.graph.tree import Node
 from tanhbound.problem.box import fraction_above

@@ -10,12 +10,12 @@ from itertools import count
 
 import numpy as np
 
-from tanhbound.arithmetic.arrays import Array, Floats, nearest_float
+from tanhbound.arithmetic.arrays import Array, Floats, filled, nearest_float
 from tanhbound.arithmetic.elementary import SAFETY, TINY, UNIT
 from tanhbound.graph import tree
 from tanhbound.graph.evaluation import Algebra
 from tanhbound.graph.tree import Node
-from tanhbound.proofs.numbers.ball_arrays import filled, picked, stacked
+from tanhbound.graph.vectors import picked, stacked
 from tanhbound.proofs.numbers.float_intervals import Doubles, FloatLayer, doubles, float_layer
 
 # Blocks of symbols. LINEAR holds a piece's own coordinates ζ_i. QUADRATIC holds 2ζ_i² − 1, and then ζ_i ζ_j for

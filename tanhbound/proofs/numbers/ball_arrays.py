@@ -9,13 +9,15 @@ from weakref import WeakKeyDictionary
 import numpy as np
 from flint import arb, arb_mat, ctx
 
-from tanhbound.arithmetic.arrays import Array, array, balls, elementwise, matrix
+from tanhbound.arithmetic.arrays import Array, array, balls, elementwise, filled, matrix
+from tanhbound.arithmetic.balls import ball, magnitude, precision
 from tanhbound.graph import tree
-from tanhbound.graph.balls import BALLS, ball, magnitude, precision
+from tanhbound.graph.balls import BALLS
 from tanhbound.graph.derivatives import partials
 from tanhbound.graph.evaluation import Algebra
 from tanhbound.graph.primitives import PRIMITIVES
 from tanhbound.graph.tree import Node
+from tanhbound.graph.vectors import picked, stacked
 from tanhbound.theory.counts import MultiIndex
 
 _ROUGH_BITS = 64
@@ -32,23 +34,6 @@ def _apply(node: Node, values: Array) -> Array:
     if node.operation in PRIMITIVES:
         return elementwise(getattr(arb, node.operation))(values)
     return elementwise(partial(BALLS.apply, node))(values)
-
-
-def stacked(node: Node, values: Sequence[Array]) -> Array:
-    """The arrays of a node's operands, one above another. A single row or column stands for as many as are needed."""
-    columns = max(value.shape[-1] for value in values)
-    shapes = ((operand.size, columns) for operand in node.operands)
-    return np.concatenate(
-        [v if v.shape == shape else np.broadcast_to(v, shape) for v, shape in zip(values, shapes, strict=True)]
-    )
-
-
-def picked(node: Node, value: Array) -> Array:
-    return value if len(value) == 1 else value.take(node.data, axis=0)
-
-
-def filled(value: Array, rows: int) -> Array:
-    return value if len(value) == rows else np.broadcast_to(value, (rows, value.shape[-1]))
 
 
 class _BallArrays(Algebra[Array]):

@@ -17,12 +17,12 @@ from flint import arb
 
 from tanhbound.analysis.images import image
 from tanhbound.arithmetic import elementary
-from tanhbound.arithmetic.arrays import Array, Floats, elementwise, floats, nearest_float
+from tanhbound.arithmetic.arrays import Array, Floats, elementwise, filled, floats, nearest_float
 from tanhbound.arithmetic.elementary import SAFETY, TINY, UNIT, float_above
 from tanhbound.graph.evaluation import Algebra
 from tanhbound.graph.primitives import NONZERO
 from tanhbound.graph.tree import Node
-from tanhbound.proofs.numbers.ball_arrays import filled, picked, stacked
+from tanhbound.graph.vectors import picked, stacked
 
 
 class FloatInterval:

@@ -1,4 +1,4 @@
-"""Graphs in plain float64, at many points at once. `deviations.OwnRounding` bounds the error of exactly this."""
+"""Graphs in float64 with proved functions. `deviations.OwnRounding` bounds the error of exactly this."""
 
 from __future__ import annotations
 
@@ -10,9 +10,9 @@ import numpy as np
 from tanhbound.arithmetic import elementary
 from tanhbound.arithmetic.arrays import Floats, nearest_float
 from tanhbound.graph.evaluation import Algebra
+from tanhbound.graph.float_values import FloatValues
 from tanhbound.graph.primitives import PRIMITIVES
 from tanhbound.graph.tree import Node
-from tanhbound.proofs.numbers.ball_arrays import picked, stacked
 from tanhbound.proofs.numbers.float_intervals import FLOAT_INTERVALS, FloatInterval, doubles, float_layer
 
 
@@ -35,12 +35,9 @@ def power_error(exponent: Fraction, value: Floats) -> Floats:
     return np.asarray(float(units) * elementary.UNIT * value + underflow * (1 + value * value))
 
 
-class _FloatValues(Algebra[Floats]):
-    def __init__(self) -> None:
-        super().__init__(lambda value: np.array([[nearest_float(value)]]), lambda: np.array([[np.pi]]), _apply)
-
+class _ProvedFloats(FloatValues):
     def step(self, node: Node, operands: list[Floats], inputs: Sequence[Floats]) -> Floats:
-        return super().step(node, operands, inputs) if node.axes else doubles(node).middle
+        return Algebra.step(self, node, operands, inputs) if node.axes else doubles(node).middle
 
     def weighted_sum(self, terms: Sequence[tuple[Fraction | int, Floats]]) -> Floats:
         (weight, total), *others = terms
@@ -55,11 +52,5 @@ class _FloatValues(Algebra[Floats]):
     def affine(self, node: Node, value: Floats, with_bias: bool) -> Floats:
         return float_layer(node).image(value, with_bias)
 
-    def pick(self, node: Node, value: Floats) -> Floats:
-        return picked(node, value)
 
-    def concat(self, node: Node, values: Sequence[Floats]) -> Floats:
-        return stacked(node, values)
-
-
-FLOAT_VALUES = _FloatValues()
+FLOAT_VALUES = _ProvedFloats(_apply)

@@ -11,8 +11,9 @@ from flint import arb
 
 from tanhbound.analysis.intervals import INTERVALS, Interval
 from tanhbound.arithmetic.arrays import Array, Floats
+from tanhbound.arithmetic.balls import magnitude, precision, rational
 from tanhbound.arithmetic.elementary import SAFETY, TINY, UNIT, float_above
-from tanhbound.graph.balls import BALLS, magnitude, precision, rational
+from tanhbound.graph.balls import BALLS
 from tanhbound.problem.box import Box
 from tanhbound.proofs.numbers.float_intervals import FloatInterval, around
 

@@ -8,7 +8,7 @@ import numpy as np
 from flint import arb
 
 from tanhbound.arithmetic.arrays import Array, elementwise
-from tanhbound.graph.balls import precision
+from tanhbound.arithmetic.balls import precision
 from tanhbound.graph.tree import Node
 from tanhbound.proofs.numbers.ball_arrays import lost_bits, partials_at
 from tanhbound.theory.counts import MultiIndex

@@ -8,8 +8,8 @@ from functools import cache, cached_property, lru_cache
 from flint import arb
 
 from tanhbound.analysis.ranges import Cell
+from tanhbound.arithmetic.balls import ball
 from tanhbound.errors import InputError
-from tanhbound.graph.balls import ball
 from tanhbound.graph.tree import Node
 from tanhbound.problem.formula import FormulaTarget, problem_of
 from tanhbound.problem.problem import Problem

@@ -12,11 +12,12 @@ import numpy as np
 from flint import arb, fmpq
 
 from tanhbound.arithmetic.arrays import Array, Floats, balls, elementwise, floats
+from tanhbound.arithmetic.balls import ball, exact_real, fraction, precision
+from tanhbound.arithmetic.elementary import float_above
 from tanhbound.arithmetic.real import ONE, ZERO, Real, largest, smallest
 from tanhbound.construction.composed import maps_of
 from tanhbound.errors import NoBoundError
 from tanhbound.fitting.encoding import GAIN_AND_SHIFT, in_activation, network_on
-from tanhbound.graph.balls import ball, exact_real, fraction, precision
 from tanhbound.graph.primitives import accuracy
 from tanhbound.models.network import Network
 from tanhbound.proofs.errors.assessment import Assessment
@@ -27,6 +28,7 @@ from tanhbound.proofs.plans.blueprint import Blueprint
 from tanhbound.proofs.plans.fit_task import Found, Task
 from tanhbound.proofs.plans.joining import constants_of, joined
 from tanhbound.proofs.plans.propagation import propagated
+from tanhbound.proofs.rounding.arithmetic import Arithmetic
 from tanhbound.proofs.theorems.norms import norm_factor
 from tanhbound.proofs.verdicts import Gate
 from tanhbound.search.errors.rounding import running_errors
@@ -57,41 +59,28 @@ class Chain:
         return [floats(layer).astype(self._task.dtype).astype(float) for layer in self.exact]
 
 
-class _Arithmetic(NamedTuple):
-    """A step errs by at most `unit` times its result plus `underflow`, and the activation by `activation_error`.
-
-    Results must stay below `largest`.
-    """
-
-    unit: arb
-    underflow: arb
-    activation_error: arb
-    largest: arb
-
-
-_EXACT = _Arithmetic(arb(0), arb(0), arb(0), arb.pos_inf())
-
-
-def _running(task: Task) -> _Arithmetic:
-    limits, assumed = np.finfo(task.dtype), accuracy(task.activation, task.dtype)
+def _activation_error(task: Task) -> arb:
+    """Of a value that is at most 1 in size."""
+    arithmetic, assumed = Arithmetic.of(task.dtype), accuracy(task.activation, task.dtype)
     assert not assumed.operand
-    unit = arb(float(limits.eps)) / 2
-    activation_error = unit * (assumed.absolute + assumed.relative) + float(limits.tiny)
-    return _Arithmetic(unit, arb(float(limits.tiny)), activation_error, arb(float(limits.max)) / 2)
+    return arb(arithmetic.unit) * (assumed.absolute + assumed.relative) + arithmetic.underflow
 
 
-def _sum_errors(exact: Array, saved: Floats, sizes: Sequence[arb], arithmetic: _Arithmetic) -> list[arb]:
-    """For each row: how far its computed sum is from the exact row's, at the same operands, of at most these sizes."""
-    errors, operands = [], np.array([*sizes, arb(1)])
-    for exact_row, saved_row in zip(exact, saved, strict=True):
-        used = np.flatnonzero(exact_row)  # A weight of zero adds an exact zero.
-        weights, reach = balls(saved_row[used]), operands[used]
-        held = sum(np.abs(weights - balls(exact_row[used])) * reach, arb(0))
-        size = sum(np.abs(weights) * reach, arb(0))
-        # In any order, each of n terms meets at most n roundings, and (1 + u)^n − 1 bounds them all.
-        rounded = ((1 + arithmetic.unit) ** len(used) - 1) * size
-        flushed = 2 * arithmetic.underflow * sum(np.abs(weights) + reach + 2, arb(0))
-        errors.append((held + rounded + flushed).upper() if size + rounded < arithmetic.largest else arb.pos_inf())
+def _sum_errors(exact: Array, saved: Floats, sizes: Sequence[arb], arithmetic: Arithmetic | None) -> list[arb]:
+    """For each row: how far its computed sum is from the exact row's, at the same operands, of at most these sizes.
+
+    With no `arithmetic`, only the saving of the weights counts.
+    """
+    rounded, operands = np.zeros((len(saved), 1)), np.array([*sizes, arb(1)])
+    if arithmetic:
+        reach = np.array([[float_above(each)] for each in sizes])
+        with np.errstate(all="ignore"):
+            rounded, terms = arithmetic.layer_error(abs(saved[:, :-1]), abs(saved[:, -1:]), reach, np.array(np.inf))
+            rounded = np.where(terms + rounded < arithmetic.largest, rounded, np.inf)
+    errors = []
+    for exact_row, saved_row, own in zip(exact, saved, rounded[:, 0], strict=True):
+        used = np.flatnonzero(exact_row)
+        errors.append(sum(np.abs(balls(saved_row[used]) - balls(exact_row[used])) * operands[used], arb(own)).upper())
     return errors
 
 
@@ -112,7 +101,8 @@ def value_error(task: Task, chain: Chain, block_errors: Mapping[int, arb], as_ru
     A block's output is never formed, so take it to be the exact sum of its computed neurons. Each neuron of the next
     layer then has its exact sum, but for an error of its own. So rounding is one more error of each block.
     """
-    blueprint, arithmetic = chain.blueprint, _running(task) if as_run else _EXACT
+    blueprint, arithmetic = chain.blueprint, Arithmetic.of(task.dtype) if as_run else None
+    activation_error = _activation_error(task) if as_run else arb(0)
     gain, _ = GAIN_AND_SHIFT[task.activation]
     sizes, errors = [arb(max(-low, high)) for low, high in blueprint.cell], dict(block_errors)
     for layer, (exact, saved) in enumerate(zip(chain.exact, chain.saved, strict=True), 1):
@@ -121,8 +111,8 @@ def value_error(task: Task, chain: Chain, block_errors: Mapping[int, arb], as_ru
         for place, (block, stand_in) in enumerate(zip(blueprint.blocks, chain.stand_ins, strict=True)):
             if block.layer == layer:
                 own = [next(unread) / gain for _ in range(stand_in.widths[0])]
-                errors[place] += _block_deviation(stand_in, own, gain * arithmetic.activation_error)
-        sizes = [1 + arithmetic.activation_error] * len(exact)
+                errors[place] += _block_deviation(stand_in, own, gain * activation_error)
+        sizes = [1 + activation_error] * len(exact)
     (in_the_output,) = sum_errors
     uppers = {place: error.upper() for place, error in errors.items()}
     return propagated(blueprint, uppers, _coefficient_error(blueprint)).bound + in_the_output

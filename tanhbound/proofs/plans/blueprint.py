@@ -7,8 +7,8 @@ from typing import NamedTuple
 from flint import fmpq
 
 from tanhbound.analysis.ranges import Cell
+from tanhbound.arithmetic.balls import fraction
 from tanhbound.graph import tree
-from tanhbound.graph.balls import fraction
 from tanhbound.graph.rewriting import substituted
 from tanhbound.graph.tree import Node
 from tanhbound.proofs.plans.kinds import Kind, block_widths

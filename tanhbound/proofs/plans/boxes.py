@@ -10,8 +10,8 @@ from flint import arb, fmpq
 from tanhbound.analysis.extremes import highest, sampled_values
 from tanhbound.analysis.intervals import INTERVALS, End, Interval, UnboundedError, greater, lesser
 from tanhbound.analysis.ranges import Cell, find_doubt, intervals
+from tanhbound.arithmetic.balls import magnitude
 from tanhbound.graph import tree
-from tanhbound.graph.balls import magnitude
 from tanhbound.graph.primitives import NONZERO, POSITIVE, PRIMITIVES
 from tanhbound.graph.tree import Node
 from tanhbound.proofs.plans.sums import CACHED_NODES, connected

@@ -8,8 +8,9 @@ import numpy as np
 from flint import arb, fmpq
 
 from tanhbound.arithmetic.arrays import Array
+from tanhbound.arithmetic.balls import magnitude, precision, rational
 from tanhbound.deadlines import check_time
-from tanhbound.graph.balls import BALLS, magnitude, precision, rational
+from tanhbound.graph.balls import BALLS
 from tanhbound.graph.tree import Node
 from tanhbound.models.exact_maps import composed, midpoint
 from tanhbound.proofs.plans.blueprint import Blueprint, Form

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 from flint import fmpq_mat
 
+from tanhbound.arithmetic.balls import rational
 from tanhbound.graph import tree
-from tanhbound.graph.balls import rational
 from tanhbound.graph.primitives import function
 from tanhbound.graph.tree import ONE, ZERO, Node
 from tanhbound.proofs.plans.sums import CACHED_NODES, as_product, as_sum, quotient, sign, times

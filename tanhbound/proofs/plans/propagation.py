@@ -19,8 +19,9 @@ from tanhbound.analysis.intervals import UnboundedError
 from tanhbound.analysis.majorants import majorant
 from tanhbound.analysis.ranges import Cell, halves
 from tanhbound.analysis.seminorms import DerivativeBounds, polynomial_degree
-from tanhbound.analysis.series import coefficients, taylor_coefficients
-from tanhbound.graph.balls import BALLS, precision
+from tanhbound.analysis.series import taylor_coefficients
+from tanhbound.arithmetic.balls import precision, series_terms
+from tanhbound.graph.balls import BALLS
 from tanhbound.graph.tree import Node
 from tanhbound.proofs.plans.blueprint import Block, Blueprint, Form, centred, unit_cell
 from tanhbound.proofs.plans.kinds import Kind
@@ -147,7 +148,7 @@ class _Pass:
         drift = None
         for form, (low, high), (first, last) in zip(block.forms, block.ranges, block.box, strict=True):
             if (error := self.form_error(form)) is not None:
-                self.strain = max(self.strain, _upper(coefficients(error)[0] / min(low - first, last - high)))
+                self.strain = max(self.strain, _upper(series_terms(error)[0] / min(low - first, last - high)))
                 scaled = error * arb(2 / (last - first))
                 drift = scaled if drift is None else drift + scaled
         return drift
@@ -163,7 +164,7 @@ class _Pass:
         order, bits = self.blueprint.order, self.blueprint.bits
         motion, error = self._true_motion(block), arb_series([])
         if drift is not None:
-            motion += arb_series([0, *coefficients(drift)[1:]])
+            motion += arb_series([0, *series_terms(drift)[1:]])
             outer = _function_majorant(block.function, block.box, order + 1, bits, not block.kind.is_polynomial)
             slopes = [each * term for each, term in enumerate(outer)][1:]
             error += _composed(slopes, motion) * drift
@@ -186,7 +187,7 @@ def propagated(blueprint: Blueprint, block_errors: Mapping[int, arb], coefficien
         for place, block in enumerate(blueprint.blocks):
             walk.through(len(blueprint.cell) + place, block, block_errors.get(place))
         error = walk.form_error(blueprint.output)
-        terms = [] if error is None else coefficients(error)
+        terms = [] if error is None else series_terms(error)
         sizes = (_upper(term * math.factorial(order)) for order, term in enumerate(terms))
         return Outcome(max(sizes, default=arb(0)), walk.strain)
 

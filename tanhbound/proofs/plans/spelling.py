@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from fractions import Fraction
 from functools import cache
 
-from tanhbound.arithmetic.printing import exact_text
+from tanhbound.arithmetic.decimals import exact_text
 from tanhbound.graph import tree
 from tanhbound.graph.tree import ZERO, Node
 from tanhbound.proofs.plans.sums import as_product, as_sum, times

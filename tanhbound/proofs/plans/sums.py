@@ -7,8 +7,9 @@ from fractions import Fraction
 from functools import lru_cache
 from typing import NamedTuple
 
+from tanhbound.arithmetic.balls import precision
 from tanhbound.graph import tree
-from tanhbound.graph.balls import BALLS, precision
+from tanhbound.graph.balls import BALLS
 from tanhbound.graph.tree import ONE, ZERO, Node
 
 CACHED_NODES = 8192

@@ -7,9 +7,9 @@ from itertools import count
 
 from flint import fmpq
 
+from tanhbound.arithmetic.balls import fraction
 from tanhbound.arithmetic.printing import count_text, round_down, round_up
 from tanhbound.graph import tree
-from tanhbound.graph.balls import fraction
 from tanhbound.graph.rewriting import substituted
 from tanhbound.graph.tree import Node
 from tanhbound.proofs.plans.blueprint import Block, Blueprint, Form

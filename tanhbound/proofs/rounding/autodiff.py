@@ -8,13 +8,13 @@ from fractions import Fraction
 
 import numpy as np
 
-from tanhbound.arithmetic.arrays import Floats, nearest_float
+from tanhbound.arithmetic.arrays import Floats, filled, nearest_float
 from tanhbound.arithmetic.elementary import SAFETY, TINY, UNIT
 from tanhbound.graph import tree
 from tanhbound.graph.evaluation import Algebra
 from tanhbound.graph.tree import Node
+from tanhbound.graph.vectors import picked, stacked
 from tanhbound.proofs.numbers.affine_forms import ZEROS
-from tanhbound.proofs.numbers.ball_arrays import filled, picked, stacked
 from tanhbound.proofs.numbers.float_intervals import float_layer
 from tanhbound.proofs.rounding.runtime import RuntimeRounding
 
@@ -54,7 +54,7 @@ class Differentiation(Algebra[Products]):
 
     def _rounded(self, exact: Products, roundings: int) -> Products:
         """(1 + u)^n − 1 ≤ nu/(1 − nu)."""
-        share = min(roundings, 2**60) * self.rounding.unit
+        share = min(roundings, 2**60) * self.rounding.arithmetic.unit
         growth = share / (1 - share) if share < 0.5 else np.inf
         error = (exact.error + growth * (exact.size + exact.error)) * SAFETY + TINY
         reach = np.maximum(exact.reach * ((1 + growth) * SAFETY), 1)
@@ -111,10 +111,10 @@ class Differentiation(Algebra[Products]):
 
         What is lost is later multiplied by factors below it, and by factors above it, each of at most this order.
         """
-        lost = np.float64(self.rounding.smallest_normal) * self.operations * 2**order
+        lost = np.float64(np.finfo(self.rounding.dtype).tiny) * self.operations * 2**order
         for _ in range(2 * order):
             lost = lost * self.reach_of_an_order
-        return np.where(self.largest_reach < self.rounding.largest, lost, np.inf)
+        return np.where(self.largest_reach < self.rounding.arithmetic.largest, lost, np.inf)
 
 
 def fan_out(roots: Sequence[Node]) -> int:

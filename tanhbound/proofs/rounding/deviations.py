@@ -14,17 +14,17 @@ from itertools import accumulate
 import numpy as np
 
 from tanhbound.arithmetic import elementary
-from tanhbound.arithmetic.arrays import Array, Floats, nearest_float
+from tanhbound.arithmetic.arrays import Floats, filled, nearest_float
 from tanhbound.arithmetic.elementary import SAFETY, TANH_ERROR, TINY, UNIT
 from tanhbound.graph import tree
 from tanhbound.graph.derivatives import slope
 from tanhbound.graph.primitives import PRIMITIVES, function
 from tanhbound.graph.tree import Node
 from tanhbound.proofs.numbers.affine_forms import ZEROS, Form, Forms
-from tanhbound.proofs.numbers.ball_arrays import filled
 from tanhbound.proofs.numbers.discs import Range
 from tanhbound.proofs.numbers.float_intervals import FLOAT_INTERVALS, FloatInterval, around, doubles, float_layer
 from tanhbound.proofs.numbers.float_values import power_error
+from tanhbound.proofs.rounding.arithmetic import Arithmetic
 
 
 def within(bound: Floats) -> Form:
@@ -57,14 +57,9 @@ def _values_and_slopes(node: Node, operand: FloatInterval) -> tuple[FloatInterva
 
 
 class Deviations(Forms):
-    """For IEEE arithmetic with this unit of rounding, in which an operation may also lose `underflow`.
+    """A subclass gives the `arithmetic`, and says how accurate its constants and functions are."""
 
-    A subclass says how accurate its constants and functions are.
-    """
-
-    unit: float
-    underflow: float
-    largest: float
+    arithmetic: Arithmetic
 
     def __init__(self, exact_range: Callable[[Node], Range], naming: frozenset[Node], most_blocks: int) -> None:
         super().__init__(self._function, naming, most_blocks)
@@ -80,14 +75,7 @@ class Deviations(Forms):
 
     def _rounded(self, moved: Form, error: Floats | float, size: Floats) -> Form:
         """Adds a step's own error, provided that `size`, which bounds all its intermediate results, is in range."""
-        return moved.widened(np.where(size + error < self.largest, error, np.inf))
-
-    def _sum_error(self, count: Array | int, terms: Floats, total: Floats) -> Floats:
-        """Of adding `count` + 1 terms in any order, whose sizes add to `terms`: no partial sum exceeds the mean of
-        that and the `total`'s size. Each term came of at most one rounding."""
-        growth = 1 - 2 * (count + 4) * self.unit
-        error = self.unit * (terms + count * (terms + np.minimum(total, terms)) / 2) + 2 * (count + 1) * self.underflow
-        return np.where(growth > 0.5, error / growth * SAFETY, np.inf)
+        return moved.widened(np.where(size + error < self.arithmetic.largest, error, np.inf))
 
     def _computed_size(self, node: Node, moved: Form) -> Floats:
         return self.exact_range(node).size() + moved.radius()
@@ -102,11 +90,15 @@ class Deviations(Forms):
         terms = abs(nearest_float(constant)) + sum(scaled, ZEROS)
         # A runtime may add the other terms into a matrix product's own sums.
         count = len(operands) + sum(part.operands[0].size for part in node.operands if part.operation == "affine")
-        error = self._sum_error(count, terms, self._computed_size(node, moved))
+        error = self.arithmetic.sum_error(count, terms, self._computed_size(node, moved))
         # Weights may themselves be rounded, and subnormal weights or operands may be read as zero.
         if any(abs(number) not in (0, 1) for number in node.numbers):
             largest_weight = max(abs(nearest_float(weight)) for weight in weights)
-            error = error + 2 * self.unit * terms + self.underflow * (sum(sizes, ZEROS) + count * largest_weight)
+            error = (
+                error
+                + 2 * self.arithmetic.unit * terms
+                + self.arithmetic.underflow * (sum(sizes, ZEROS) + count * largest_weight)
+            )
         return self._rounded(moved, error, terms)
 
     def _product(self, node: Node, operands: list[Form]) -> Form:
@@ -119,7 +111,9 @@ class Deviations(Forms):
             unsigned = first.radius * other_gap + (second.radius + other_gap) * own_gap
             signed = other.varying_part(first.centre, ZEROS, unsigned) + moved.varying_part(second.centre)
             size = own_size * other_size
-            moved = self._rounded(signed, self.unit * size + self.underflow * (1 + own_size + other_size), size)
+            moved = self._rounded(
+                signed, self.arithmetic.unit * size + self.arithmetic.underflow * (1 + own_size + other_size), size
+            )
         return moved
 
     def _affine(self, node: Node, operand: Form) -> Form:
@@ -134,15 +128,14 @@ class Deviations(Forms):
         if node.data.bias and (bias_error := self.constant_error(node.data.bias)) is not None:
             bias, held = bias * (1 + 2 * UNIT) + bias_error, held + bias_error
         moved = moved.widened(held)
-        terms = weights @ sizes + bias
-        flushed = self.underflow * (weights.sum(axis=1, keepdims=True) + sizes.sum(axis=0))
-        count = np.count_nonzero(weights, axis=1, keepdims=True)
-        return self._rounded(moved, self._sum_error(count, terms, self._computed_size(node, moved)) + flushed, terms)
+        return self._rounded(
+            moved, *self.arithmetic.layer_error(weights, bias, sizes, self._computed_size(node, moved))
+        )
 
     def _function(self, node: Node, operand: Form) -> Form:
         """By the mean value theorem, on an interval that holds both the exact operand and the computed one."""
         centre, radius = self.exact_range(node.operands[-1])
-        operand = operand.widened(self.underflow)
+        operand = operand.widened(self.arithmetic.underflow)
         gap = operand.radius()
         both = around(centre, (radius + gap) * SAFETY)
         values, slopes = _values_and_slopes(node, both)
@@ -168,7 +161,7 @@ class Deviations(Forms):
 class OwnRounding(Deviations):
     """Of `FLOAT_VALUES`."""
 
-    unit, underflow, largest = UNIT, TINY, 1e300
+    arithmetic = Arithmetic(UNIT, TINY, 1e300)
 
     def constant_error(self, node: Node) -> Floats | None:
         return doubles(node).radius

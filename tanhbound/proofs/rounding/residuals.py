@@ -12,7 +12,7 @@ from tanhbound.graph import tree, vectors
 from tanhbound.graph.derivatives import derivative, indices_below
 from tanhbound.graph.primitives import NONNEGATIVE
 from tanhbound.graph.tree import Node
-from tanhbound.problem.reading.differentiating import Equation, Unknown
+from tanhbound.problem.unknowns import Equation, Unknown
 from tanhbound.proofs.numbers.discs import Bend
 from tanhbound.proofs.numbers.domains import known_sign
 from tanhbound.proofs.numbers.float_intervals import FLOAT_INTERVALS, FloatInterval, doubles

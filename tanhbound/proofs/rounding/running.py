@@ -88,7 +88,7 @@ class Run:
             gap = rounding.step(node, [within(gaps[operand]) for operand in node.operands], ()).radius()
             if node.operation in PRIMITIVES and node in self.routines:
                 inherited = max(accuracy(name, self.dtype).absolute for name in self.routines[node])
-                gap = gap + SLOPE_MARGIN * inherited * rounding.unit
+                gap = gap + SLOPE_MARGIN * inherited * rounding.arithmetic.unit
             gaps[node] = np.maximum(gap, gaps.get(node, gap))
         columns = []
         for output in self.outputs:

@@ -16,6 +16,7 @@ from tanhbound.proofs.numbers.affine_forms import ZEROS, Form
 from tanhbound.proofs.numbers.discs import Range
 from tanhbound.proofs.numbers.domains import known_sign, needs
 from tanhbound.proofs.numbers.float_intervals import FLOAT_INTERVALS, Doubles, FloatInterval, doubles
+from tanhbound.proofs.rounding.arithmetic import Arithmetic
 from tanhbound.proofs.rounding.deviations import Deviations, within
 
 _EXACT_STEPS = ("input", "pick", "concat")
@@ -26,9 +27,7 @@ class RuntimeRounding(Deviations):
 
     def __init__(self, dtype: str, exact_range: Callable[[Node], Range], naming: frozenset[Node], blocks: int) -> None:
         super().__init__(exact_range, naming, blocks)
-        limits = np.finfo(dtype)
-        self.dtype, self.smallest_normal = dtype, float(limits.tiny)
-        self.unit, self.underflow, self.largest = float(limits.eps) / 2, max(TINY, float(limits.tiny)), limits.max / 2.0
+        self.dtype, self.arithmetic = dtype, Arithmetic.of(dtype)
         self._constant_errors: dict[Node, Floats | None] = {}
 
     def holding_error(self, given: Doubles) -> Floats | None:
@@ -67,7 +66,11 @@ class RuntimeRounding(Deviations):
         else:
             absolute, relative, of_operand = accuracy("power" if name == "kink" else name, self.dtype)
             units = absolute + relative * value + (of_operand * operand.largest_size() if of_operand else 0)
-        return np.where(self._stays_defined(node, operand), self.unit * units * SAFETY + self.underflow, np.inf)
+        return np.where(
+            self._stays_defined(node, operand),
+            self.arithmetic.unit * units * SAFETY + self.arithmetic.underflow,
+            np.inf,
+        )
 
     def _either(self, first: Form, others: Sequence[Form]) -> Form:
         """Each other way's deviation is the first's, plus their difference."""

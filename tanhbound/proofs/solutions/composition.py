@@ -11,8 +11,9 @@ from fractions import Fraction
 from functools import lru_cache
 
 from tanhbound.analysis import ranges
+from tanhbound.arithmetic.balls import fraction, precision, rational
 from tanhbound.graph import tree
-from tanhbound.graph.balls import BALLS, fraction, precision, rational
+from tanhbound.graph.balls import BALLS
 from tanhbound.graph.evaluation import Algebra
 from tanhbound.graph.tree import Node
 from tanhbound.polynomials.exact import Polynomial

@@ -5,9 +5,10 @@ from __future__ import annotations
 from fractions import Fraction
 from itertools import combinations, product
 
+from tanhbound.arithmetic.balls import precision
 from tanhbound.errors import NoBoundError
 from tanhbound.graph import tree
-from tanhbound.graph.balls import BALLS, precision
+from tanhbound.graph.balls import BALLS
 from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Axis
 from tanhbound.proofs.numbers.pieces import Frame

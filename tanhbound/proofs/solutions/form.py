@@ -17,8 +17,8 @@ from tanhbound.graph.rewriting import substituted
 from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Box
 from tanhbound.problem.equations import Equations, Piece
-from tanhbound.problem.reading.differentiating import Direction, Equation
 from tanhbound.problem.reading.names import TIME
+from tanhbound.problem.unknowns import Direction, Equation
 from tanhbound.proofs.errors.signs import meets
 from tanhbound.proofs.numbers.float_values import FLOAT_VALUES
 from tanhbound.proofs.solutions.monotonicity import is_defined_everywhere, never_falls, slope_along

@@ -7,18 +7,15 @@ from fractions import Fraction
 from flint import fmpq
 
 from tanhbound.analysis import ranges
+from tanhbound.arithmetic.balls import precision, rational
 from tanhbound.graph import tree
-from tanhbound.graph.balls import precision, rational
 from tanhbound.graph.derivatives import derivative
-from tanhbound.graph.primitives import NONNEGATIVE, NONZERO, POSITIVE
+from tanhbound.graph.primitives import NONNEGATIVE, NONZERO, POSITIVE, PRIMITIVES
 from tanhbound.graph.rewriting import rebuilt
 from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Box
-from tanhbound.problem.reading.differentiating import Equation
+from tanhbound.problem.unknowns import Equation
 from tanhbound.proofs.numbers.pieces import Frame
-
-# Each of these functions keeps to its range on the whole real line.
-_RANGES = {"sin": (-1, 1), "cos": (-1, 1), "tanh": (-1, 1), "erf": (-1, 1), "sech": (0, 1), "atan": (-2, 2)}
 
 
 def slope_along(node: Node, variable: int) -> Node:
@@ -38,9 +35,10 @@ class _Signs:
         cell = list(self.cell)
 
         def replacement(node: Node, operands: list[Node]) -> Node | None:
-            if node.operation not in _RANGES or not node.axes & self.unknowns:
+            bounds = PRIMITIVES[node.operation].bounds if node.operation in PRIMITIVES else None
+            if bounds is None or not node.axes & self.unknowns:
                 return None
-            low, high = _RANGES[node.operation]
+            low, high = bounds
             cell.append((fmpq(low), fmpq(high)))
             return tree.variable(len(cell) - 1)
 

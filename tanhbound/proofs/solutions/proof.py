@@ -6,6 +6,8 @@ import math
 from fractions import Fraction
 from typing import NamedTuple
 
+from tanhbound.arithmetic.arrays import balls
+from tanhbound.arithmetic.balls import exact_real, precision
 from tanhbound.arithmetic.real import ONE, Real, real, smallest
 from tanhbound.errors import NoBoundError
 from tanhbound.graph import tree
@@ -14,9 +16,11 @@ from tanhbound.graph.rewriting import substituted
 from tanhbound.graph.tree import Node
 from tanhbound.polynomials.exact import Polynomial
 from tanhbound.polynomials.extremes import close_range, is_above
+from tanhbound.polynomials.means import ball_means
 from tanhbound.problem.box import Box, fraction_above
 from tanhbound.proofs.errors import signs
 from tanhbound.proofs.numbers.domains import Sign, known_sign
+from tanhbound.proofs.numbers.pieces import Frame
 from tanhbound.proofs.solutions.composition import Model, Models, NoModelError
 from tanhbound.proofs.solutions.form import NormalForm, Row
 from tanhbound.theory.counts import MultiIndex
@@ -39,8 +43,10 @@ class Solution(NamedTuple):
     def typically_within(self, box: Box) -> Real:
         """A bound on the root mean square of the distance, which is far less where that peaks at a corner."""
         short, lost = self.margin.shortened(fraction_above(self.within) * _CLOSER)
-        mean = (short * short).integral() / math.prod(box.sides, start=ONE)
-        return smallest([mean.sqrt() + lost, self.within])
+        with precision(Frame(box).bits):
+            over_spans = exact_real(ball_means(balls(short.coefficients()))[1].upper())
+        spare_volume = math.prod(high - low for low, high in short.spans) / math.prod(box.sides, start=ONE)
+        return smallest([over_spans * spare_volume.sqrt() + lost, self.within])
 
     def shortened(self, allowed: Fraction) -> Solution:
         """With a shorter polynomial, at a distance that is greater by at most about `allowed`."""

@@ -9,10 +9,10 @@ from itertools import count
 from flint import arb
 
 from tanhbound.arithmetic.arrays import balls
+from tanhbound.arithmetic.balls import ball, precision, rational
 from tanhbound.arithmetic.real import Real, largest
 from tanhbound.deadlines import OutOfTimeError, current_deadline
 from tanhbound.errors import InputError, NoBoundError, NotApplicableError
-from tanhbound.graph.balls import ball, precision, rational
 from tanhbound.polynomials.extremes import close_range
 from tanhbound.polynomials.series import ChebyshevSeries, SeriesAxis
 from tanhbound.problem.equations import Equations

@@ -7,8 +7,7 @@ from collections.abc import Callable, Iterator
 from functools import cached_property, lru_cache
 
 from tanhbound.arithmetic.integers import first_true
-from tanhbound.arithmetic.printing import power_of_ten
-from tanhbound.arithmetic.real import ZERO, Real, largest, real
+from tanhbound.arithmetic.real import ZERO, Real, largest, power_of_ten, real
 from tanhbound.errors import NotApplicableError
 from tanhbound.problem.targets import Stretch
 from tanhbound.proofs.theorems.cells import CellMethod

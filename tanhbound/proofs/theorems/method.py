@@ -10,8 +10,8 @@ from functools import lru_cache
 from typing import ClassVar, NamedTuple, Self
 
 from tanhbound.arithmetic.integers import first_true
-from tanhbound.arithmetic.printing import count_text, power_of_ten, round_down, round_up
-from tanhbound.arithmetic.real import START_BITS, Real, real
+from tanhbound.arithmetic.printing import count_text, round_down, round_up
+from tanhbound.arithmetic.real import START_BITS, Real, power_of_ten, real
 from tanhbound.errors import NotApplicableError
 from tanhbound.problem.problem import Problem
 from tanhbound.theory.counts import parameter_count

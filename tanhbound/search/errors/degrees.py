@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from tanhbound.arithmetic.arrays import Array, Floats
-from tanhbound.polynomials.chebyshev import ELLIPSE, tail
+from tanhbound.polynomials.tails import ELLIPSE, tail
 from tanhbound.proofs.errors.expression import Expression
 from tanhbound.proofs.numbers.pieces import Pieces
 from tanhbound.theory.counts import MultiIndex

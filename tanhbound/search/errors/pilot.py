@@ -9,9 +9,9 @@ import numpy as np
 from flint import arb
 
 from tanhbound.arithmetic.arrays import Array, Floats
+from tanhbound.arithmetic.balls import precision
 from tanhbound.arithmetic.spread import spread_points
 from tanhbound.graph import tree
-from tanhbound.graph.balls import precision
 from tanhbound.proofs.errors.cover import Attained
 from tanhbound.proofs.errors.expression import ORDINARY_EXPONENT, Expression
 from tanhbound.proofs.numbers.float_intervals import FLOAT_INTERVALS

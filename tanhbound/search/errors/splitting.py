@@ -7,7 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from tanhbound.arithmetic.arrays import Array, Floats
-from tanhbound.graph.balls import BALLS, magnitude, precision
+from tanhbound.arithmetic.balls import magnitude, precision
+from tanhbound.graph.balls import BALLS
 from tanhbound.graph.primitives import PRIMITIVES
 from tanhbound.graph.tree import Node
 from tanhbound.proofs.errors.expression import NO_BOUND, Expression, Polydiscs, Term

@@ -11,9 +11,9 @@ from flint import arb
 
 from tanhbound import limits
 from tanhbound.analysis.seminorms import polynomial_degree
+from tanhbound.arithmetic.balls import exact_real
 from tanhbound.arithmetic.integers import first_true, last_true
 from tanhbound.arithmetic.real import Real
-from tanhbound.graph.balls import exact_real
 from tanhbound.proofs.plans.blueprint import Block, Blueprint
 from tanhbound.proofs.plans.propagation import propagated
 from tanhbound.proofs.plans.wiring import errs

@@ -3,17 +3,16 @@
 from __future__ import annotations
 
 import math
-from fractions import Fraction
 from functools import lru_cache
 
 import numpy as np
-from flint import arb
 
 from tanhbound.analysis.ranges import Cell
-from tanhbound.arithmetic.arrays import Floats, elementwise, nearest_float
-from tanhbound.graph.balls import fraction
-from tanhbound.graph.evaluation import Algebra
+from tanhbound.arithmetic.arrays import Floats, nearest_float
+from tanhbound.arithmetic.balls import fraction
+from tanhbound.graph.float_values import PLAIN_FLOATS
 from tanhbound.graph.tree import Node
+from tanhbound.polynomials import transforms
 from tanhbound.proofs.plans.sums import CACHED_NODES
 
 # The degrees along each axis that are tried in turn, for one, two and three forms.
@@ -23,37 +22,15 @@ _NOISE = 1e-12
 _SLOWEST_DECAY = 1e-4
 
 
-def _apply(node: Node, values: Floats) -> Floats:
-    if node.operation == "power":
-        return values ** float(node.numbers[0])
-    if node.operation == "kink":
-        return np.where(values > 0, 1, float(node.numbers[1])) * np.abs(values) ** float(node.numbers[0])
-    if node.operation == "sech":
-        return 1 / np.cosh(values)
-    if known := getattr(np, node.operation, None):
-        return np.asarray(known(values))
-    return np.asarray(elementwise(lambda value: float(getattr(arb(value), node.operation)()))(values), float)
-
-
-def _constant(value: Fraction) -> Floats:
-    return np.array(nearest_float(value))
-
-
-_FLOATS = Algebra[Floats](_constant, lambda: np.array(math.pi), _apply)
-
-
 def _largest_by_degree(function: Node, ranges: Cell, degree: int) -> Floats:
     """Entry n is the largest coefficient of total degree n or more, up to half of what the grid resolves."""
-    nodes, count = np.cos(np.linspace(0, np.pi, degree + 1)), len(ranges)
+    count, shape = len(ranges), (1, *[degree + 1] * len(ranges))
     ends = [[nearest_float(fraction(end)) for end in span] for span in ranges]
-    axes = [(low + high) / 2 + (high - low) / 2 * nodes for low, high in ends]
-    values = np.broadcast_to(_FLOATS.evaluate(function, np.ix_(*axes)), (degree + 1,) * count)
-    for _ in range(count):
-        mirrored = np.concatenate([values, values[..., -2:0:-1]], axis=-1)
-        values = np.moveaxis(np.fft.rfft(mirrored).real / degree, -1, 0)
+    axes = [(low + high) / 2 + (high - low) / 2 * transforms.nodes(degree + 1, with_ends=True) for low, high in ends]
+    values = transforms.rough_coefficients(np.broadcast_to(PLAIN_FLOATS.evaluate(function, np.ix_(*axes)), shape)[0])
     largest = np.zeros(count * degree + 1)
     np.maximum.at(largest, np.indices(values.shape).sum(axis=0).ravel(), np.abs(values).ravel())
-    return np.asarray(np.maximum.accumulate(largest[::-1])[::-1][: degree + 1] / 2**count)
+    return np.asarray(np.maximum.accumulate(largest[::-1])[::-1][: degree + 1])
 
 
 class Estimate:

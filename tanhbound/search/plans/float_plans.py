@@ -10,7 +10,7 @@ from flint import fmpq
 
 from tanhbound.analysis.intervals import UnboundedError
 from tanhbound.analysis.ranges import kinks
-from tanhbound.graph.balls import precision
+from tanhbound.arithmetic.balls import precision
 from tanhbound.graph.tree import ONE, ZERO, Node
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.proofs.plans.blueprint import Block, Blueprint, Form

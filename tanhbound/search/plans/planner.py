@@ -11,8 +11,8 @@ from functools import cached_property, partial
 
 from tanhbound.analysis.intervals import UnboundedError
 from tanhbound.analysis.ranges import Cell
+from tanhbound.arithmetic.balls import ball, precision
 from tanhbound.arithmetic.real import Real
-from tanhbound.graph.balls import ball, precision
 from tanhbound.graph.tree import Node, in_order
 from tanhbound.proofs.plans.boxes import Ranges
 from tanhbound.proofs.plans.propagation import check_identities

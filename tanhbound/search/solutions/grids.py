@@ -11,6 +11,7 @@ from numpy.polynomial import chebyshev
 from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.deadlines import check_time
 from tanhbound.graph.tree import Node
+from tanhbound.polynomials import transforms
 from tanhbound.proofs.numbers.float_values import FLOAT_VALUES
 from tanhbound.proofs.solutions.form import Row
 from tanhbound.theory.counts import MultiIndex
@@ -27,11 +28,9 @@ def _table(count: int, points: int, order: int) -> Floats:
     return np.asarray(values[:, : len(derivatives)] @ derivatives)
 
 
-def along_axes(values: Floats, matrices: Sequence[Floats]) -> Floats:
+def multiplied_along(values: Floats, matrices: Sequence[Floats]) -> Floats:
     """Multiplies each axis by its matrix, which has a row for each new entry."""
-    for matrix in matrices:
-        values = (values.reshape(len(values), -1).T @ matrix.T).reshape(*values.shape[1:], -1)
-    return values
+    return np.asarray(transforms.along_axes(values[None], [each.T for each in matrices])[0])
 
 
 def resized(coefficients: Array, shape: Shape) -> Array:
@@ -63,10 +62,10 @@ class Grid:
         return tuple(slices)
 
     def values(self, coefficients: Floats, index: MultiIndex) -> Floats:
-        return along_axes(coefficients, [self.table(axis, order) for axis, order in enumerate(index)])
+        return multiplied_along(coefficients, [self.table(axis, order) for axis, order in enumerate(index)])
 
     def transposed(self, values: Floats, index: MultiIndex) -> Floats:
-        return along_axes(values, [self.table(axis, order).T for axis, order in enumerate(index)])
+        return multiplied_along(values, [self.table(axis, order).T for axis, order in enumerate(index)])
 
     def derivatives(self, coefficients: Floats, rows: Sequence[Row]) -> dict[MultiIndex, Floats]:
         check_time()

@@ -8,7 +8,7 @@ from numpy.polynomial import chebyshev
 from tanhbound.arithmetic.arrays import Floats
 from tanhbound.proofs.solutions.form import NormalForm, Row, float_spans
 from tanhbound.search.solutions.collocation import DENSITY, Collocation
-from tanhbound.search.solutions.grids import Grid, Shape, along_axes, resized
+from tanhbound.search.solutions.grids import Grid, Shape, multiplied_along, resized
 
 # By dimension: the slabs of time, and the coefficients along each other axis.
 _SLABS, _SPACE_COUNTS = {1: 48, 2: 12, 3: 6}, {1: 1, 2: 32, 3: 9}
@@ -31,7 +31,7 @@ def level_start(form: NormalForm, shape: Shape) -> Floats:
     for row in valued:
         values = _given_values(grid, row) if row.face == form.start else values
     fits = [np.asarray(np.linalg.pinv(grid.table(axis, 0)), float) for axis in range(len(shape))]
-    return along_axes(np.broadcast_to(values, grid.points), fits)
+    return multiplied_along(np.broadcast_to(values, grid.points), fits)
 
 
 def _at_time(series: Floats, axis: int, position: float) -> Floats:

@@ -8,8 +8,9 @@ from typing import Literal, NamedTuple, Unpack
 from tanhbound import limits
 from tanhbound.arithmetic.real import Real, RealLike, real
 from tanhbound.errors import InputError
-from tanhbound.problem.problem import TARGET_OPTIONS, Problem, ProblemOptions, is_given, read_problem
+from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.numbers import Number, NumberLike, read_integer, read_positive
+from tanhbound.problem.reading.options import TARGET_OPTIONS, ProblemOptions, is_given, read_problem
 from tanhbound.proofs.theorems.norms import require_largest_error
 from tanhbound.sizing.comparison import read_delta
 

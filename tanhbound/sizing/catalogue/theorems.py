@@ -6,9 +6,11 @@ from tanhbound import limits
 from tanhbound.arithmetic.real import real, total
 from tanhbound.errors import InputError
 from tanhbound.problem.targets import Frequency, ListedTarget
+from tanhbound.proofs.theorems.deep import Deep
+from tanhbound.proofs.theorems.shallow import Shallow
+from tanhbound.proofs.theorems.sobolev import Sobolev
 from tanhbound.sizing.catalogue.blocks import partition_chain
 from tanhbound.sizing.catalogue.entries import Arguments, Group, exact, growth, lower, upper
-from tanhbound.sizing.methods import Deep, Shallow, Sobolev
 from tanhbound.theory import analytic, localised, theorem
 
 

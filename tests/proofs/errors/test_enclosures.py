@@ -16,7 +16,7 @@ from tanhbound import Network
 from tanhbound.arithmetic import elementary
 from tanhbound.graph import tree
 from tanhbound.graph.primitives import DEFINITIONS, PRIMITIVES
-from tanhbound.polynomials import chebyshev
+from tanhbound.polynomials import tails, transforms
 from tanhbound.polynomials.chebyshev import Chebyshev
 from tanhbound.polynomials.enclosure import Enclosure, Quadratic
 from tanhbound.proofs.errors.cover import Attained, IntegralCover, SupremumCover
@@ -243,8 +243,8 @@ def test_a_kinked_term_is_enclosed_beside_the_interpolant():
 @pytest.mark.parametrize("order", [0, 1, 3])
 @pytest.mark.parametrize("count", [5, 12])
 def test_the_tail_covers_a_function_with_a_pole_just_outside(order, count):
-    pole, tail = 1.01 * 5 / 3, mp.ldexp(*chebyshev.tail(count, (order,)))
-    series = chebyshev.coefficients(1 / (pole - chebyshev.nodes(count))[None])[0][0]
+    pole, tail = 1.01 * 5 / 3, mp.ldexp(*tails.tail(count, (order,)))
+    series = transforms.coefficients(1 / (pole - transforms.nodes(count))[None])[0][0]
     truth = mp.factorial(order) / (pole - 1) ** (order + 1)
     assert 0 < abs(reference.chebval(1, reference.chebder(series, order)) - truth) <= tail / (pole - 5 / 3)
     # T_n vanishes at the nodes, so all of it is error. Here it has size 1 on the ellipse.
@@ -260,7 +260,7 @@ def test_the_tail_covers_the_worst_coefficients_that_its_proof_allows(index):
     markov = [np.array([reference.Chebyshev.basis(n).deriv(order)(1) for n in range(30)]) for order in index]
     gains = np.prod([each[own] for each, own in zip(markov, lost, strict=True)], axis=0)
     worst = 2 * (sizes @ gains if any(index) else np.linalg.norm(sizes))
-    assert worst <= mp.ldexp(*chebyshev.tail(count, index)) <= 3 * worst
+    assert worst <= mp.ldexp(*tails.tail(count, index)) <= 3 * worst
 
 
 def test_a_grid_and_its_slack_bound_the_peak():

@@ -12,7 +12,7 @@ from oracles import derivative, network_function, random_layers
 import tanhbound
 from tanhbound import Network, save_network
 from tanhbound.arithmetic.real import real
-from tanhbound.problem.problem import read_problem
+from tanhbound.problem.reading.options import read_problem
 from tanhbound.proofs.errors.assessment import assess
 from tanhbound.proofs.errors.bounds import Request
 from tanhbound.proofs.errors.references import Reference

@@ -18,7 +18,7 @@ from tanhbound.arithmetic import elementary
 from tanhbound.arithmetic.arrays import fractions
 from tanhbound.graph import tree, vectors
 from tanhbound.graph.primitives import PRIMITIVES
-from tanhbound.polynomials import chebyshev
+from tanhbound.polynomials import chebyshev, transforms
 from tanhbound.polynomials.chebyshev import Chebyshev
 from tanhbound.polynomials.enclosure import Quadratic
 from tanhbound.proofs.errors import interpolation
@@ -183,20 +183,20 @@ def test_the_noise_covers_the_rounding_of_the_nodes_themselves():
 @pytest.mark.parametrize("index", indices(2, 2))
 def test_rounding_and_noise_of_a_derivative_are_covered(index, random):
     count, noise = 9, 1e-6
-    lagrange = np.linalg.inv(reference.chebvander(chebyshev.nodes(count), count - 1))
+    lagrange = np.linalg.inv(reference.chebvander(transforms.nodes(count), count - 1))
     at_corner = np.outer(*(reference.chebval(1, reference.chebder(lagrange, order)) for order in index))
     values = random.normal(size=(1, count, count))
     for size in (0, noise):
         series, bound = chebyshev.differentiated(
-            *chebyshev.coefficients(values + size * np.sign(at_corner)), np.array([size]), index
+            *transforms.coefficients(values + size * np.sign(at_corner)), np.array([size]), index
         )
         assert abs(series.sum() - np.sum(at_corner * values)) <= bound[0] < 1e-8 + 1e5 * size
 
 
 def test_coefficients_and_their_derivatives_are_within_their_errors(random):
     values = random.normal(size=(1, 12))
-    series, errors = chebyshev.coefficients(values)
-    truth = chebyshev.ball_coefficients(values[0].astype(object) + arb(0))
+    series, errors = transforms.coefficients(values)
+    truth = transforms.ball_coefficients(values[0].astype(object) + arb(0))
     assert all(abs(ball - each) <= errors[0, 0] for ball, each in zip(truth, series[0].tolist(), strict=True))
     at_one = sum(Fraction(each) * degree**2 for degree, each in enumerate(series[0].tolist()))
     for error in (0, 1e-9):

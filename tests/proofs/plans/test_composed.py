@@ -12,10 +12,10 @@ from oracles import box_points, function_of, network_function, random_box, rando
 import tanhbound
 from tanhbound.construction.composed import build_composed
 from tanhbound.construction.plan import Plan
-from tanhbound.problem.problem import read_problem
 from tanhbound.problem.reading.numbers import read_tolerance
+from tanhbound.problem.reading.options import read_problem
 from tanhbound.proofs.numbers.ball_arrays import lost_bits
-from tanhbound.sizing.methods import Composed
+from tanhbound.proofs.theorems.composed import Composed
 
 TEN = [f"x{place}" for place in range(1, 11)]
 # The widths at 1e-6 in one layer, in two and in four, of plans made on paper. None is a case that is not checked here.

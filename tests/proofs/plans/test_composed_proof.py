@@ -9,13 +9,14 @@ import pytest
 from flint import arb, fmpq
 from oracles import box_points, function_of, layers_function, network_function, random_box, random_formula, real, worst
 
+from tanhbound.arithmetic.balls import fraction, precision, rational
 from tanhbound.construction.composed import build_composed
 from tanhbound.construction.limit_blocks import limit_block
 from tanhbound.construction.plan import Plan
 from tanhbound.graph import tree
-from tanhbound.graph.balls import BALLS, fraction, precision, rational
-from tanhbound.problem.problem import read_problem
+from tanhbound.graph.balls import BALLS
 from tanhbound.problem.reading.numbers import read_tolerance
+from tanhbound.problem.reading.options import read_problem
 from tanhbound.proofs.plans.blueprint import Block, Blueprint, Form
 from tanhbound.proofs.plans.boxes import Ranges, box_around
 from tanhbound.proofs.plans.identities import Part, multiple_angles, ways
@@ -23,7 +24,7 @@ from tanhbound.proofs.plans.kinds import Kind, block_steps, block_widths
 from tanhbound.proofs.plans.propagation import check_identities, propagated
 from tanhbound.proofs.plans.spelling import spelled
 from tanhbound.proofs.plans.sums import as_sum
-from tanhbound.sizing.methods import Composed
+from tanhbound.proofs.theorems.composed import Composed
 from tanhbound.theory.stacked import best_steps, stacked_widths
 
 REWRITTEN = [

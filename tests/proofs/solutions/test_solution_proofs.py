@@ -12,12 +12,13 @@ from oracles import real
 
 from tanhbound.api.solutions import read_solution
 from tanhbound.arithmetic.arrays import balls
+from tanhbound.arithmetic.balls import precision, rational
 from tanhbound.errors import NoBoundError
 from tanhbound.graph import tree
-from tanhbound.graph.balls import precision, rational
 from tanhbound.polynomials.exact import Polynomial
 from tanhbound.polynomials.extremes import is_above, ranges_of
-from tanhbound.problem.problem import read_problem
+from tanhbound.polynomials.means import ball_means
+from tanhbound.problem.reading.options import read_problem
 from tanhbound.proofs.numbers.ball_arrays import partials_at
 from tanhbound.proofs.solutions.composition import Model, Models, NoModelError
 from tanhbound.proofs.solutions.form import normal_form
@@ -59,9 +60,11 @@ def test_arithmetic_is_exact(first, second):
     assert one.half(0, -1).spans[0][1] == one.half(0, 1).spans[0][0] == sum(SPANS[0]) / 2
 
 
-def test_an_integral():
+def test_the_mean_and_the_mean_square():
     x, y = (random_polynomial(0, (1, 1)).coordinate(axis) for axis in range(2))
-    assert (x * x * x * y * y).integral() == (2**4 - Fraction(1, 81)) / 4 / 3
+    with precision(100):
+        mean, size = ball_means(balls((x * y * y).coefficients()))
+        assert abs(mean - rational(Fraction(5, 18))) < 1e-25 > abs(size**2 - rational(Fraction(31, 135)))
 
 
 @pytest.mark.parametrize("side", [Fraction(1, 7), Fraction(13, 7)])

@@ -16,7 +16,7 @@ from tanhbound import InputError, Network, save_network
 from tanhbound.arithmetic.real import real
 from tanhbound.errors import NoBoundError
 from tanhbound.models.model import GraphModel
-from tanhbound.problem.problem import read_problem
+from tanhbound.problem.reading.options import read_problem
 from tanhbound.search.solutions import degrees
 from tanhbound.search.solutions.aims import pinned_solution
 
@@ -104,7 +104,7 @@ def test_other_norms(options, truth):
 
 def test_the_distance_counts_where_the_solution_is_pinned_loosely(monkeypatch):
     """The polynomial's own error is 1e-4 or so here, and the network's is 0."""
-    monkeypatch.setattr(search, "SOLUTION_DEGREE", 11)
+    monkeypatch.setattr(degrees, "SOLUTION_DEGREE", 11)
     result = certified("(1/8 - abs(x - 0.5)^3)/6", "-u'' = abs(x - 0.5)", [ENDS], LINE, eps="1e-9")
     assert float(result.lower) == 0 and float(result.upper) > 1e-5
     assert result.verdict == "undecided" and "pinned within" in result.reason
@@ -231,7 +231,7 @@ def test_size_is_that_of_the_formula_that_it_was_not_told(options):
 
 
 def test_bound_never_goes_below_the_distance(monkeypatch):
-    monkeypatch.setattr(search, "SOLUTION_DEGREE", 11)
+    monkeypatch.setattr(degrees, "SOLUTION_DEGREE", 11)
     result = tanhbound.bound(widths=100, **SINE)
     assert least_error(12) <= float(result.problem.target.within) <= float(result.best.error_bound)
     assert pickle.loads(pickle.dumps(result)).best.widths == result.best.widths
@@ -281,7 +281,7 @@ def test_a_class_loads_nothing_for_equations():
 def test_a_solution_is_pinned_for_fitting(monkeypatch):
     problem, reference = pinned_solution(real(1) / 10**8, math.inf, **SINE)
     assert float(reference.within) < 1e-9 and problem.target is reference.target
-    monkeypatch.setattr(search, "SOLUTION_DEGREE", 11)
+    monkeypatch.setattr(degrees, "SOLUTION_DEGREE", 11)
     with pytest.raises(NoBoundError, match="pinned only within"):
         pinned_solution(real(1) / 10**12, math.inf, **SINE)
 

@@ -13,12 +13,12 @@ from oracles import box_points, derivative, function_of, indices, random_box, ra
 import tanhbound
 from tanhbound.analysis.interpolation import Interpolator
 from tanhbound.analysis.moduli import ellipse_moduli
-from tanhbound.arithmetic.printing import power_of_ten
+from tanhbound.arithmetic.balls import precision
+from tanhbound.arithmetic.real import power_of_ten
 from tanhbound.construction.approximants import Approximants
-from tanhbound.graph.balls import precision
 from tanhbound.polynomials.series import ChebyshevSeries, SeriesAxis
 from tanhbound.problem.formula import problem_of
-from tanhbound.problem.problem import read_problem
+from tanhbound.problem.reading.options import read_problem
 from tanhbound.problem.targets import Target
 from tanhbound.sizing.comparison import choose_methods
 

@@ -12,9 +12,9 @@ from flint import arb, fmpq
 from oracles import box_points, network_function, worst
 
 import tanhbound
+from tanhbound.arithmetic.balls import precision
 from tanhbound.arithmetic.real import real
 from tanhbound.construction import stacked as building
-from tanhbound.graph.balls import precision
 from tanhbound.models.exact_maps import multiplied, network_of
 from tanhbound.theory import stacked
 from tanhbound.theory.counts import multi_indices_up_to
