@@ -40,18 +40,17 @@ _RATIO = 1.1
 def pinned(place):
     """As a function for `call`: the distance that is proved, and the degrees."""
     from tanhbound.api.solutions import read_solution
-    from tanhbound.proofs.solutions.form import normal_form
-    from tanhbound.search.solutions.degrees import Search
+    from tanhbound.search.solutions.degrees import SolutionSearch
 
     pde, start, domain, distance, seconds = PINNED[place]
 
     def work():
         problem = read_solution(pde=pde, bc="boundary: u = 0", ic=start and f"t=0: u = {start}", domain=domain)
         deadline = time.monotonic() + seconds
-        search = Search(normal_form(problem.target.equations, deadline), patient=True)
-        while (found := search.closer(deadline)) and float(found.within) > distance:
+        search = SolutionSearch(problem.target.equations, deadline)
+        while search.closer(deadline) and float(search.pinning.found[-1].within) > distance:
             pass
-        return [(float(each.within), each.polynomial.degrees) for each in search.found[-1:]]
+        return [(float(each.within), each.polynomial.degrees) for each in search.pinning.found[-1:]]
 
     return timed(work)
 

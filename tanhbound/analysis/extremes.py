@@ -21,7 +21,7 @@ _BUDGET = 6_000
 _SAMPLES, _SAMPLE_GRAIN = 24, 2**20
 
 
-class Peak(NamedTuple):
+class Maximum(NamedTuple):
     """The formula is at least `attained` somewhere, and at most `bound` everywhere. Either may be infinite."""
 
     attained: arb
@@ -43,7 +43,7 @@ def sampled_values(root: Node, cell: Cell) -> list[arb]:
     return [value for value in values if value.is_finite()]
 
 
-def _on_piece(root: Node, piece: Cell) -> tuple[Peak, Cell]:
+def _on_piece(root: Node, piece: Cell) -> tuple[Maximum, Cell]:
     """The peak on a piece, and the face of it that holds the peak, as far as the signs of the slopes show."""
     slopes, attained, bound = [], arb.neg_inf(), arb.pos_inf()
     with suppress(UnboundedError):
@@ -56,10 +56,10 @@ def _on_piece(root: Node, piece: Cell) -> tuple[Peak, Cell]:
         if slopes:
             rise = sum(slope.largest_size() * (high - low) / 2 for slope, (low, high) in zip(slopes, face, strict=True))
             bound = min(bound, (arb(middle.high) + rise).upper())
-    return Peak(attained, bound), face
+    return Maximum(attained, bound), face
 
 
-def highest(root: Node, cell: Cell, gap: arb) -> Peak:
+def highest(root: Node, cell: Cell, gap: arb) -> Maximum:
     """It stops once the two ends are within `gap`, or when its budget is spent."""
     attained = max((value.lower() for value in sampled_values(root, cell)), default=arb.neg_inf())
 
@@ -76,5 +76,5 @@ def highest(root: Node, cell: Cell, gap: arb) -> Peak:
         free = [axis for axis in root.axes if face[axis][0] < face[axis][1]]
         splits -= 1
         if splits < 0 or not free or bound - attained <= gap:
-            return Peak(attained, bound)
+            return Maximum(attained, bound)
         pieces.split(halves(face, cell, free))

@@ -63,14 +63,14 @@ def _is_entire(node: Node) -> bool:
     return not node.axes or node.operation in ("input", "sum", "product") or _is_monomial(node)
 
 
-class _Piece(NamedTuple):
+class _Heir(NamedTuple):
     """`inherited` are the bounds of a piece that holds this one, if it had any."""
 
     cell: Cell
     inherited: list[arb] | None = None
 
 
-def _bounds_on(on_cell: Callable[[Cell], list[arb]], piece: _Piece) -> list[arb] | None:
+def _bounds_on(on_cell: Callable[[Cell], list[arb]], piece: _Heir) -> list[arb] | None:
     try:
         bounds = on_cell(piece.cell)
     except UnboundedError:
@@ -181,13 +181,13 @@ class DerivativeBounds:
         terms, axes = ctx.cap, self.root.axes
         cost = len(tree.in_order(self.root)) * max(terms, 8, len(axes)) * max(1, terms // 64)
         orders = [terms - 1, terms // 2 if terms > 2 else 0]
-        pieces = Subdivision([_Piece(self.cell)], partial(_bounds_on, on_piece), [itemgetter(each) for each in orders])
+        pieces = Subdivision([_Heir(self.cell)], partial(_bounds_on, on_piece), [itemgetter(each) for each in orders])
         budget = _FINITE_BUDGET // cost
         while (piece := pieces.unsettled()) is not None:
             budget -= 1
             if budget < 0 or not axes:
                 return [arb.pos_inf()] * terms
-            pieces.split(map(_Piece, halves(piece.cell, self.cell, axes)))
+            pieces.split(map(_Heir, halves(piece.cell, self.cell, axes)))
         watched = list(orders)
         for step in range(min(_MOST_SPLITS, _REFINING_BUDGET * min(4, len(axes)) // cost)):
             order = watched[step % len(watched)]
@@ -199,5 +199,5 @@ class DerivativeBounds:
                     if not watched:
                         break
                     continue
-                pieces.split(_Piece(half, bounds) for half in halves(worst, self.cell, axes))
+                pieces.split(_Heir(half, bounds) for half in halves(worst, self.cell, axes))
         return [max(column) for column in zip(*pieces.findings(), strict=True)]

@@ -9,7 +9,7 @@ from tanhbound.errors import InputError, NotApplicableError
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.numbers import Number
 from tanhbound.sizing.catalogue import blocks, theorems
-from tanhbound.sizing.catalogue.entries import Arguments, Constant, ConstantOptions, Group
+from tanhbound.sizing.catalogue.entries import Arguments, ConstantOptions, Group, ListedConstant
 from tanhbound.sizing.comparison import read_name
 
 GROUPS: dict[str, Callable[[Arguments], Group]] = {
@@ -31,7 +31,7 @@ class Constants(NamedTuple):
     group: str
     arguments: Mapping[str, int | Number]
     problem: Problem | None
-    constants: Mapping[str, Constant]
+    constants: Mapping[str, ListedConstant]
 
 
 def constants(group: str = "theorem", **options: Unpack[ConstantOptions]) -> Constants:

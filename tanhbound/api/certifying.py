@@ -33,15 +33,18 @@ from tanhbound.problem.reading.numbers import (
     read_tolerance,
 )
 from tanhbound.proofs.errors import references
-from tanhbound.proofs.errors.assessment import Assessment, assess, share_of
-from tanhbound.proofs.errors.bounds import DEFAULT_RATIO, GRACE_SECONDS, Request
-from tanhbound.proofs.errors.certificate import Certificate, Part, check_defined, check_order, outputs_on
+from tanhbound.proofs.errors.assessment import Assessment, assess
+from tanhbound.proofs.errors.certificate import Certificate, DerivativeBound, check_defined, check_order, outputs_on
 from tanhbound.proofs.errors.references import Reference
 from tanhbound.proofs.errors.residuals import ResidualBound, residual_bounds
+from tanhbound.proofs.requests import DEFAULT_RATIO, GRACE_SECONDS, Request, share_of
 from tanhbound.proofs.second_opinion import confirm_on, derivatives_up_to
 from tanhbound.proofs.solutions.errors import against_solution
 from tanhbound.proofs.solutions.target import SolutionTarget
 from tanhbound.proofs.verdicts import Verdict, counts_rounding, overall
+from tanhbound.search.requests import searching
+from tanhbound.search.solutions.aims import pinned_for_error
+from tanhbound.search.solutions.degrees import SolutionSearch
 from tanhbound.sizing.comparison import read_name
 
 _RATIO_PLACES = 6
@@ -95,7 +98,7 @@ class Certification:
         return self.certificate.upper
 
     @property
-    def parts(self) -> tuple[Part, ...]:
+    def parts(self) -> tuple[DerivativeBound, ...]:
         return self.certificate.parts
 
     @property
@@ -189,7 +192,8 @@ def _residuals(model: Model, statement: Statement, request: Request, exact: bool
 def _with_solution(known: Certification, request: Request, exact: bool) -> tuple[Certification, Reference | None]:
     """Whatever stands in the way becomes the reason, so that the residuals are never lost."""
     try:
-        reference, within, error = against_solution(known.network, known.problem, request, exact)
+        pinning = pinned_for_error(known.network, known.problem, request)
+        reference, within, error = against_solution(known.network, known.problem, pinning, request, exact)
     except InputError as obstacle:
         return replace(known, missing=str(obstacle)), None
     return replace(known, outputs=reference.outputs, error=error, missing=None, within=within), reference
@@ -222,7 +226,7 @@ def certify(
     tolerance = None if eps is None else read_tolerance(eps)
     gate = None if max_residual is None else read_positive(max_residual, "--max-residual", "1e-2")
     exact = read_flag(exact, "--exact")
-    request = Request(ratio=_read_ratio(ratio), deadline=deadline, progress=progress)
+    request = searching(deadline)._replace(ratio=_read_ratio(ratio), progress=progress)
     if plot is not None:
         check_picture(plot)
     model, *others = read_models(
@@ -234,12 +238,12 @@ def certify(
     if gate and not statement.equations:
         raise InputError("--max-residual: there is no equation; add --pde or --bc, or use --eps for the error")
     check_order(statement.measure.k, statement.box.dimension)
-    check_defined(model, statement.box, deadline)
+    check_defined(model, statement.box, request)
 
     reference: Reference | None = None
     if other is not None:
         name = os.path.basename(against) if isinstance(against, str | os.PathLike) else ""
-        reference = references.of_network(other, name, model, statement, deadline)
+        reference = references.of_network(other, name, model, statement, request)
     elif statement.targets:
         reference = references.of_formulas(statement)
     _confirm(model, statement, reference, None)
@@ -249,7 +253,7 @@ def certify(
         model, statement, request._replace(tolerance=gate and gate.value, deadline=own_deadline), exact
     )
 
-    target = reference.target if reference else SolutionTarget(statement.equations)
+    target = reference.target if reference else SolutionTarget(statement.equations, SolutionSearch)
     problem = statement.problem(target)
     request = request._replace(tolerance=tolerance and tolerance.value)
     result = Certification(

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple, cast
 
 from tanhbound import limits
 from tanhbound.api.certifying import inputs_implied
+from tanhbound.api.solutions import read_solution
 from tanhbound.arithmetic.real import Real
 from tanhbound.errors import InputError
 from tanhbound.models.network import Network, SavedProblem
@@ -25,10 +26,13 @@ from tanhbound.problem.reading.options import EQUATION_OPTIONS, InputOptions, is
 from tanhbound.problem.reading.tokens import read_header
 from tanhbound.problem.reading.written_equations import EquationOptions, TextsLike, read_texts
 from tanhbound.proofs.errors import references
-from tanhbound.proofs.errors.assessment import share_of
 from tanhbound.proofs.errors.certificate import check_order, formula_of
 from tanhbound.proofs.errors.references import Reference
+from tanhbound.proofs.requests import share_of
 from tanhbound.proofs.second_opinion import confirm_on, derivatives_up_to
+from tanhbound.proofs.solutions.errors import reference_solution
+from tanhbound.search.requests import searching
+from tanhbound.search.solutions.aims import pinned_for_fit
 
 # The most of the time that pinning an equation's solution may take.
 _SOLUTION_SHARE = 0.5
@@ -103,14 +107,15 @@ def _another_network(options: dict[str, Any], deadline: float) -> Asked:
         raise InputError(f"--against: {error}".replace("--activation", "--against-activation")) from None
     statement = read_statement(other, against=True, **options)
     name = os.path.basename(source) if isinstance(source, str | os.PathLike) else ""
-    reference = references.of_network(other, name, other, statement, deadline)
+    reference = references.of_network(other, name, other, statement, searching(deadline))
     return Asked(statement.problem(reference.target), reference)
 
 
 def _solution(options: dict[str, Any], tolerance: Real, deadline: float) -> Asked:
-    from tanhbound.search.solutions.aims import pinned_solution
 
-    return Asked(*pinned_solution(tolerance, share_of(deadline, _SOLUTION_SHARE), **options))
+    problem = read_solution(**options)
+    pinning = pinned_for_fit(problem, tolerance, share_of(deadline, _SOLUTION_SHARE))
+    return Asked(problem, reference_solution(pinning, problem, False)[1])
 
 
 def _asked(options: dict[str, Any], tolerance: Real, deadline: float) -> Asked:

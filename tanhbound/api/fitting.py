@@ -17,9 +17,9 @@ from tanhbound.figures.canvas import check_picture
 from tanhbound.figures.errors import draw_fit
 from tanhbound.files import PathLike
 from tanhbound.fitting.allowance import LARGEST_VALUE
-from tanhbound.fitting.encoding import GAIN_AND_SHIFT
 from tanhbound.fitting.fitter import FEW_VARIABLES, Fitter
 from tanhbound.fitting.theorems import widths_in_time
+from tanhbound.models.float_chains import GAIN_AND_SHIFT
 from tanhbound.models.network import Network
 from tanhbound.models.storage import check_destination, save_network
 from tanhbound.problem.problem import Problem

@@ -15,7 +15,7 @@ from tanhbound.sizing.batches import BadLine, answer_lines
 from tanhbound.sizing.comparison import Comparison, NamesLike, read_names, read_sizing_seconds
 from tanhbound.sizing.grids import ValuesLike
 from tanhbound.sizing.monotonicity import PROPERTIES, Checker, CheckReport
-from tanhbound.sizing.sweeps import Grid, GridOptions, Sweep, SweepOptions
+from tanhbound.sizing.sweeps import GridOptions, Sweep, SweepGrid, SweepOptions
 
 
 def sweep(
@@ -29,7 +29,7 @@ def sweep(
 
     Each has its own `timeout`.
     """
-    return Sweep(Grid(eps, options, read_any_problem), max_width, read_sizing_seconds(timeout))
+    return Sweep(SweepGrid(eps, options, read_any_problem), max_width, read_sizing_seconds(timeout))
 
 
 def sweep_from(
@@ -72,7 +72,7 @@ def check(
     if not given.keys() & TARGET_OPTIONS:
         defaults["a"] = "pi,2*pi,4*pi"
     spanned: dict[str, Any] = defaults | given
-    grid = Grid(spanned["eps"], {name: spanned[name] for name in spanned.keys() - {"eps", "N", "s"}})  # type: ignore[arg-type]
+    grid = SweepGrid(spanned["eps"], {name: spanned[name] for name in spanned.keys() - {"eps", "N", "s"}})  # type: ignore[arg-type]
     cells = None if N is None else sorted(set(grids.integers(N, "--N", 1, None)))
     orders = None if s is None else sorted(set(grids.integers(s, "--s", 1, limits.SEARCHED_ORDER)))
     checker = Checker(grid, cells, orders)

@@ -14,6 +14,7 @@ from tanhbound.problem.reading.numbers import read_integer
 from tanhbound.problem.reading.options import EquationOptions, InputOptions, is_given
 from tanhbound.problem.reading.written_equations import WrittenEquations, read_output_names, unknowns_named
 from tanhbound.proofs.solutions.target import SolutionTarget
+from tanhbound.search.solutions.degrees import SolutionSearch
 
 
 class SolutionOptions(EquationOptions, InputOptions, total=False):
@@ -37,5 +38,5 @@ def read_solution(**given: Unpack[SolutionOptions]) -> Problem:
     box = arrange(axes, dimension, written.used, taken=[*outputs, *written.lets.names])
     if not box.dimension:
         raise InputError("--domain: every input is fixed; give at least one a range, as in x=0:1")
-    target = SolutionTarget(written.on(box, range(len(outputs))))
+    target = SolutionTarget(written.on(box, range(len(outputs))), SolutionSearch)
     return Problem.of(target, box, measure)

@@ -170,7 +170,7 @@ class Approximants:
                 yield self.taylor([fmpq(0)] * self.dimension, degree)[0]
 
 
-class Samples:
+class BallSamples:
     """Points of [−1, 1]^d at which to compare functions. What they show only guides a construction."""
 
     def __init__(self, approximants: Approximants, degree: int) -> None:
@@ -242,4 +242,4 @@ def best_polynomial(problem: Problem, degree: int, goal: Real | None = None) -> 
         if goal is None or error.certainly_at_most(goal):
             return Approximant(polynomial, ball(error), error)
     approximants = Approximants(formula_of(problem), problem.k)
-    return Approximant(*Samples(approximants, degree).closest(approximants.candidates(degree)), None)
+    return Approximant(*BallSamples(approximants, degree).closest(approximants.candidates(degree)), None)

@@ -13,7 +13,7 @@ from tanhbound.arithmetic.arrays import Array
 from tanhbound.arithmetic.balls import fraction, rational
 from tanhbound.arithmetic.real import largest, real
 from tanhbound.construction.partitions import bumps, joint_neurons
-from tanhbound.construction.ridges import Block, Demand, polynomial_ridge
+from tanhbound.construction.ridges import RidgeDemand, RidgeNetwork, polynomial_ridge
 from tanhbound.construction.sizes import check_dyson_size, check_size
 from tanhbound.construction.sums import homogeneous_block, pair_block, polynomial_block, product_block
 from tanhbound.errors import InputError
@@ -27,16 +27,16 @@ from tanhbound.theory.counts import multi_indices, multi_indices_up_to
 from tanhbound.theory.partition import steepness
 
 
-def _demand(eps: NumberLike, k: int, radius: NumberLike) -> Demand:
+def _demand(eps: NumberLike, k: int, radius: NumberLike) -> RidgeDemand:
     reach = rational(fraction_above(read_positive(radius, "M", "1").value))
-    return Demand(read_tolerance(eps).value, read_integer(k, "k", 0, limits.DERIVATIVE_ORDER), reach)
+    return RidgeDemand(read_tolerance(eps).value, read_integer(k, "k", 0, limits.DERIVATIVE_ORDER), reach)
 
 
 def _degree(given: int) -> int:
     return read_integer(given, "the degree", 1, limits.BUILT_DEGREE)
 
 
-def _network(block: Block) -> Network:
+def _network(block: RidgeNetwork) -> Network:
     return network_of([block.hidden, block.outputs])
 
 
@@ -90,7 +90,7 @@ def deep_product(d: int, eps: NumberLike, k: int = 0, M: NumberLike = 1) -> Netw
     scale, order = 2 * demand.radius, demand.order
     loss = real(fraction(scale)) ** d * largest([1, fraction(1 / scale)]) ** order
     loss *= (3 * 2**order + 1) ** levels * chain_rule_factor(order, d, 2, 2)
-    own = Demand(1 / largest([loss / demand.accuracy, 4 * loss / real(fraction(scale)) ** d]), order)
+    own = RidgeDemand(1 / largest([loss / demand.accuracy, 4 * loss / real(fraction(scale)) ** d]), order)
     pair, identity = pair_block(own), polynomial_ridge(np.array([[0, 1]], object), own, odd_only=True)
     maps, values = [], np.hstack([np.eye(d, dtype=int) * (1 / scale), np.zeros((d, 1), int)])
     while len(values) > 1:

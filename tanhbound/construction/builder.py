@@ -30,10 +30,11 @@ from tanhbound.problem.reading.numbers import Number
 from tanhbound.proofs.errors.certificate import Certificate, formula_of, prove, sampled_certificate
 from tanhbound.proofs.numbers.ball_arrays import lost_bits
 from tanhbound.proofs.numbers.pieces import Frame
+from tanhbound.proofs.rounding.models import in_norm, running_errors
 from tanhbound.proofs.theorems.long_sums import narrowest_sizing
 from tanhbound.proofs.theorems.method import Guarantee, Method
 from tanhbound.proofs.verdicts import Gate, counts_rounding
-from tanhbound.search.errors.rounding import in_norm, running_errors
+from tanhbound.search.requests import searching
 
 BUILDERS: dict[str, Callable[[Plan], Built]] = {
     "deep": build_deep,
@@ -66,7 +67,7 @@ class Saving(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Witness:
+class ProvedNetwork:
     """A built network. `proof` is "certify", "error budget" or "block by block".
 
     `bits` of precision are enough to run it. If float64 holds its weights, running it in that adds at most `rounding`.
@@ -90,7 +91,7 @@ class Construction:
     eps: Number
     method: str
     guarantee: Guarantee | None
-    witness: Witness | None
+    witness: ProvedNetwork | None
     reason: str | None = None
 
     @property
@@ -106,7 +107,7 @@ class Construction:
         widths, upper = ", ".join(map(str, self.widths)), round_up(self.certificate.upper, 6)
         return f"Construction({self.method}, proved: widths {widths}, error <= {upper})"
 
-    def _witness(self) -> Witness:
+    def _witness(self) -> ProvedNetwork:
         if self.witness is None:
             raise NotBuiltError(self.reason)
         return self.witness
@@ -135,7 +136,7 @@ def _bits_for(network: Network, problem: Problem, allowance: Real) -> int:
 
 def _rounding(network: Network, problem: Problem) -> Real | None:
     frame = Frame(problem.box)
-    return in_norm(running_errors(network, [0], frame, problem.k), frame, problem.norm)
+    return in_norm(running_errors(network, [0], frame, problem.k, searching()), frame, problem.norm)
 
 
 def _needs_exact_weights(network: Network) -> InputError:
@@ -173,7 +174,9 @@ def _check_size(guarantee: Guarantee, problem: Problem) -> None:
 
 def _certify(network: Network, plan: Plan, goal: Real, deadline: float, progress: Progress | None) -> Certificate:
     one_output, enough = network.for_output(0), goal * _WELL_WITHIN
-    return prove(one_output, plan.problem, tolerance=goal, enough=enough, deadline=deadline, progress=progress)
+    return prove(
+        one_output, plan.problem, searching(deadline)._replace(tolerance=goal, enough=enough, progress=progress)
+    )
 
 
 def _proof(built: Built, plan: Plan, goal: Real, progress: Progress | None) -> tuple[Certificate, str]:
@@ -187,7 +190,7 @@ def _proof(built: Built, plan: Plan, goal: Real, progress: Progress | None) -> t
         if certificate.upper.certainly_at_most(goal):
             return certificate, "certify"
     with time_limit(plan.deadline):
-        return sampled_certificate(built.network, plan.problem, built.proved_error), built.proof
+        return sampled_certificate(built.network, plan.problem, built.proved_error, searching()), built.proof
 
 
 def _as_saved(built: Built, plan: Plan, as_floats: bool) -> Built:
@@ -203,7 +206,9 @@ def _as_saved(built: Built, plan: Plan, as_floats: bool) -> Built:
     return built
 
 
-def _attempt(plan: Plan, tolerance: Real, saving: Saving, progress: Progress | None) -> tuple[Witness, str | None]:
+def _attempt(
+    plan: Plan, tolerance: Real, saving: Saving, progress: Progress | None
+) -> tuple[ProvedNetwork, str | None]:
     """A network, and why it is not proved, if it is not."""
     if progress:
         progress(None, "constructing")
@@ -221,7 +226,7 @@ def _attempt(plan: Plan, tolerance: Real, saving: Saving, progress: Progress | N
     if saving.as_floats and not proved and plan.method.name != "spline" and time.monotonic() <= plan.deadline:
         raise _needs_exact_weights(network)
     bits = _bits_for(network, plan.problem, largest([tolerance - certificate.upper, tolerance / 2**60]))
-    witness = Witness(network, certificate, proof, bits, rounding)
+    witness = ProvedNetwork(network, certificate, proof, bits, rounding)
     return witness, None if proved else "its certificate did not reach the bound"
 
 
@@ -242,7 +247,7 @@ def construct(method: Method, eps: Number, saving: Saving, deadline: float, prog
             plan.check_time()
             witness, reason = _attempt(plan, tolerance, saving, progress)
             if rest is not None:
-                whole = sampled_certificate(witness.network, problem, witness.certificate.upper + rest)
+                whole = sampled_certificate(witness.network, problem, witness.certificate.upper + rest, searching())
                 witness = replace(witness, certificate=whole, proof="error budget")
             witness = replace(witness, network=with_problem(witness.network, problem))
             result = replace(result, witness=witness, reason=reason)

@@ -9,10 +9,9 @@ import numpy as np
 from flint import arb, fmpq
 
 from tanhbound import limits
-from tanhbound.arithmetic.arrays import Array, elementwise, fractions
 from tanhbound.arithmetic.balls import ball, exact_real, fraction, magnitude, precision, rational
 from tanhbound.arithmetic.real import Real
-from tanhbound.construction.limit_blocks import StandIn, limit_block
+from tanhbound.construction.limit_blocks import BlockNetwork, limit_block
 from tanhbound.construction.narrow import build_narrow
 from tanhbound.construction.plan import Built, NotBuiltError, Plan
 from tanhbound.construction.sizes import check_size
@@ -20,21 +19,22 @@ from tanhbound.construction.stacked import build_stacked
 from tanhbound.graph import tree
 from tanhbound.graph.primitives import function
 from tanhbound.graph.tree import ONE, ZERO
-from tanhbound.models.exact_maps import composed, network_of, with_digits
+from tanhbound.models.exact_maps import composed, maps_of, network_of, with_digits
 from tanhbound.models.network import Network
-from tanhbound.proofs.errors.certificate import prove
 from tanhbound.proofs.numbers.ball_arrays import lost_bits
-from tanhbound.proofs.plans.block_errors import block_problem, polynomial_error
+from tanhbound.proofs.plans.block_errors import block_problem, own_error
+from tanhbound.proofs.plans.blockwise import certified_block
 from tanhbound.proofs.plans.blueprint import Block, Blueprint, centred, unit_cell
 from tanhbound.proofs.plans.boxes import Ranges
 from tanhbound.proofs.plans.identities import Part
 from tanhbound.proofs.plans.joining import constants_of, joined
 from tanhbound.proofs.plans.kinds import FIRST, FIXED, Kind, block_steps, product_of
-from tanhbound.proofs.plans.propagation import propagated
-from tanhbound.proofs.plans.wiring import Layout, Linear, Unit, wired
+from tanhbound.proofs.plans.layouts import Layout, Linear, Unit
+from tanhbound.proofs.plans.propagation import influence, propagated
+from tanhbound.proofs.plans.wiring import wired
 from tanhbound.proofs.theorems.narrow import Narrow
 from tanhbound.proofs.theorems.stacked import Stacked
-from tanhbound.search.plans.degrees import influence, own_error
+from tanhbound.search.requests import searching
 
 # The blocks and the coefficients together take one part in this many of what the plan leaves free.
 _PARTS = 2
@@ -44,21 +44,15 @@ _CERTIFIED_DIMENSION, _CERTIFIED_BITS = 3, 140
 
 
 def proved_distance(network: Network, block: Block, order: int, goal: Real, deadline: float) -> arb:
-    """Bounds the W^{k,∞} distance from any dense network of y to the block's centred function, by `certify`."""
-    problem = block_problem(block.function, block.box, order)
-    return ball(prove(network, problem, tolerance=goal, enough=goal, deadline=deadline).upper).upper()
-
-
-def maps_of(network: Network) -> list[Array]:
-    tables = (np.column_stack([fractions(layer.weight), fractions(layer.bias)]) for layer in network.layers)
-    return [elementwise(rational)(table) for table in tables]
+    request = searching(deadline)._replace(tolerance=goal, enough=goal)
+    return ball(certified_block(block, order, network, request).certificate.upper).upper()
 
 
 class _Builder:
     def __init__(self, plan: Plan, order: int, bits: int) -> None:
         self._plan, self._order, self._bits = plan, order, bits
 
-    def _polynomial(self, block: Block, bare: arb, spare: arb) -> StandIn:
+    def _polynomial(self, block: Block, bare: arb, spare: arb) -> BlockNetwork:
         """By the builder of `narrow` or `stacked`, on the block's own problem."""
         problem, goal = block_problem(block.function, block.box, self._order), exact_real(bare) + exact_real(spare)
         bare_error = goal / 2 if bare.is_zero() else exact_real(bare)
@@ -79,10 +73,10 @@ class _Builder:
             bits = lost_bits(network.graph) + slopes + max(0, -magnitude(spare)) + _GUARD_BITS
             network = with_digits(network, math.ceil(bits * math.log10(2)))
         if proved is not None:
-            return StandIn(maps_of(network), ball(proved).upper())
-        return StandIn(maps_of(network), proved_distance(network, block, self._order, goal, self._plan.deadline))
+            return BlockNetwork(maps_of(network), ball(proved).upper())
+        return BlockNetwork(maps_of(network), proved_distance(network, block, self._order, goal, self._plan.deadline))
 
-    def _kink(self, block: Block, allowed: arb) -> StandIn:
+    def _kink(self, block: Block, allowed: arb) -> BlockNetwork:
         """u^p·(a + b·tanh αu), which is itself a blueprint of a tanh, a carried form and a product."""
         power, left = int(block.function.numbers[0]), block.function.numbers[1]
         below = -left if power % 2 else left
@@ -106,20 +100,20 @@ class _Builder:
             step: Unit(step.kind, (linear(slope),), 1),
             whole: Unit(whole.kind, (*[linear(1)] * power, Linear(middle, {step: height})), 2),
         }
-        layout = Layout(Linear(ZERO, {whole: ONE}), units)
-        inner = wired(tree.product(factors), layout, Ranges(unit_cell(1)), self._order, self._bits)
+        layout = Layout(tree.product(factors), Linear(ZERO, {whole: ONE}), units)
+        inner = wired(layout, Ranges(unit_cell(1)), self._order, self._bits)
         maps, error = self.chain(inner, allowed / 2)
-        return StandIn(maps, (error + per_slope / rational(slope)).upper())
+        return BlockNetwork(maps, (error + per_slope / rational(slope)).upper())
 
-    def _stand_in(self, block: Block, bare: arb, spare: arb) -> StandIn:
+    def _block_network(self, block: Block, bare: arb, spare: arb) -> BlockNetwork:
         self._plan.check_time()
         if block.kind.is_polynomial:
             return self._polynomial(block, bare, spare)
         return self._kink(block, spare) if block.kind is Kind.KINK else limit_block(block, self._order, spare)
 
-    def chain(self, blueprint: Blueprint, goal: arb) -> StandIn:
+    def chain(self, blueprint: Blueprint, goal: arb) -> BlockNetwork:
         """Affine maps of the blueprint's inputs, and a bound on their error that is meant to be within the goal."""
-        bare = [own_error(block, self._order, polynomial_error) for block in blueprint.blocks]
+        bare = [own_error(block, self._order) for block in blueprint.blocks]
         planned = propagated(blueprint, dict(enumerate(bare)))
         shares = _PARTS * (len(bare) + 1) * self._plan.caution
 
@@ -131,13 +125,13 @@ class _Builder:
                 raise NotBuiltError("the slopes of a block could not be bounded")
             return arb((1, -magnitude(load * shares)))
 
-        stand_ins = [
-            self._stand_in(block, bare[place], affordable(place)) for place, block in enumerate(blueprint.blocks)
+        block_networks = [
+            self._block_network(block, bare[place], affordable(place)) for place, block in enumerate(blueprint.blocks)
         ]
         rational_forms = all(each.value is not None for each in constants_of(blueprint))
         rounding = arb(0) if rational_forms else affordable(None)
-        proved = propagated(blueprint, {place: each.error for place, each in enumerate(stand_ins)}, rounding).bound
-        return StandIn(joined(blueprint, [each.maps for each in stand_ins], rounding), proved)
+        proved = propagated(blueprint, {place: each.error for place, each in enumerate(block_networks)}, rounding).bound
+        return BlockNetwork(joined(blueprint, [each.maps for each in block_networks], rounding), proved)
 
 
 def build_composed(plan: Plan) -> Built:

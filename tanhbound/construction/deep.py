@@ -12,7 +12,7 @@ from tanhbound.arithmetic.real import Real, largest, real
 from tanhbound.construction.blocks import side_by_side
 from tanhbound.construction.partitions import bumps, joint_neurons
 from tanhbound.construction.plan import Built, Plan
-from tanhbound.construction.ridges import Demand
+from tanhbound.construction.ridges import RidgeDemand
 from tanhbound.construction.sizes import check_dyson_size
 from tanhbound.construction.sums import pair_block, polynomial_block, product_block
 from tanhbound.models.exact_maps import composed, network_of, short_below, to_centred_cube, to_unit_cube
@@ -70,7 +70,7 @@ def build_deep(plan: Plan) -> Built:
     plan.check_time()
     # A derivative along the unit cube is twice that along y.
     polynomials = polynomial_block(
-        [each for each, _ in expansions], plan.degree, d, Demand(share, k, stretch=fmpq(2)), prune=True
+        [each for each, _ in expansions], plan.degree, d, RidgeDemand(share, k, stretch=fmpq(2)), prune=True
     )
     accuracy = exact_real(polynomials.error) + slip
 
@@ -80,7 +80,9 @@ def build_deep(plan: Plan) -> Built:
     alpha = real(fraction(joints[0, 0]))
     loss = len(active) * real(fraction(reach)) * budget.product_loss(d, k, alpha)
     multiplier = (
-        pair_block(Demand(share / loss, k)) if d == 1 else product_block(d + 1, Demand(share / loss, k), prune=True)
+        pair_block(RidgeDemand(share / loss, k))
+        if d == 1
+        else product_block(d + 1, RidgeDemand(share / loss, k), prune=True)
     )
 
     unit = to_unit_cube(problem.box)

@@ -39,7 +39,7 @@ _GUARD_BITS = 64
 _BITS_IN_A_SHIFT = 3
 
 
-class StandIn(NamedTuple):
+class BlockNetwork(NamedTuple):
     """Exact affine maps with tanh between them, within `error` of a block's centred function in W^{k,∞}."""
 
     maps: list[Array]
@@ -72,8 +72,8 @@ def _cauchy(order: int, gain: fmpq) -> fmpq:
     return math.factorial(order) * max(fmpq(1), gain) ** order
 
 
-def _tanh(block: Block, order: int, fineness: int) -> StandIn:
-    return StandIn([_form(block, 0)[None], np.array([[fmpq(1), fmpq(0)]])], arb(0))
+def _tanh(block: Block, order: int, fineness: int) -> BlockNetwork:
+    return BlockNetwork([_form(block, 0)[None], np.array([[fmpq(1), fmpq(0)]])], arb(0))
 
 
 class _Exponential(NamedTuple):
@@ -98,13 +98,13 @@ def _exponential(top: fmpq, fineness: int) -> _Exponential:
     return _Exponential(shift, weight, size * (abs(ratio - 1) + ratio * largest_u / (1 - largest_u)), size)
 
 
-def _exp(block: Block, order: int, fineness: int) -> StandIn:
+def _exp(block: Block, order: int, fineness: int) -> BlockNetwork:
     near = _exponential(block.box[0][1], fineness)
     maps = [near.neuron(_form(block, 0))[None], np.array([[near.weight, near.weight]])]
-    return StandIn(maps, near.error * _cauchy(order, block.radii[0]))
+    return BlockNetwork(maps, near.error * _cauchy(order, block.radii[0]))
 
 
-def _difference_quotient(block: Block, order: int, fineness: int) -> StandIn:
+def _difference_quotient(block: Block, order: int, fineness: int) -> BlockNetwork:
     """[F(z + ηw) − F(z)]/η is within η|w|²·max|F″|/2 of w·F′(z). F is tanh or exp, and w is a form or 1."""
     base = _form(block, 0)
     along = _shifted(0 * base, fmpq(1)) if block.kind is Kind.BELL else _form(block, 1)
@@ -116,7 +116,7 @@ def _difference_quotient(block: Block, order: int, fineness: int) -> StandIn:
         neurons, weight = [near.neuron(each) for each in neurons], near.weight / nudge
         error = nudge * _reach(along) ** 2 * near.size + 2 * near.error / nudge
     maps = [np.array(neurons), np.array([[weight, -weight, fmpq(0)]])]
-    return StandIn(maps, error * _cauchy(order, block.radii[0] / _STRAY))
+    return BlockNetwork(maps, error * _cauchy(order, block.radii[0] / _STRAY))
 
 
 def _flat_point(order: int) -> fmpq:
@@ -129,7 +129,7 @@ def _flat_point(order: int) -> fmpq:
     return midpoint(least.atanh())
 
 
-def _product(block: Block, order: int, fineness: int) -> StandIn:
+def _product(block: Block, order: int, fineness: int) -> BlockNetwork:
     """Central differences along every form but the first, at a bias where the derivative of order q − 1 vanishes."""
     count = len(block.box)
     forms = np.array([_form(block, place) for place in range(count)])
@@ -145,7 +145,7 @@ def _product(block: Block, order: int, fineness: int) -> StandIn:
     lower = abs(terms[count - 1] * inverse) * math.factorial(count - 1) / step
     higher = abs(inverse) * step * count ** (count + 1) * arb(STRIP_BOUND) / (1 - count * step)
     error = (miss + lower + higher) * math.prod(reaches) * math.factorial(order)
-    return StandIn([hidden, np.array([[*weights, fmpq(0)]])], error)
+    return BlockNetwork([hidden, np.array([[*weights, fmpq(0)]])], error)
 
 
 def _squares(matrix: Array) -> list[tuple[fmpq, Array]]:
@@ -162,7 +162,7 @@ def _squares(matrix: Array) -> list[tuple[fmpq, Array]]:
     return found
 
 
-def _quadratic(block: Block, order: int, fineness: int) -> StandIn:
+def _quadratic(block: Block, order: int, fineness: int) -> BlockNetwork:
     """A neuron for each square, and one for all that is linear. The proof compares Taylor series at y = 0."""
     count, step, radii = len(block.box), _step(fineness + 2), block.radii
     scale_node, entries = top_part(block.function)
@@ -194,7 +194,7 @@ def _quadratic(block: Block, order: int, fineness: int) -> StandIn:
     constant = midpoint(value)
     missed = abs(value - constant) + 2 * np.abs(gradient - inner / gentle).sum() + 4 * np.abs(top).sum()
     maps = [np.array(neurons), np.array([[*weights, 1 / gentle, constant]])]
-    return StandIn(maps, (missed + tail) * math.factorial(order))
+    return BlockNetwork(maps, (missed + tail) * math.factorial(order))
 
 
 def _cubic_tail(inner: Array) -> arb:
@@ -203,7 +203,7 @@ def _cubic_tail(inner: Array) -> arb:
     return STRIP_BOUND * stray**3 / (1 - stray) if stray < 1 else arb.pos_inf()
 
 
-_MAKERS: dict[Kind, Callable[[Block, int, int], StandIn]] = {
+_MAKERS: dict[Kind, Callable[[Block, int, int], BlockNetwork]] = {
     Kind.CARRY: _quadratic,
     Kind.TANH: _tanh,
     Kind.EXP: _exp,
@@ -215,15 +215,15 @@ _MAKERS: dict[Kind, Callable[[Block, int, int], StandIn]] = {
 }
 
 
-def _made(block: Block, order: int, fineness: int) -> StandIn:
+def _made(block: Block, order: int, fineness: int) -> BlockNetwork:
     check_time()
     check_size("bits in a weight", fineness * min(len(block.box), block.widths[0]), limits.BUILT_BITS)
     with precision(3 * fineness + _GUARD_BITS):
         maps, error = _MAKERS[block.kind](block, order, fineness)
-        return StandIn(maps, error.upper() if error.is_finite() else arb.pos_inf())
+        return BlockNetwork(maps, error.upper() if error.is_finite() else arb.pos_inf())
 
 
-def limit_block(block: Block, order: int, allowed: arb) -> StandIn:
+def limit_block(block: Block, order: int, allowed: arb) -> BlockNetwork:
     """For any block of one layer that is not a polynomial block, at about the longest step that is allowed."""
     make = partial(_made, block, order)
     return make(first_true(lambda fineness: bool(make(fineness).error <= allowed), 1, None))

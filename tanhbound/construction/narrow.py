@@ -11,7 +11,7 @@ from tanhbound import limits
 from tanhbound.analysis.series import tanh_coefficients
 from tanhbound.arithmetic.arrays import Array, array, elementwise, matrix, monomial_values
 from tanhbound.arithmetic.balls import ball, magnitude, precision
-from tanhbound.construction.approximants import Samples, from_chebyshev
+from tanhbound.construction.approximants import BallSamples, from_chebyshev
 from tanhbound.construction.constant import build_constant
 from tanhbound.construction.plan import Built, NotBuiltError, Plan
 from tanhbound.construction.sizes import check_size
@@ -68,7 +68,7 @@ def _check_time_for(system: arb_mat, plan: Plan) -> None:
         check_deadline(plan.deadline + _OVERRUN_SECONDS - (time.monotonic() - start) * rows / _TIMED_ROWS)
 
 
-class _Equations:
+class _NewtonSystem:
     """Σ_i C_i tanh^(j)(b_i) (u_i·y)^j/j! = h^(m−j) p_j(y) for j = 1..m: one for each monomial."""
 
     def __init__(self, plan: Plan, polynomial: Polynomial, degree: int, moving_biases: bool) -> None:
@@ -131,7 +131,7 @@ class _Equations:
         return None
 
 
-def _nudged(polynomial: Polynomial, degree: int, samples: Samples, allowance: arb) -> Polynomial:
+def _nudged(polynomial: Polynomial, degree: int, samples: BallSamples, allowance: arb) -> Polynomial:
     """With a top part that is not too small: the theorem's Newton step divides by it."""
     top = list(multi_indices(degree, samples.points.shape[1]))
     random = np.random.default_rng(1)
@@ -143,7 +143,7 @@ def _nudged(polynomial: Polynomial, degree: int, samples: Samples, allowance: ar
     return {index: polynomial.get(index, 0) + sign * scale * nudge.get(index, 0) for index in {*polynomial, *nudge}}
 
 
-def _at_largest_step(equations: _Equations, samples: Samples, slack: arb) -> list[Array]:
+def _at_largest_step(equations: _NewtonSystem, samples: BallSamples, slack: arb) -> list[Array]:
     plan, degree, rate = equations.plan, equations.degree, 1 + equations.moving_biases
     wanted, step = samples.of_polynomial(equations.polynomial), _FIRST_STEP
     best, works, fails = None, fmpq(0), 2 * _LARGEST_STEP
@@ -177,9 +177,9 @@ def build_narrow(plan: Plan) -> Built:
     degree = plan.degree | 1 if moving_biases else plan.degree
     check_size("equations", common_bias_width(d, degree), limits.BUILT_EQUATIONS)
     with precision(plan.polynomial_bits):
-        samples = Samples(approximants, degree)
+        samples = BallSamples(approximants, degree)
         polynomial, error = samples.closest(approximants.candidates(degree))
         slack = ball(plan.slack(error)).lower()
         polynomial = _nudged(polynomial, degree, samples, slack / 3) if moving_biases else polynomial
-        maps = _at_largest_step(_Equations(plan, polynomial, degree, moving_biases), samples, slack / 2)
+        maps = _at_largest_step(_NewtonSystem(plan, polynomial, degree, moving_biases), samples, slack / 2)
     return Built(network_of([composed(maps[0], to_centred_cube(problem.box)), maps[1]]))

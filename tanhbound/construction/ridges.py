@@ -25,20 +25,20 @@ from tanhbound.theory.tanh import derivative_at_zero
 _CANCELLING = 2
 
 
-class Block(NamedTuple):
+class RidgeNetwork(NamedTuple):
     """One hidden layer, as two affine maps, and a proved bound on each output's error."""
 
     hidden: Array
     outputs: Array
     error: arb
 
-    def live(self) -> Block:
+    def live(self) -> RidgeNetwork:
         """Without the neurons that no output uses."""
         used = used_columns(self.outputs[:, :-1])
-        return Block(self.hidden[used], self.outputs[:, [*used, -1]], self.error)
+        return RidgeNetwork(self.hidden[used], self.outputs[:, [*used, -1]], self.error)
 
 
-class Demand(NamedTuple):
+class RidgeDemand(NamedTuple):
     """An accuracy on [−radius, radius] up to order k. Each derivative counts `stretch` times more than the last."""
 
     accuracy: Real
@@ -90,7 +90,7 @@ def _all_powers(degree: int, step: fmpq) -> tuple[Array, Array]:
     return np.vstack([_neurons(degree, step, side * shift) for side in (0, 1, -1)]), table
 
 
-def _error(hidden: Array, outputs: Array, wanted: Array, demand: Demand) -> arb:
+def _error(hidden: Array, outputs: Array, wanted: Array, demand: RidgeDemand) -> arb:
     """Proves how far the outputs are from the wanted polynomials, from their Taylor series and its tail."""
     to_balls, goal = elementwise(arb), demand.accuracy.magnitude()
     with precision(64):
@@ -123,8 +123,8 @@ def _error(hidden: Array, outputs: Array, wanted: Array, demand: Demand) -> arb:
 
 
 def _at_largest_step(
-    make: Callable[[fmpq], tuple[Array, Array]], wanted: Array, demand: Demand, first: fmpq, rate: int
-) -> Block:
+    make: Callable[[fmpq], tuple[Array, Array]], wanted: Array, demand: RidgeDemand, first: fmpq, rate: int
+) -> RidgeNetwork:
     """The error falls like h^rate, so each trial says nearly what the next step should be."""
     step = short_below(arb(first))
     while True:
@@ -133,11 +133,11 @@ def _at_largest_step(
         with precision(64):
             room = ball(demand.accuracy) / error
             if error.is_zero() or room >= 1:
-                return Block(hidden, outputs, error)
+                return RidgeNetwork(hidden, outputs, error)
             step = short_below(step * room.lower().root(rate) * 0.98)
 
 
-def polynomial_ridge(wanted: Array, demand: Demand, odd_only: bool = False) -> Block:
+def polynomial_ridge(wanted: Array, demand: RidgeDemand, odd_only: bool = False) -> RidgeNetwork:
     """An output for each row of coefficients, by Lemma 3.2, or by Lemma 3.1 for odd polynomials."""
     degree = wanted.shape[1] - 1
 
@@ -148,11 +148,11 @@ def polynomial_ridge(wanted: Array, demand: Demand, odd_only: bool = False) -> B
     return _at_largest_step(make, wanted, demand, 1 / ((degree | 1) * demand.radius * 2), 2)
 
 
-def power_ridge(degree: int, demand: Demand) -> Block:
+def power_ridge(degree: int, demand: RidgeDemand) -> RidgeNetwork:
     return polynomial_ridge(np.eye(degree + 1, dtype=int)[-1:].astype(object), demand)
 
 
-def square_ridge(demand: Demand) -> Block:
+def square_ridge(demand: RidgeDemand) -> RidgeNetwork:
     """Lemma 3.8's three neurons for y², a second difference at the bias x₀."""
     digits = 20 + max(0, (demand.radius**2).height_bits() - demand.accuracy.magnitude()) // 3
     bias, curvature = (short_below(each, digits) for each in (monomials.square_bias(), monomials.square_curvature()))

@@ -52,7 +52,7 @@ class Panel(NamedTuple):
     worst: tuple[Number, ...]
 
 
-class _Samples(NamedTuple):
+class _Plotted(NamedTuple):
     lines: list[Floats]
     values: Floats
     decade: int
@@ -69,7 +69,7 @@ def _in_floats(root: Node, frame: Frame, points: Floats) -> tuple[Floats, Floats
     return middles, np.concatenate([each.remainder for each in found])
 
 
-def _samples(panel: Panel) -> _Samples:
+def _samples(panel: Panel) -> _Plotted:
     """On a grid along the first two free inputs, through the worst point, in units of 10^decade."""
     frame, drawn = Frame(panel.box), min(2, panel.box.dimension)
     decade = round_up(panel.size, 1).exponent
@@ -89,7 +89,7 @@ def _samples(panel: Panel) -> _Samples:
             (exact,) = partials_at(panel.root, frame.coordinates(points.astype(object)), [(0,) * len(through)]).values()
             values = np.array(list(map(float, map(arb.mid, exact * ball(power_of_ten(-decade))))))
     lines = [start + side * line for start, side, line in zip(frame.start, frame.sides, lines, strict=False)]
-    return _Samples(lines, values.reshape([len(line) for line in lines]), decade, frame.points(through))
+    return _Plotted(lines, values.reshape([len(line) for line in lines]), decade, frame.points(through))
 
 
 def _draw(axes: Axes, panel: Panel) -> None:

@@ -20,7 +20,7 @@ from tanhbound.files import PathLike
 from tanhbound.problem.reading.options import read_problem
 from tanhbound.proofs.theorems.deep import Deep
 from tanhbound.sizing.grids import ValuesLike
-from tanhbound.sizing.sweeps import Grid, Sweep
+from tanhbound.sizing.sweeps import Sweep, SweepGrid
 from tanhbound.theory import analytic
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def figure1() -> Reproduction:
 
 
 def figure2(a: ValuesLike = "2*pi,4*pi,8*pi", eps: ValuesLike = "1e-1..1e-16") -> Reproduction:
-    title, grid = "Figure 2: width needed for sin(ax)", Grid(eps, {"a": a})
+    title, grid = "Figure 2: width needed for sin(ax)", SweepGrid(eps, {"a": a})
     sweep = Sweep(grid, None)
     WidthCurves.check_room(len(sweep), len(grid.a))
     answers, names = list(sweep), ("deep", "shallow", "narrow", "stacked")

@@ -12,7 +12,8 @@ from tanhbound.fitting.samples import Sampler
 from tanhbound.graph.primitives import accuracy
 from tanhbound.proofs.deciding import MORE_EFFORT
 from tanhbound.proofs.plans.fit_task import Task
-from tanhbound.search.errors.rounding import running_errors
+from tanhbound.proofs.rounding.models import running_errors
+from tanhbound.search.requests import searching
 
 LARGEST_VALUE = {"float64": 1e100, "float32": 1e30}
 # The pool misses a little of the true error, and a certificate needs a little room.
@@ -57,7 +58,9 @@ class Allowance:
         if model is None or not model.has_float_weights:
             return 0.0
         return self.of_bounds(
-            running_errors(model, outputs, self._sampler.frame, self._task.problem.k, self._task.deadline, effort)
+            running_errors(
+                model, outputs, self._sampler.frame, self._task.problem.k, searching(self._task.deadline), effort
+            )
         )
 
     def measure(self, errors: Floats) -> float:

@@ -13,18 +13,19 @@ from tanhbound.arithmetic.real import real
 from tanhbound.deadlines import Progress
 from tanhbound.errors import InputError
 from tanhbound.fitting.allowance import LARGEST_VALUE
-from tanhbound.fitting.search import Search
+from tanhbound.fitting.search import NetworkSearch
 from tanhbound.fitting.trainer import LARGEST_SUM, Surroundings
 from tanhbound.graph.balls import BALLS
 from tanhbound.graph.tree import Node
 from tanhbound.models.network import Network
 from tanhbound.proofs.errors.assessment import Assessment
-from tanhbound.proofs.errors.certificate import prove
 from tanhbound.proofs.errors.references import Reference
 from tanhbound.proofs.plans.block_errors import block_problem
+from tanhbound.proofs.plans.blockwise import CertifiedBlock, certified_block
 from tanhbound.proofs.plans.blueprint import Block, Blueprint
 from tanhbound.proofs.plans.fit_task import Task
-from tanhbound.search.plans.degrees import influence
+from tanhbound.proofs.plans.propagation import influence
+from tanhbound.search.requests import searching
 
 # A block that needs more neurons than this is given up.
 WIDEST_BLOCK = 60
@@ -50,10 +51,10 @@ class Demand(NamedTuple):
 
 
 class Fitted(NamedTuple):
-    """A tanh network of a block's y. If it was to be proved, its exact error is within the assessment's certificate."""
+    """A tanh network of a block's y. It is `certified` if it was to be proved."""
 
     network: Network
-    assessment: Assessment | None
+    certified: CertifiedBlock | None
 
 
 class BlockFitter:
@@ -93,8 +94,11 @@ class BlockFitter:
         tolerance = real(Fraction(allowed))
         reference = Reference(problem.target, (0,), (block.centred,))
 
+        request, judged = searching(task.deadline)._replace(tolerance=tolerance), list[CertifiedBlock]()
+
         def judge(network: Network) -> Assessment:
-            certificate = prove(network, problem, tolerance=tolerance, deadline=task.deadline)
+            judged.append(certified_block(block, self._blueprint.order, network, request))
+            certificate = judged[-1].certificate
             return Assessment(certificate, None, False, certificate.verdict(tolerance))
 
         own = Task(problem, reference, tolerance, dtype=task.dtype, seed=task.seed, deadline=task.deadline)
@@ -103,14 +107,15 @@ class BlockFitter:
         largest_sum = (allowed / size / self._unit) ** (2 / 3) / _ROOM_FOR_READERS if is_read else LARGEST_SUM
         surroundings = Surroundings(noise, min(LARGEST_SUM, largest_sum) / self._demand.caution)
         try:
-            search = Search(own, judge if self._demand.proved else None, surroundings)
+            search = NetworkSearch(own, judge if self._demand.proved else None, surroundings)
         except InputError:
             raise NoBlockError("the values of one of its blocks overflow") from None
         if search.allowance.least_rounding() < allowed and search.allowance.size < LARGEST_VALUE[task.dtype]:
             search.grow(WIDEST_BLOCK)
         if search.best is None:
             raise NoBlockError(f"one of its blocks could not be fitted to {allowed:.0e} in {task.dtype}")
-        return Fitted(search.network(search.best), search.found and search.found.assessment)
+        certified = next((each for each in judged if search.found and each.network is search.found.network), None)
+        return Fitted(search.network(search.best), certified)
 
     def fitted(self) -> list[Fitted]:
         """For each block. Those of a layer that have the same function on their boxes are fitted once."""

@@ -16,19 +16,20 @@ from tanhbound.deadlines import OUT_OF_TIME, OutOfTimeError, Progress, time_limi
 from tanhbound.errors import InputError, NoBoundError
 from tanhbound.fitting.allowance import LARGEST_VALUE, out_of_reach
 from tanhbound.fitting.blocks import BlockFitter, Demand, NoBlockError
-from tanhbound.fitting.encoding import Encoding, network_on
+from tanhbound.fitting.encoding import Encoding
 from tanhbound.fitting.many_variables import ManyVariables
 from tanhbound.fitting.neurons import Hidden
-from tanhbound.fitting.search import Search
+from tanhbound.fitting.search import NetworkSearch
 from tanhbound.graph.primitives import NONZERO
+from tanhbound.models.float_chains import network_on
 from tanhbound.models.network import Network
 from tanhbound.problem.norms import MAY_VANISH
 from tanhbound.proofs.errors.assessment import Assessment, assess
-from tanhbound.proofs.errors.bounds import Request
 from tanhbound.proofs.errors.signs import meets
 from tanhbound.proofs.plans.blockwise import Chain, side_by_side
 from tanhbound.proofs.plans.fit_task import Found, Task
 from tanhbound.search.plans.float_plans import BLOCK_FORMS, float_plans
+from tanhbound.search.requests import searching
 
 # Up to the first many free inputs, the whole network is trained. Past them, it is joined from blocks where the
 # formula has a plan, and else still trained whole, up to the second many.
@@ -55,14 +56,14 @@ _ENDINGS: dict[type[BaseException], str] = {
 class Fitter:
     def __init__(self, task: Task, progress: Progress | None) -> None:
         self._task, self._progress = task, progress
-        self._search: Search | None = None
+        self._search: NetworkSearch | None = None
         self._in_blocks: ManyVariables | None = None
         self._search_deadline = task.deadline - min(_KEPT_SECONDS, _KEPT_SHARE * (task.deadline - time.monotonic()))
 
     def _assess(self, network: Network, deadline: float | None = None, to_ratio: bool = False) -> Assessment:
         task = self._task
         stops = task.problem.d >= _COSTLY_VARIABLES and not to_ratio
-        request = Request(tolerance=task.tolerance, deadline=deadline or task.deadline, stops_at_verdict=stops)
+        request = searching(deadline or task.deadline)._replace(tolerance=task.tolerance, stops_at_verdict=stops)
         with time_limit(math.inf):  # It keeps its own time, and ends with true figures.
             return assess(network, task.reference, task.problem, request, exact=False, each_part=False)
 
@@ -77,7 +78,7 @@ class Fitter:
                 return closer
         return found
 
-    def _planned(self, search: Search) -> Hidden | None:
+    def _planned(self, search: NetworkSearch) -> Hidden | None:
         """The hidden layers of the plan's blocks, roughly fitted and joined, if there is a plan of several."""
         task, allowance = self._task, search.allowance
         if task.depth == 1 and task.problem.d == 1:
@@ -97,7 +98,7 @@ class Fitter:
 
     def _whole(self) -> str:
         with time_limit(max(self._search_deadline, time.monotonic() + _LEAST_SECONDS)):
-            search = Search(self._task, self._assess, progress=self._progress)
+            search = NetworkSearch(self._task, self._assess, progress=self._progress)
         _check_reach(self._task, search)
         self._search = search
         if self._task.depth == 1:
@@ -182,7 +183,7 @@ def _no_plan(task: Task) -> InputError:
     return InputError(f"--d: past {limits.MOST_VARIABLES_WITHOUT_A_PLAN} free variables, fit needs {need}; {mend}")
 
 
-def _check_reach(task: Task, search: Search) -> None:
+def _check_reach(task: Task, search: NetworkSearch) -> None:
     """Refuses at once what no network of the float type can be proved to do."""
     sampler, allowance, largest = search.sampler, search.allowance, LARGEST_VALUE[task.dtype]
     sizes = (sampler.pool.values, sampler.stretch, sampler.frame.start + sampler.frame.sides / 2)
@@ -191,7 +192,7 @@ def _check_reach(task: Task, search: Search) -> None:
             f"--f, --domain: values or slopes pass {largest:g}, which is too much for {task.dtype}; rescale them"
         )
     if task.problem.pointwise and not all(
-        meets(each, NONZERO, task.problem.box, task.deadline) for each in sampler.nodes
+        meets(each, NONZERO, task.problem.box, searching(task.deadline)) for each in sampler.nodes
     ):
         raise InputError(MAY_VANISH)
     if task.problem.relative and not sampler.pool.values.any():

@@ -11,10 +11,11 @@ from tanhbound.deadlines import Progress
 from tanhbound.errors import NoBoundError
 from tanhbound.fitting.allowance import LARGEST_VALUE, out_of_reach
 from tanhbound.fitting.blocks import BlockFitter, Demand, NoBlockError
-from tanhbound.proofs.plans.blockwise import Chain, Conversion, proved_chain
+from tanhbound.proofs.plans.blockwise import Conversion, proved_blocks
 from tanhbound.proofs.plans.blueprint import Blueprint
 from tanhbound.proofs.plans.fit_task import Found, Task
 from tanhbound.search.plans.float_plans import float_plans
+from tanhbound.search.requests import searching
 
 # Of each attempt: the share of the tolerance that the blocks get, and the caution in their weights.
 _ATTEMPTS = ((0.97, 1), (0.6, 30), (0.4, 1000), (0.3, 30_000))
@@ -32,13 +33,10 @@ class ManyVariables:
     def is_proved(self) -> bool:
         return self.found is not None and self.found.proved
 
-    def _attempt(self, plans: list[Blueprint], demand: Demand, conversion: Conversion) -> Found:
-        chains, errors = [], []
-        for plan in plans:
-            fitted = BlockFitter(self._task, plan, demand, self._progress).fitted()
-            chains.append(Chain(self._task, plan, [each.network for each in fitted]))
-            errors.append([each.assessment.certificate.upper for each in fitted if each.assessment])
-        return proved_chain(self._task, chains, errors, conversion)
+    def _attempt(self, plans: list[Blueprint], demand: Demand) -> Found:
+        fitted = [BlockFitter(self._task, plan, demand, self._progress).fitted() for plan in plans]
+        certified = [[each.certified for each in own if each.certified] for own in fitted]
+        return proved_blocks(self._task, list(zip(plans, certified, strict=True)), searching(self._task.deadline))
 
     def run(self) -> str | None:
         """Why it ended, in case nothing was proved, or None if there is no plan."""
@@ -54,7 +52,7 @@ class ManyVariables:
             return None
         for share, caution in _ATTEMPTS:
             try:
-                found = self._attempt(plans, Demand(share * allowed, True, caution), conversion)
+                found = self._attempt(plans, Demand(share * allowed, True, caution))
             except NoBlockError as obstacle:
                 return f"{obstacle}; loosen --eps"
             except NoBoundError as obstacle:

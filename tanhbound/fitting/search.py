@@ -25,7 +25,7 @@ _CERTIFICATES_FOR_A_CANDIDATE = 4
 _TELLING_WIDTH, _LEAD = 4, 5
 
 
-class Search:
+class NetworkSearch:
     """`found` is the smallest network that is proved, and `hopefuls` are smaller ones that only seem to be.
 
     Until then, `closest` is the one of least score, and `unproved` the last whose certificate fell short.

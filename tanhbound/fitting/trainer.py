@@ -12,14 +12,16 @@ from tanhbound.arithmetic.arrays import Floats
 from tanhbound.deadlines import check_time
 from tanhbound.fitting.allowance import Allowance
 from tanhbound.fitting.descent import Effort, Objective, State
-from tanhbound.fitting.encoding import GAIN_AND_SHIFT, Encoding
+from tanhbound.fitting.encoding import Encoding
 from tanhbound.fitting.jets import input_jet
 from tanhbound.fitting.neurons import Hidden, Neurons, widths_of
 from tanhbound.fitting.samples import Sampler, Samples
 from tanhbound.graph.primitives import accuracy
+from tanhbound.models.float_chains import GAIN_AND_SHIFT
 from tanhbound.proofs.errors.assessment import Assessment
 from tanhbound.proofs.plans.fit_task import Task
-from tanhbound.search.errors.rounding import running_errors
+from tanhbound.proofs.rounding.models import running_errors
+from tanhbound.search.requests import searching
 
 # The output weights stay below about this many times the target's size.
 LARGEST_SUM = 3e6
@@ -131,7 +133,9 @@ class Trainer:
             return
         self._calibrated.add(widths)
         network = self.encoding.network(saved)
-        bounds = running_errors(network, range(network.outputs), self.sampler.frame, order, self.task.deadline)
+        bounds = running_errors(
+            network, range(network.outputs), self.sampler.frame, order, searching(self.task.deadline)
+        )
         self._learn_rounding(self.allowance.of_bounds(bounds) / max(guess, _TINY))
 
     def _learn_rounding(self, amplification: float) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from flint import arb, fmpq, fmpq_mat
 
-from tanhbound.arithmetic.arrays import Array, array, elementwise
+from tanhbound.arithmetic.arrays import Array, array, elementwise, fractions
 from tanhbound.arithmetic.balls import exact_real, fraction, rational
 from tanhbound.arithmetic.printing import round_down
 from tanhbound.arithmetic.real import Real
@@ -98,3 +98,8 @@ def with_digits(network: Network, digits: int) -> Network:
 
     layers = (Layer(_by_rows(cut, each.weight), _by_rows(cut, each.bias), each.activation) for each in network.layers)
     return Network(tuple(layers))
+
+
+def maps_of(network: Network) -> list[Array]:
+    tables = (np.column_stack([fractions(layer.weight), fractions(layer.bias)]) for layer in network.layers)
+    return [elementwise(rational)(table) for table in tables]

@@ -18,10 +18,10 @@ class Peak(NamedTuple):
     place: Floats
 
 
-class Polynomial(Protocol):
+class PiecePolynomials(Protocol):
     """One for each piece, in the piece's own coordinates, which fill [−1, 1]^d."""
 
-    def take(self, chosen: Array) -> Polynomial: ...
+    def take(self, chosen: Array) -> PiecePolynomials: ...
 
     def peak(self, parts: int) -> Peak:
         """`parts` says how fine a grid to look at, if one is needed."""
@@ -71,7 +71,7 @@ class Enclosure(NamedTuple):
     `rounding` is the part of the remainder that more precision would remove. It only steers.
     """
 
-    polynomial: Polynomial
+    polynomial: PiecePolynomials
     remainder: Floats
     rounding: Floats
 

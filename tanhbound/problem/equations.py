@@ -46,7 +46,7 @@ class Residual(NamedTuple):
     faces: tuple[Face, ...]
 
 
-class Piece(NamedTuple):
+class PlacedEquation(NamedTuple):
     """An equation at one place.
 
     `equation` is in all the inputs. `local` is the same in the place's free inputs, with unknown j as the variable
@@ -63,7 +63,7 @@ class Stated(NamedTuple):
 
     text: str
     where: str
-    pieces: tuple[Piece, ...]
+    pieces: tuple[PlacedEquation, ...]
     source: Source
 
 
@@ -82,7 +82,7 @@ def _may_bend(node: Node) -> bool:
     return node.operation == "kink" or (node.operation == "power" and node.numbers[0].denominator > 1)
 
 
-def piece_at(source: Source, equation: Equation, place: Place) -> Piece:
+def piece_at(source: Source, equation: Equation, place: Place) -> PlacedEquation:
     """Proves that all of the equation that involves no unknown is defined at the place, or refuses it."""
     check_time()
     free = place.box.dimension
@@ -104,7 +104,7 @@ def piece_at(source: Source, equation: Equation, place: Place) -> Piece:
                     root, lambda node: resolve_kinks(node, cell) if _may_bend(node) and is_known(node) else node
                 )
     left = tuple(each for each in conditions if not is_known(each.node))
-    return Piece(place, equation, Equation(root, equation.unknowns, left))
+    return PlacedEquation(place, equation, Equation(root, equation.unknowns, left))
 
 
 @dataclass(frozen=True)

@@ -17,11 +17,11 @@ from tanhbound.models.originals import probe_points
 from tanhbound.problem.box import Box
 from tanhbound.problem.reading.numbers import Number
 from tanhbound.problem.unknowns import Unknown
+from tanhbound.proofs.numbers.affine_forms import BLOCKS
 from tanhbound.proofs.numbers.float_intervals import Doubles, FloatInterval
 from tanhbound.proofs.numbers.pieces import Frame, Pieces
 from tanhbound.proofs.rounding.running import Run
 from tanhbound.proofs.rounding.runtime import as_run
-from tanhbound.search.errors.ways import BLOCKS
 from tanhbound.theory.counts import multi_indices_up_to
 
 # Derivatives are compared up to this order. Nested autograd takes exponentially long, and a fault shows at the first.

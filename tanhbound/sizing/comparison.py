@@ -16,7 +16,7 @@ from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.numbers import Number, NumberLike, read_integer, read_number, read_seconds
 from tanhbound.proofs.theorems.long_sums import narrowest_sizing
 from tanhbound.proofs.theorems.method import DEFAULT_DEPTH, Guarantee, Method
-from tanhbound.proofs.theorems.norms import in_norm, largest_error_allowed, norm_factor
+from tanhbound.proofs.theorems.norms import in_problems_norm, largest_error_allowed, norm_factor
 from tanhbound.sizing.methods import METHODS
 from tanhbound.theory.theorem import DELTA_LIMIT
 
@@ -128,7 +128,7 @@ def compare(methods: Sequence[Method], ask: Callable[[Method], Guarantee], eps: 
         try:
             method.check_depth()
             check_time()
-            results.append(in_norm(method.problem, ask(method), eps and eps.value))
+            results.append(in_problems_norm(method.problem, ask(method), eps and eps.value))
         except NotApplicableError as reason:
             skipped.append(Skipped(method.name, str(reason)))
         except OutOfTimeError:

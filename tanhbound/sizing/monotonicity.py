@@ -16,7 +16,7 @@ from tanhbound.problem.targets import SmoothClass
 from tanhbound.proofs.theorems.method import Guarantee, Method, Theorem
 from tanhbound.proofs.theorems.norms import require_largest_error
 from tanhbound.sizing.comparison import choose_methods
-from tanhbound.sizing.sweeps import Grid
+from tanhbound.sizing.sweeps import SweepGrid
 
 PROPERTIES = ("width-vs-eps", "width-vs-d", "width-vs-k", "width-vs-a", "bound-vs-N", "bound-vs-s")
 _DEFAULT_RUN = 12
@@ -78,7 +78,7 @@ class CheckReport(NamedTuple):
         return f"CheckReport({'; '.join(f'{each.name}: {each.verdict}' for each in self.properties)})"
 
 
-class _Chain(NamedTuple):
+class _Ladder(NamedTuple):
     """Cases in the order in which the property says that they go one way."""
 
     cases: Iterable[Case | None]
@@ -113,7 +113,7 @@ def _hump_end(at: Callable[[int], Case | None], start: int, farthest: int) -> in
 
 
 class Checker:
-    def __init__(self, grid: Grid, cells: Sequence[int] | None, orders: Sequence[int] | None) -> None:
+    def __init__(self, grid: SweepGrid, cells: Sequence[int] | None, orders: Sequence[int] | None) -> None:
         self.grid, self.cells, self.orders = grid, cells, orders
         for_bounds = len(cells or range(_DEFAULT_RUN)) * len(orders or range(_DEFAULT_RUN))
         if (size := grid.problem_count * len(grid.depth) * max(len(grid.eps), for_bounds)) > limits.CHECK_CASES:
@@ -141,16 +141,16 @@ class Checker:
             self._rows[place] = {each.name: [_case(each, eps) for eps in self.eps] for each in self._methods(place)}
         return self._rows[place]
 
-    def _width_chains(self, varied: str) -> Iterator[_Chain]:
+    def _width_chains(self, varied: str) -> Iterator[_Ladder]:
         for place in self._places():
             if varied == "eps":
-                yield from map(_Chain, self._sized(place).values())
+                yield from map(_Ladder, self._sized(place).values())
             elif place[axis := "dka".index(varied)] == 0:
                 line = [self._sized((*place[:axis], step, *place[axis + 1 :])) for step in range(len(self.axes[axis]))]
                 for name in line[0]:
-                    yield from map(_Chain, zip(*(rows[name] for rows in line), strict=True))
+                    yield from map(_Ladder, zip(*(rows[name] for rows in line), strict=True))
 
-    def _bound_chains(self, method: Theorem, varied: str) -> Iterator[_Chain]:
+    def _bound_chains(self, method: Theorem, varied: str) -> Iterator[_Ladder]:
         try:
             lowest = method.lowest_order()
         except NotApplicableError:
@@ -180,11 +180,11 @@ class Checker:
         least: int,
         farthest: int,
         place: Callable[[Guarantee], int],
-    ) -> _Chain:
+    ) -> _Ladder:
         if given is None:
             start = _hump_end(at, least, farthest) or least
             given = range(start, start + _DEFAULT_RUN)
-        return _Chain(map(at, given), lambda after: _hump_end(at, max(least, place(after) - 1), farthest))
+        return _Ladder(map(at, given), lambda after: _hump_end(at, max(least, place(after) - 1), farthest))
 
     def check(self, name: str) -> Property:
         quantity, varied = name.split("-vs-")

@@ -55,7 +55,7 @@ class SweepOptions(GridOptions, EquationOptions, total=False):
     """With the equations whose solution is the target."""
 
 
-class Grid:
+class SweepGrid:
     """Tolerances, and the problems that d, k and a span, and the depths."""
 
     def __init__(self, eps: ValuesLike, options: GridOptions, read: ProblemReader = read_problem) -> None:
@@ -89,7 +89,7 @@ class Grid:
 class Sweep:
     """An iterable of one `Comparison` for each point of a grid, with the tolerance varying fastest."""
 
-    def __init__(self, grid: Grid, max_width: NumberLike | None, seconds: float = math.inf) -> None:
+    def __init__(self, grid: SweepGrid, max_width: NumberLike | None, seconds: float = math.inf) -> None:
         self.grid, self._max_width, self._seconds = grid, read_max_width(max_width), seconds
         # Bad options must be refused before the first row.
         with within_seconds(seconds):

@@ -19,6 +19,7 @@ from tanhbound.proofs.plans import blockwise
 from tanhbound.proofs.plans.fit_task import Task
 from tanhbound.proofs.rounding.arithmetic import Arithmetic
 from tanhbound.search.plans.float_plans import float_plans
+from tanhbound.search.requests import searching
 
 BELL = "exp(-(" + "+".join(f"x{axis}^2" for axis in range(1, 9)) + "))"
 
@@ -55,21 +56,21 @@ def test_weights_above_the_cap_are_never_proved():
 
 
 def exact_chain(text, dtype, scale=1.0, order=0, domain="-1:1"):
-    """Each block is a tanh, and its stand-in is exact: so all the error is rounding. `scale` makes it cancel."""
+    """Each block is a tanh, and its block network is exact: so all the error is rounding. `scale` makes it cancel."""
     problem, reference, formulas = read_target({"f": text, "domain": domain, "k": order}, real(1), np.inf)
     task = Task(problem, reference, real(1), 2, dtype, formulas=formulas)
     (plan,) = float_plans(task, 6)
-    stand_ins = []
+    block_networks = []
     for block in plan.blocks:
         ((low, high),) = (map(fraction, span) for span in block.box)
         inner = [[(high - low) / 2]] * 2, [(high + low) / 2] * 2
-        stand_ins.append(Network.dense([inner, ([[scale + 1, -scale]], [0])]))
-    return task, blockwise.Chain(task, plan, stand_ins)
+        block_networks.append(Network.dense([inner, ([[scale + 1, -scale]], [0])]))
+    return task, blockwise.Chain(task, plan, block_networks)
 
 
 def test_rounding_is_carried_through_the_blocks():
     task, chain = exact_chain("tanh(tanh(x/3+1/7)/3)", "float32", 100.0)
-    found = blockwise.proved_chain(task, [chain], [[real(0)] * 2], blockwise.Conversion(real(1)))
+    found = blockwise.proved_chain(task, [chain], [[real(0)] * 2], searching())
     upper, rounding = float(found.assessment.certificate.upper), float(found.assessment.rounding)
     points = (2 * points_in_the_cube(1, 5000) - 1).astype("float32")
     values, truth = points, np.tanh(np.tanh(points[:, 0].astype(float) / 3 + 1 / 7) / 3)
@@ -82,21 +83,16 @@ def test_rounding_is_carried_through_the_blocks():
 
 def test_rounding_counts_in_the_verdict():
     task, chain = exact_chain("tanh(tanh(x/3+1/7)/3)", "float32", 100.0)
-    first = blockwise.proved_chain(task, [chain], [[real(0)] * 2], blockwise.Conversion(real(1))).assessment
+    first = blockwise.proved_chain(task, [chain], [[real(0)] * 2], searching()).assessment
     task = task._replace(tolerance=first.certificate.upper + first.rounding / 2)
     assert first.verdict == "proved"
-    assert (
-        blockwise.proved_chain(task, [chain], [[real(0)] * 2], blockwise.Conversion(real(1))).assessment.verdict
-        == "undecided"
-    )
+    assert blockwise.proved_chain(task, [chain], [[real(0)] * 2], searching()).assessment.verdict == "undecided"
 
 
 def test_an_inputs_size_counts_at_both_ends():
     def rounding(text, domain):
         task, chain = exact_chain(text, "float32", domain=domain)
-        return float(
-            blockwise.proved_chain(task, [chain], [[real(0)]], blockwise.Conversion(real(1))).assessment.rounding
-        )
+        return float(blockwise.proved_chain(task, [chain], [[real(0)]], searching()).assessment.rounding)
 
     assert rounding("tanh(x/7)", "-1000:1") == pytest.approx(rounding("tanh(x/7)", "-1:1000"), rel=1e-3)
 
@@ -108,7 +104,7 @@ def test_a_thin_input_asks_no_block_for_more_than_floats_can_give():
 
 def test_an_activation_may_err_as_far_as_is_assumed():
     task, chain = exact_chain("tanh(x+30)", "float64", 1000.0)
-    found = blockwise.proved_chain(task, [chain], [[real(0)]], blockwise.Conversion(real(1)))
+    found = blockwise.proved_chain(task, [chain], [[real(0)]], searching())
     against_each_weight = (
         np.abs(found.network.layers[-1].weight).sum() * accuracy("tanh", "float64").absolute * 2.0**-53
     )
@@ -117,7 +113,7 @@ def test_an_activation_may_err_as_far_as_is_assumed():
 
 def test_saving_the_output_weights_counts():
     task, chain = exact_chain("tanh(x)/3", "float32", 0.0)
-    found = blockwise.proved_chain(task, [chain], [[real(0)]], blockwise.Conversion(real(1)))
+    found = blockwise.proved_chain(task, [chain], [[real(0)]], searching())
     assert 1e-9 < abs(found.network([1])[0, 0] - np.tanh(1) / 3) <= float(found.assessment.certificate.upper) < 1e-7
 
 
@@ -131,7 +127,7 @@ def test_a_largest_error_is_converted_to_the_problems_norm():
 
 def test_saving_the_weights_counts_in_the_slopes():
     task, chain = exact_chain("tanh(x/3+1/7)", "float32", order=1)
-    found = blockwise.proved_chain(task, [chain], [[real(0)]], blockwise.Conversion(real(1)))
+    found = blockwise.proved_chain(task, [chain], [[real(0)]], searching())
     with mp.workdps(30):
         missed = mp.diff(lambda x: network_function(found.network)(x) - mp.tanh(x / 3 + mp.mpf(1) / 7), 0)
     assert 0 < abs(missed) <= float(found.assessment.certificate.upper) < 1e-4
@@ -164,7 +160,7 @@ def test_each_term_of_a_sums_error_is_needed(term):
 
 @pytest.mark.parametrize(("bias", "sum_error", "value_error"), [(0, 1e-3, 0), (4, 0.5, 0), (4, 0, 1e-3)])
 def test_a_blocks_deviation_is_bounded_closely(bias, sum_error, value_error):
-    stand_in, sums = Network.dense([([[1.0]], [bias]), ([[-7.0]], [0.0])]), bias + np.linspace(-1, 1, 201)
+    block_network, sums = Network.dense([([[1.0]], [bias]), ([[-7.0]], [0.0])]), bias + np.linspace(-1, 1, 201)
     moved = 7 * (np.abs(np.tanh(sums - sum_error) - np.tanh(sums)).max() + value_error)
-    bound = float(blockwise._block_deviation(stand_in, [arb(sum_error)], arb(value_error)))
+    bound = float(blockwise._block_deviation(block_network, [arb(sum_error)], arb(value_error)))
     assert moved * (1 - 1e-12) <= bound <= 2 * moved

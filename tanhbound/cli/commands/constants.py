@@ -8,17 +8,17 @@ from tanhbound.arithmetic.printing import count_json, count_text, round_down, ro
 from tanhbound.cli import options as shared
 from tanhbound.cli.documents import Document, problem_document
 from tanhbound.cli.output import write_json
-from tanhbound.sizing.catalogue.entries import Constant
+from tanhbound.sizing.catalogue.entries import ListedConstant
 
 _EXACT_BITS = 128
 _LONGEST_SHOWN_FRACTION = 22
 
 
-def _rounded(constant: Constant, digits: int) -> Rounded:
+def _rounded(constant: ListedConstant, digits: int) -> Rounded:
     return (round_down if constant.kind == "lower bound" else round_up)(constant.value, digits)
 
 
-def _document(constant: Constant, digits: int) -> Document:
+def _document(constant: ListedConstant, digits: int) -> Document:
     document: Document = {"value": _rounded(constant, digits).json(), "kind": constant.kind, "source": constant.source}
     if constant.kind != "order of growth" and (exact := constant.value.exact(_EXACT_BITS)) is not None:
         document["exact"] = fraction_text(exact)
@@ -27,7 +27,7 @@ def _document(constant: Constant, digits: int) -> Document:
     return document
 
 
-def _text(constant: Constant, digits: int) -> str:
+def _text(constant: ListedConstant, digits: int) -> str:
     exact = constant.value.exact(_EXACT_BITS) if constant.kind == "exact" else None
     if exact is not None and len(text := fraction_text(exact)) <= _LONGEST_SHOWN_FRACTION:
         return text

@@ -44,7 +44,7 @@ def _argument_names(module: Any) -> list[str]:
     return [each.name for each in plain if each.default is each.empty] or ["x"]
 
 
-class _Reader:
+class _ModuleReader:
     def __init__(self, module: Any) -> None:
         self.module = module
         self.names = _argument_names(getattr(module, "_orig_mod", module))  # What torch.compile wraps.
@@ -120,7 +120,7 @@ class _Reader:
 
 
 def read(module: Any, inputs: int | None) -> Model:
-    reader = _Reader(module)
+    reader = _ModuleReader(module)
     call, outputs, dtype, output_names = reader.first_trace(inputs)
     if reader.trace(call, _OTHER_BATCH).outputs.graph is not outputs.graph:
         raise MixingError("what it computes changes from call to call, or with the number of samples in the batch")

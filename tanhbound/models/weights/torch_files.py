@@ -1,6 +1,6 @@
 """The named tensors in a file that `torch.save` wrote, without PyTorch.
 
-Such a file is a pickle, which names functions to call. None of them is ever imported: each name gets an inert stand-in
+Such a file is a pickle, which names functions to call. None of them is ever imported: each name gets an placeholder
 that only keeps its arguments.
 """
 
@@ -38,7 +38,7 @@ _COUNT_BYTES = 8
 _OLD_MAGIC = 0x1950A86A20F9469CFC6C
 
 
-class _StandIn:
+class _Inert:
     """Takes the place of a class or a function, and of what calling it would give."""
 
     name = ""
@@ -75,7 +75,7 @@ class _Unpickler(pickle.Unpickler):
     def find_class(self, module: str, name: str) -> type:
         if (module, name) == ("collections", "OrderedDict"):
             return OrderedDict
-        return type("StandIn", (_StandIn,), {"name": name})
+        return type("StandIn", (_Inert,), {"name": name})
 
     def persistent_load(self, saved: Any) -> _Storage | None:
         if saved[0] != "storage":  # The source code of a class, in an old file.
@@ -146,16 +146,16 @@ def _values(checkpoint: _Checkpoint, arguments: tuple[Any, ...]) -> Array:
 
 
 def _is_module(item: Any) -> bool:
-    return isinstance(item, _StandIn) and isinstance(item.state, dict) and "_modules" in item.state
+    return isinstance(item, _Inert) and isinstance(item.state, dict) and "_modules" in item.state
 
 
 def _is_tensor(item: Any) -> bool:
-    return isinstance(item, _StandIn) and item.name in ("_rebuild_tensor", "_rebuild_tensor_v2")
+    return isinstance(item, _Inert) and item.name in ("_rebuild_tensor", "_rebuild_tensor_v2")
 
 
 def _inside(item: Any) -> dict[Any, Any] | None:
     """What a container or a plain object holds, or None for what is one value, as a list of numbers is."""
-    if isinstance(item, _StandIn) and not _is_tensor(item) and not _is_module(item):
+    if isinstance(item, _Inert) and not _is_tensor(item) and not _is_module(item):
         return vars(item).get("entries") or (item.state if isinstance(item.state, dict) else None)
     if isinstance(item, list | tuple) and not (item and all(isinstance(each, int | float) for each in item)):
         return dict(enumerate(item))
@@ -164,7 +164,7 @@ def _inside(item: Any) -> dict[Any, Any] | None:
 
 def _contents(item: Any, path: tuple[str, ...], seen: set[int]) -> Iterator[tuple[tuple[str, ...], Any]]:
     """Each tensor, whole module and other value, with the keys that lead to it. An optimiser's state has none."""
-    if isinstance(item, _StandIn) and item.name.startswith("_rebuild_parameter"):
+    if isinstance(item, _Inert) and item.name.startswith("_rebuild_parameter"):
         item = item.arguments[0]
     if (inside := _inside(item)) is None or len(path) >= limits.CHECKPOINT_NESTING:
         if item is not None:
@@ -183,7 +183,7 @@ def _stored(checkpoint: _Checkpoint, item: Any) -> Stored:
     return plain_value(getattr(item, "name", "an object"))  # Such as Tanh, for that class or one of its modules.
 
 
-def _first_width(module: _StandIn, seen: set[int]) -> int | None:
+def _first_width(module: _Inert, seen: set[int]) -> int | None:
     """How many values the first matrix in a module takes."""
     for _, item in _contents([module.state.get("_parameters"), module.state["_modules"]], (), seen):
         if _is_module(item) and (width := _first_width(item, seen)):
@@ -193,7 +193,7 @@ def _first_width(module: _StandIn, seen: set[int]) -> int | None:
     return None
 
 
-def _pickled_model(file: str, path: tuple[str, ...], module: _StandIn) -> InputError:
+def _pickled_model(file: str, path: tuple[str, ...], module: _Inert) -> InputError:
     model = f"torch.load({file!r}, weights_only=False)" + "".join(f"[{key!r}]" for key in path)
     return InputError(
         "it is a whole pickled model, and opening one runs its code. If you trust it, export it where its class is "

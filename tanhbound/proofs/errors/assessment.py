@@ -15,13 +15,14 @@ from tanhbound.models.model import Model
 from tanhbound.problem.norms import MAY_VANISH
 from tanhbound.problem.problem import Problem
 from tanhbound.proofs.deciding import Question, Rounding
-from tanhbound.proofs.errors.bounds import GRACE_SECONDS, Request, measure_of
+from tanhbound.proofs.errors.bounds import measure_of
 from tanhbound.proofs.errors.certificate import Certificate, certificate_of, is_tight, outputs_on
 from tanhbound.proofs.errors.references import Reference
 from tanhbound.proofs.errors.signs import meets
 from tanhbound.proofs.numbers.pieces import Frame
+from tanhbound.proofs.requests import Request, share_of
+from tanhbound.proofs.rounding.models import in_norm, running_errors
 from tanhbound.proofs.verdicts import Gate, Verdict, counts_rounding
-from tanhbound.search.errors.rounding import in_norm, running_errors
 
 # Shares of the time that is left: for the bound on rounding, and for the target's own norm.
 ROUNDING_SHARE, _NORM_SHARE = 0.3, 0.4
@@ -43,20 +44,15 @@ class Assessment:
     reason: str | None = None
 
 
-def share_of(deadline: float, share: float) -> float:
-    now = time.monotonic()
-    return now + max(GRACE_SECONDS / 2, (deadline - now) * share)
-
-
 class _Assessor:
     def __init__(self, model: Model, reference: Reference, problem: Problem, request: Request, each_part: bool) -> None:
         if problem.k and reference.within.certainly_above(0):
-            raise ValueError("a stand-in says nothing about derivatives")
+            raise ValueError("a reference solution says nothing about derivatives")
         self.model, self.reference, self.problem, self.request = model, reference, problem, request
         self.each_part, self.frame = each_part, Frame(problem.box)
         own = outputs_on(model, problem.box, problem.k)
         self.errors = [node - own[output] for output, node in zip(reference.outputs, reference.nodes, strict=True)]
-        # How far the norm of the target, or of an error, may be from that of its stand-in.
+        # How far the norm of the target, or of an error, may be from that of its reference.
         copies = 1 if problem.norm == "max" else len(self.errors)
         self.distance = reference.within * measure_of(self.frame, problem.norm)[1] * copies
         # The error is divided by a figure between these two.
@@ -73,12 +69,12 @@ class _Assessor:
 
         Then |N − f|/|p| is within ρ of |N − p|/|p|, and |f|/|p| is within ρ of 1.
         """
-        nodes, deadline = self.reference.nodes, share_of(self.request.deadline, _NORM_SHARE)
-        if not all(meets(node, NONZERO, self.problem.box, deadline) for node in nodes):
+        nodes, request = self.reference.nodes, self.request.until(share_of(self.request.deadline, _NORM_SHARE))
+        if not all(meets(node, NONZERO, self.problem.box, request) for node in nodes):
             raise InputError(MAY_VANISH)
         reciprocals = [tree.power(node, -1) for node in nodes]
         self.errors = [error * reciprocal for error, reciprocal in zip(self.errors, reciprocals, strict=True)]
-        self.least_size = 1 / certificate_of(reciprocals, self.frame, 0, Request(deadline=deadline), False).upper
+        self.least_size = 1 / certificate_of(reciprocals, self.frame, 0, request, False).upper
         self.distance = self.reference.within / self.least_size
         self.least_norm, self.greatest_norm = 1 - self.distance, 1 + self.distance
         if not self.least_norm.certainly_above(0):
@@ -93,7 +89,7 @@ class _Assessor:
 
     def _target_norm(self) -> tuple[Real, Real]:
         ratio, deadline = 1 + (self.request.ratio - 1) / _CLOSER_NORM, share_of(self.request.deadline, _NORM_SHARE)
-        request = Request(self.problem.norm, ratio, deadline=deadline)
+        request = Request(self.request.searches, self.problem.norm, ratio, deadline=deadline)
         found = certificate_of(self.reference.nodes, self.frame, self.problem.k, request, False)
         lower, upper = self._widened(found.lower, found.upper)
         if not lower.certainly_above(0):
@@ -121,7 +117,7 @@ class _Assessor:
         errors, cut_short = np.zeros(1), False
         for model, outputs in runs:
             deadline = share_of(self.request.deadline, ROUNDING_SHARE)
-            own = running_errors(model, outputs, self.frame, self.problem.k, deadline, effort)
+            own = running_errors(model, outputs, self.frame, self.problem.k, self.request.until(deadline), effort)
             errors = np.nextafter(errors + own, np.inf) if errors.any() else own
             cut_short |= time.monotonic() > deadline
         bound = in_norm(errors, self.frame, self.problem.norm)

@@ -1,39 +1,18 @@
-"""What is asked of a search, the bounds that it gives, and how those combine into a norm."""
+"""Bounds on the norm of one component, and how those of several combine."""
 
 from __future__ import annotations
 
-import math
-from fractions import Fraction
 from typing import NamedTuple
 
 from tanhbound.arithmetic.arrays import Floats
 from tanhbound.arithmetic.balls import exact_real, precision
-from tanhbound.arithmetic.real import ONE, Real, largest, power_of_ten, real, total
-from tanhbound.deadlines import Progress
+from tanhbound.arithmetic.real import ONE, Real, largest, power_of_ten, smallest, total
 from tanhbound.problem.norms import Norm
 from tanhbound.proofs.numbers.pieces import Frame
 
-DEFAULT_RATIO = Fraction(101, 100)
 FLOOR = power_of_ten(-30)
 # Up to this many free inputs, a search reaches its ratio as a rule.
 FAST_DIMENSION = 4
-# What may be spent past a deadline, to finish with true figures.
-GRACE_SECONDS = 0.7
-
-
-class Request(NamedTuple):
-    """What a search should reach: each figure within `ratio`, and past that whatever decides the `tolerance`.
-
-    It stops short of the ratio at an upper bound that is low `enough`.
-    """
-
-    norm: Norm = "max"
-    ratio: Real = real(DEFAULT_RATIO)
-    tolerance: Real | None = None
-    enough: Real | None = None
-    deadline: float = math.inf
-    progress: Progress | None = None
-    stops_at_verdict: bool = False
 
 
 class Bound(NamedTuple):
@@ -49,15 +28,22 @@ class Bound(NamedTuple):
     scale: Floats
     cut_short: bool = False
 
+    def best_with(self, other: Bound) -> Bound:
+        uppers = [each.upper for each in (self, other) if each.upper is not None]
+        higher = other if other.lower.certainly_above(self.lower) else self
+        return higher._replace(upper=smallest(uppers) if uppers else None)
 
-def joined(norm: Norm, figures: list[Real]) -> Real:
+
+def joint_norm(norm: Norm, figures: list[Real]) -> Real:
     """The norm of several components together, from the norm of each."""
     return largest(figures) if norm == "max" or len(figures) == 1 else total(each**2 for each in figures).sqrt()
 
 
 def ends(norm: Norm, bounds: list[Bound]) -> tuple[Real, Real | None]:
     uppers = [bound.upper for bound in bounds if bound.upper is not None]
-    return joined(norm, [bound.lower for bound in bounds]), joined(norm, uppers) if len(uppers) == len(bounds) else None
+    return joint_norm(norm, [bound.lower for bound in bounds]), joint_norm(norm, uppers) if len(uppers) == len(
+        bounds
+    ) else None
 
 
 def measure_of(frame: Frame, norm: Norm) -> tuple[Real, Real]:

@@ -1,4 +1,4 @@
-"""Stands in for a network whose weights are huge and cancel.
+"""A surrogate for a network whose weights are huge and cancel.
 
 The networks of the proofs sum nearly flat neurons with weights like 1e86. Discs would lose the
 cancellation, and evaluating them takes thousands of bits. So those neurons are expanded in Arb, once
@@ -102,7 +102,7 @@ class Cancellation:
     def __init__(self, root: Node, reader: Node, frame: Frame) -> None:
         self.root, self.reader, self.frame = root, reader, frame
         self._spans = [axis.outer_span() for axis in frame.box.axes]
-        self._stand_ins: dict[int, Node] = {}
+        self._surrogates: dict[int, Node] = {}
         with precision(self._working_bits(DISC_BITS)):
             slopes = self._neurons()[1]
             self.ratios = np.array([float_above(each) for each in np.abs(slopes).sum(axis=1)]) * (
@@ -176,18 +176,18 @@ class Cancellation:
             )
         return vectors.dense(vectors.concat(features), np.hstack([coefficients, weight[:, light]]), unknown)
 
-    def stand_in(self, bits: int) -> Node:
+    def surrogate(self, bits: int) -> Node:
         """A graph whose enclosures hold the root, at each point of the whole box's polydisc.
 
         Its balls leave room for the tails, which add about 2^−bits to each entry of the reader.
         """
-        if bits not in self._stand_ins:
+        if bits not in self._surrogates:
             expanded = self._expanded(bits)
-            self._stand_ins[bits] = rebuilt(self.root, lambda node, _: expanded if node is self.reader else None)
-        return self._stand_ins[bits]
+            self._surrogates[bits] = rebuilt(self.root, lambda node, _: expanded if node is self.reader else None)
+        return self._surrogates[bits]
 
     def quickest(self, bits: int) -> Node:
-        """The root, or a stand-in within about 2^−bits of it if that is cheaper to evaluate."""
+        """The root, or a surrogate within about 2^−bits of it if that is cheaper to evaluate."""
         bits += lost_bits(self.root) - lost_bits(self.reader)
         bits += -bits % 32
-        return self.stand_in(bits) if self._affordable(bits, _MONOMIALS_FOR_A_TANH) else self.root
+        return self.surrogate(bits) if self._affordable(bits, _MONOMIALS_FOR_A_TANH) else self.root

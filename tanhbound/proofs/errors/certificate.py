@@ -12,7 +12,7 @@ import numpy as np
 from tanhbound import limits
 from tanhbound.arithmetic.balls import exact_real
 from tanhbound.arithmetic.real import Real, largest, smallest
-from tanhbound.deadlines import Progress
+from tanhbound.arithmetic.spread import spread_points
 from tanhbound.errors import InputError, NoBoundError
 from tanhbound.graph import tree, vectors
 from tanhbound.graph.derivatives import has_jumps
@@ -23,22 +23,23 @@ from tanhbound.problem.box import Box
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.numbers import Number
-from tanhbound.proofs.errors.bounds import FAST_DIMENSION, FLOOR, Bound, Request, ends
+from tanhbound.proofs.errors.bounds import FAST_DIMENSION, FLOOR, Bound, ends
 from tanhbound.proofs.errors.enclosing import enclose
 from tanhbound.proofs.errors.expression import Expression
+from tanhbound.proofs.errors.samples import SampledSizes
 from tanhbound.proofs.errors.signs import first_unmet
 from tanhbound.proofs.errors.witnesses import witness
 from tanhbound.proofs.numbers.domains import conditions
 from tanhbound.proofs.numbers.pieces import Frame
+from tanhbound.proofs.requests import Figures, Request
 from tanhbound.proofs.rounding.runtime import as_run
 from tanhbound.proofs.verdicts import Gate, Verdict
-from tanhbound.search.errors.pilot import Pilot
 from tanhbound.theory.counts import MultiIndex, monomial_count
 
 _SAMPLED_POINTS = 32
 
 
-class Part(NamedTuple):
+class DerivativeBound(NamedTuple):
     """The norm of one derivative of the error is in [lower, upper]. The derivative lists every input."""
 
     derivative: MultiIndex
@@ -61,7 +62,7 @@ class Certificate:
     derivative: MultiIndex
     tight: bool
     evidence: str = "certified"
-    parts: tuple[Part, ...] = ()
+    parts: tuple[DerivativeBound, ...] = ()
     cut_short: bool = False
 
     def verdict(self, tolerance: Real) -> Verdict:
@@ -100,9 +101,9 @@ def formula_of(problem: Problem) -> FormulaTarget:
     return target
 
 
-def check_defined(model: Model, box: Box, deadline: float) -> None:
+def check_defined(model: Model, box: Box, request: Request) -> None:
     """Proves that the model takes no root, logarithm or reciprocal outside its domain, anywhere on the box."""
-    if need := first_unmet(conditions(as_run(model.graph, box.input_nodes(), False)), box, deadline):
+    if need := first_unmet(conditions(as_run(model.graph, box.input_nodes(), False)), box, request):
         raise NoBoundError(
             f"the network is not proved to be defined on the whole domain: it divides by a value, or takes its root or "
             f"logarithm, that must be {need}; narrow the --domain"
@@ -134,7 +135,7 @@ def _certificate(expression: Expression, bounds: list[Bound], request: Request) 
     parts = []
     for place, index in enumerate(expression.indices):
         own_lower, own_upper = ends(request.norm, bounds[place :: len(expression.indices)])
-        parts.append(Part(box.for_every_input(index), own_lower.as_lower_bound(), own_upper or upper))
+        parts.append(DerivativeBound(box.for_every_input(index), own_lower.as_lower_bound(), own_upper or upper))
     tight = is_tight(lower, upper, request.ratio)
     return Certificate(lower.as_lower_bound(), upper, at, derivative, tight, parts=tuple(parts), cut_short=cut_short)
 
@@ -148,33 +149,25 @@ def certificate_of(roots: Sequence[Node], frame: Frame, order: int, request: Req
     groups = np.tile(np.arange(len(expression.indices)), len(roots))
     if not each_part or frame.dimension > FAST_DIMENSION:
         groups[:] = 0
-    return _certificate(expression, enclose(expression, request, groups, True), request)
+    return _certificate(expression, enclose(expression, request, Figures(groups, True)), request)
 
 
 def _error(network: Model, problem: Problem) -> Node:
     return formula_of(problem).root - outputs_on(network, problem.box, problem.k)[0]
 
 
-def prove(
-    network: Model,
-    problem: Problem,
-    *,
-    tolerance: Real | None = None,
-    enough: Real | None = None,
-    deadline: float = math.inf,
-    progress: Progress | None = None,
-) -> Certificate:
+def prove(network: Model, problem: Problem, request: Request) -> Certificate:
     """The absolute error of a network's first output against the problem's formula, in the problem's norm."""
-    check_defined(network, problem.box, deadline)
-    request = Request(problem.norm, tolerance=tolerance, enough=enough, deadline=deadline, progress=progress)
+    check_defined(network, problem.box, request)
+    request = request._replace(norm=problem.norm)
     return certificate_of([_error(network, problem)], Frame(problem.box), problem.k, request, False)
 
 
-def sampled_certificate(network: Model, problem: Problem, upper: Real) -> Certificate:
+def sampled_certificate(network: Model, problem: Problem, upper: Real, request: Request) -> Certificate:
     """Completes an upper bound on the largest error, proved some other way, with the worst of a few points."""
     expression = Expression([_error(network, problem)], Frame(problem.box), problem.k)
-    pilot = Pilot(expression)
-    pilot.in_balls(_SAMPLED_POINTS)
-    seen = zip(pilot.sizes, pilot.points, strict=True)
+    samples = SampledSizes(expression)
+    samples.in_balls(spread_points(_SAMPLED_POINTS, problem.d))
+    seen = zip(samples.sizes, samples.points, strict=True)
     bounds = [Bound(exact_real(size), upper, point, np.full(len(point), 1e-2)) for size, point in seen]
-    return _certificate(expression, bounds, Request())
+    return _certificate(expression, bounds, request.until(math.inf))

@@ -82,6 +82,6 @@ def crude_bounds(root: Node, frame: Frame, order: int) -> list[arb] | None:
             splits += 1
             if splits > _MOST_SPLITS or not piece.divisible().all():
                 return None
-            pieces.split(piece.halved(1).take(slice(side, side + 1)) for side in (0, 1))
+            pieces.split(piece.split(piece.half.argmax(axis=1)).take(np.array([side])) for side in (0, 1))
         bounds = map(max, zip(*pieces.findings(), strict=True))
         return [(bound * m**m / math.factorial(m)).abs_upper() for m, bound in enumerate(bounds)]

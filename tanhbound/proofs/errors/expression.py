@@ -30,7 +30,7 @@ from tanhbound.polynomials.enclosure import Enclosure, Quadratic
 from tanhbound.proofs.errors import interpolation
 from tanhbound.proofs.errors.cancellation import DISC_BITS, Cancellation, has_huge_weights, normalised
 from tanhbound.proofs.errors.interpolation import Interpolant
-from tanhbound.proofs.numbers.affine_forms import LINEAR, QUADRATIC, Form, affine_maps_before
+from tanhbound.proofs.numbers.affine_forms import LINEAR, QUADRATIC, AffineForm, affine_maps_before
 from tanhbound.proofs.numbers.ball_arrays import lost_bits
 from tanhbound.proofs.numbers.discs import Bend, Discs, RealForms
 from tanhbound.proofs.numbers.float_intervals import FLOAT_INTERVALS
@@ -58,7 +58,7 @@ class Term:
         self.cancellation, self.shift, self.for_discs = None, 0, node
         if not self.is_formula and has_huge_weights(node):
             self.cancellation = Cancellation.find(node, frame)
-            shift, scaled = normalised(self.cancellation.stand_in(DISC_BITS) if self.cancellation else node)
+            shift, scaled = normalised(self.cancellation.surrogate(DISC_BITS) if self.cancellation else node)
             if self.cancellation or shift > ORDINARY_EXPONENT:
                 self.shift, self.for_discs = shift, scaled
         with precision(64):
@@ -73,7 +73,7 @@ class Polydiscs(NamedTuple):
 
     pieces: Pieces
     walk: Discs
-    exponents: list[Array]
+    exponents: tuple[Array, ...]
 
     def of_roots(self) -> Array:
         return np.array([exponent_of_sum(rows) for rows in self.exponents])
@@ -89,7 +89,7 @@ def exponent_of_sum(exponents: Array) -> Array:
     return np.asarray(np.minimum(top + np.frexp(shares)[1], NO_BOUND))
 
 
-def _enclosure_of(form: Form, pieces: Pieces) -> Enclosure:
+def _enclosure_of(form: AffineForm, pieces: Pieces) -> Enclosure:
     count, dimension = pieces.half.shape
     own = form.without([key for key in form.terms if key not in (LINEAR, QUADRATIC)])
     linear = own.terms.get(LINEAR, np.zeros((dimension, 1, 1)))[:, 0]
@@ -120,7 +120,7 @@ class Expression:
         ]
 
     @cached_property
-    def has_stand_ins(self) -> bool:
+    def has_surrogates(self) -> bool:
         """If it has, floats cannot evaluate it well, and `noise` may not be asked for."""
         return any(term.for_discs is not term.node for terms in self.terms for term in terms)
 
@@ -148,7 +148,7 @@ class Expression:
             term.for_discs for terms in self.terms for term in terms if not (formulas_in_balls and term.is_formula)
         )
         walk = Discs(self.frame, pieces, tails.REACH, affine_maps_before(walked, 2), blocks)
-        whole = not (formulas_in_balls or self.has_stand_ins)
+        whole = not (formulas_in_balls or self.has_surrogates)
         walk.evaluate_all(self.roots if whole else walked, walk.inputs)
 
         def exponents(term: Term) -> Array:
@@ -160,9 +160,10 @@ class Expression:
             return np.where(own < NO_BOUND, own + np.int64(term.shift + term.weight_exponent), NO_BOUND)
 
         shape = -1, len(pieces.half)
-        return Polydiscs(
-            pieces, walk, [np.array(list(map(exponents, terms)), int).reshape(shape) for terms in self.terms]
-        )
+        found = tuple(np.array(list(map(exponents, terms)), int).reshape(shape) for terms in self.terms)
+        for each in found:
+            each.flags.writeable = False  # A search reads them.
+        return Polydiscs(pieces, walk, found)
 
     def _formula_exponents(self, formula: Node, pieces: Pieces) -> Array:
         """From Arb's rectangles, which hold the Bernstein ellipses and have no limit on their range."""

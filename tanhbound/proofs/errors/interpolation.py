@@ -31,7 +31,7 @@ SMALLEST = 2.0**-1000
 _FLOAT_CHUNK, _BALL_CHUNK, _LEAST_COLUMNS = 24_000, 10_000, 16
 
 
-def tail(exponents: Array, count: int, index: MultiIndex) -> Floats:
+def _tail(exponents: Array, count: int, index: MultiIndex) -> Floats:
     """Bounds a derivative of the interpolation error on [−1, 1]^d, where 2^exponent bounds the function's bent part."""
     share, exponent = tails.tail(count, index)
     return np.asarray(np.ldexp(share, np.clip(exponents + exponent, -1000, 2000).astype(np.intc)))
@@ -61,7 +61,7 @@ class Interpolant(NamedTuple):
     def enclosure(self, index: MultiIndex) -> Enclosure:
         stretch = self._stretch(index)
         series, rounding = chebyshev.differentiated(self.series, self.errors, self.noise, index)
-        remainder = (rounding + tail(self.exponents, self.series.shape[1], index)) * stretch * SAFETY + TINY
+        remainder = (rounding + _tail(self.exponents, self.series.shape[1], index)) * stretch * SAFETY + TINY
         return Enclosure(Chebyshev(series * stretch.reshape(-1, *(1,) * len(index))), remainder, rounding * stretch)
 
 

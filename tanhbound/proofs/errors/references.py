@@ -1,4 +1,4 @@
-"""What a network's outputs are measured against: formulas, another network, or a stand-in for a solution."""
+"""What a network's outputs are measured against: formulas, another network, or a reference solution."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from tanhbound.models.model import Model
 from tanhbound.models.statement import Statement
 from tanhbound.problem.targets import ListedTarget, Target
 from tanhbound.proofs.errors.certificate import check_defined, check_smoothness, outputs_on
+from tanhbound.proofs.requests import Request
 
 
 class Described(ListedTarget):
@@ -65,7 +66,7 @@ def _places_by_name(model: Model, other: Model) -> list[int]:
     return list(map(theirs.index, own))
 
 
-def of_network(other: Model, name: str, model: Model, statement: Statement, deadline: float) -> Reference:
+def of_network(other: Model, name: str, model: Model, statement: Statement, request: Request) -> Reference:
     """Every output is compared with the other network's, unless the statement chose one."""
     if (other.inputs, other.outputs) != (model.inputs, model.outputs):
         raise InputError(
@@ -78,7 +79,7 @@ def of_network(other: Model, name: str, model: Model, statement: Statement, dead
             f"--against: it takes {', '.join(names[1])}, but the network takes {', '.join(names[0])}; "
             "export both with their inputs in one order"
         )
-    check_defined(other, statement.box, deadline)
+    check_defined(other, statement.box, request)
     outputs = tuple(range(model.outputs)) if statement.output is None else (statement.output,)
     places = _places_by_name(model, other)
     theirs = tuple(places[output] for output in outputs)

@@ -15,16 +15,17 @@ from tanhbound.models.model import Model
 from tanhbound.problem.equations import Face, Residual
 from tanhbound.problem.reading.numbers import Number
 from tanhbound.proofs.deciding import Question, Rounding
-from tanhbound.proofs.errors.assessment import ROUNDING_SHARE, share_of
-from tanhbound.proofs.errors.bounds import GRACE_SECONDS, Bound, Request, ends, joined
+from tanhbound.proofs.errors.assessment import ROUNDING_SHARE
+from tanhbound.proofs.errors.bounds import Bound, ends, joint_norm
 from tanhbound.proofs.errors.certificate import is_tight, no_bound_reason
 from tanhbound.proofs.errors.enclosing import enclose
 from tanhbound.proofs.errors.expression import Expression
 from tanhbound.proofs.errors.signs import first_unmet
 from tanhbound.proofs.errors.witnesses import witness
 from tanhbound.proofs.numbers.pieces import Frame
+from tanhbound.proofs.requests import GRACE_SECONDS, Figures, Request, share_of
+from tanhbound.proofs.rounding.models import residual_rounding
 from tanhbound.proofs.verdicts import Gate, Verdict, counts_rounding
-from tanhbound.search.errors.rounding import residual_rounding
 
 # A box that is not the last takes at most this share of the time that is left.
 _FACE_SHARE = 0.25
@@ -57,10 +58,10 @@ def _place(face: Face) -> tuple[Node, ...]:
     return tuple(end.node for axis in face.box.inputs for end in (axis.low, axis.high))
 
 
-def _obstacle(face: Face, deadline: float) -> str | None:
+def _obstacle(face: Face, request: Request) -> str | None:
     if has_jumps(face.expression, 0):
         return "it takes more derivatives than are bounded at a kink"
-    if need := first_unmet(face.conditions, face.box, deadline):
+    if need := first_unmet(face.conditions, face.box, request.until(share_of(request.deadline, _FACE_SHARE))):
         return f"it is not proved to be defined everywhere, as it needs a value that is {need}"
     return None
 
@@ -81,7 +82,9 @@ def _enclose_faces(faces: Sequence[Face], request: Request) -> dict[Face, Bound]
         )
         expression = Expression([face.expression for face in own], Frame(own[0].box), 0)
         found |= zip(
-            own, enclose(expression, request._replace(deadline=deadline), np.arange(len(own)), False), strict=True
+            own,
+            enclose(expression, request._replace(deadline=deadline), Figures(np.arange(len(own)), False)),
+            strict=True,
         )
     return found
 
@@ -118,10 +121,10 @@ def _decided(row: ResidualBound, residual: Residual, model: Model, gate: Gate, r
     def bound_rounding(effort: int) -> Rounding:
         deadline, bounds = share_of(request.deadline, ROUNDING_SHARE), []
         for face in residual.faces:
-            if (bound := residual_rounding(model, face, request.norm, deadline, effort)) is None:
+            if (bound := residual_rounding(model, face, request._replace(deadline=deadline), effort)) is None:
                 return Rounding(None, cut_short=time.monotonic() > deadline)
             bounds.append(bound)
-        return Rounding(joined(request.norm, bounds))
+        return Rounding(joint_norm(request.norm, bounds))
 
     found = Question(gate, model.dtype, enclose_alone, bound_rounding, request.deadline).decide(row)
     reason = found.figure.reason or found.reason
@@ -132,10 +135,7 @@ def residual_bounds(
     residuals: Sequence[Residual], model: Model, request: Request, exact: bool
 ) -> tuple[ResidualBound, ...]:
     """A row for each residual of the model. The request's tolerance is a gate on each."""
-    obstacles = [
-        next(filter(None, (_obstacle(face, share_of(request.deadline, _FACE_SHARE)) for face in each.faces)), None)
-        for each in residuals
-    ]
+    obstacles = [next(filter(None, (_obstacle(face, request) for face in each.faces)), None) for each in residuals]
     sound = [each for each, obstacle in zip(residuals, obstacles, strict=True) if not obstacle]
     bounds, rows = _enclose_faces([face for each in sound for face in each.faces], request), []
     for residual, obstacle in zip(residuals, obstacles, strict=True):

@@ -16,9 +16,10 @@ from tanhbound.graph.derivatives import indices_below
 from tanhbound.graph.tree import Node
 from tanhbound.problem.box import fraction_above
 from tanhbound.problem.reading.numbers import Number, rational_number
-from tanhbound.proofs.errors.bounds import GRACE_SECONDS, Bound
+from tanhbound.proofs.errors.bounds import Bound
 from tanhbound.proofs.numbers.pieces import Frame
 from tanhbound.proofs.numbers.points import resolved, smallest_sizes
+from tanhbound.proofs.requests import GRACE_SECONDS
 from tanhbound.theory.counts import MultiIndex
 
 # The point moves by this share of the distance over which the expression changes, or by less if the bound is tighter.

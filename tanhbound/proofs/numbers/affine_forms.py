@@ -1,4 +1,4 @@
-"""`Form`: a node's value on many pieces at once, as an affine function of bounded symbols plus a rest."""
+"""`AffineForm`: a node's value on many pieces at once, as an affine function of bounded symbols plus a rest."""
 
 from __future__ import annotations
 
@@ -22,6 +22,8 @@ from tanhbound.proofs.numbers.float_intervals import Doubles, FloatLayer, double
 # i < j. Each later block names the rests of one node, so that they can cancel in the nodes that follow.
 LINEAR, QUADRATIC = 0, 1
 _fresh_blocks = count(2)
+# The blocks of symbols that a walk keeps as a rule.
+BLOCKS = 6
 MOST_COEFFICIENTS = 2**16
 ZEROS = np.zeros((1, 1))
 
@@ -36,7 +38,7 @@ def _spread(terms: Terms) -> Floats:
     return reduce(operator.add, map(_size, terms.values())) * SAFETY if terms else ZEROS
 
 
-class Form:
+class AffineForm:
     """centre + Σ coefficient·symbol + r, where each |symbol| ≤ 1 and |r| ≤ `rest`. Symbols and r may be complex.
 
     `centre` and `rest` have a row for each entry of the node and a column for each piece. `terms` has, for each
@@ -58,37 +60,39 @@ class Form:
     def block_size(self, block: int) -> Floats:
         return _size(self.terms[block]) if block in self.terms else ZEROS
 
-    def widened(self, more: Floats | float) -> Form:
-        return Form(self.centre, self.terms, (self.rest + more) * SAFETY, self.spread)
+    def widened(self, more: Floats | float) -> AffineForm:
+        return AffineForm(self.centre, self.terms, (self.rest + more) * SAFETY, self.spread)
 
-    def __neg__(self) -> Form:
-        return Form(-self.centre, {key: -block for key, block in self.terms.items()}, self.rest, self.spread)
+    def __neg__(self) -> AffineForm:
+        return AffineForm(-self.centre, {key: -block for key, block in self.terms.items()}, self.rest, self.spread)
 
-    def __add__(self, other: Form) -> Form:
+    def __add__(self, other: AffineForm) -> AffineForm:
         common = {key: self.terms[key] + other.terms[key] for key in self.terms.keys() & other.terms.keys()}
         terms = self.terms | other.terms | common
         centre, spread = self.centre + other.centre, _spread(terms) if common else (self.spread + other.spread) * SAFETY
-        return Form(centre, terms, (self.rest + other.rest + 2 * UNIT * (np.abs(centre) + spread)) * SAFETY, spread)
+        return AffineForm(
+            centre, terms, (self.rest + other.rest + 2 * UNIT * (np.abs(centre) + spread)) * SAFETY, spread
+        )
 
-    def varying_part(self, factor: Floats, centre: Floats = ZEROS, more: Floats | float = 0.0) -> Form:
+    def varying_part(self, factor: Floats, centre: Floats = ZEROS, more: Floats | float = 0.0) -> AffineForm:
         """`centre`, plus `factor` times this form less its own centre, with `more` added to the rest."""
         size = np.abs(factor) * SAFETY
         rest = (self.rest * size + (more + TINY)) * SAFETY
         if not self.terms:
-            return Form(centre, {}, rest, ZEROS)
+            return AffineForm(centre, {}, rest, ZEROS)
         spread = self.spread * size
-        return Form(
+        return AffineForm(
             centre, {key: block * factor for key, block in self.terms.items()}, rest + 2 * UNIT * spread, spread
         )
 
-    def scaled(self, factor: Fraction | int) -> Form:
+    def scaled(self, factor: Fraction | int) -> AffineForm:
         if factor in (1, -1):
             return self if factor == 1 else -self
         nearest = nearest_float(Fraction(factor))
         rounding = (4 * UNIT * abs(nearest) + TINY) * self.size()
         return self.varying_part(np.array([[nearest]]), self.centre * nearest, rounding)
 
-    def __mul__(self, other: Form) -> Form:
+    def __mul__(self, other: AffineForm) -> AffineForm:
         centre = self.centre * other.centre
         if not (self.terms and other.terms):
             varying, plain = (self, other) if self.terms else (other, self)
@@ -98,7 +102,7 @@ class Form:
             return product + self.varying_product(other)
         return product.widened(self.radius() * other.radius())
 
-    def varying_product(self, other: Form) -> Form:
+    def varying_product(self, other: AffineForm) -> AffineForm:
         """The product of two real forms less their centres, with that of their LINEAR blocks written out."""
         first, second = self.terms[LINEAR], other.terms[LINEAR]
         rows, columns = _pairs(len(first))
@@ -107,14 +111,16 @@ class Form:
         radii = self.radius() * other.radius()
         written_out = self.block_size(LINEAR) * other.block_size(LINEAR)
         rest = radii * SAFETY - written_out / SAFETY + TINY  # The safety factors also cover the rounding above.
-        return Form(halved_squares.sum(axis=0), {QUADRATIC: np.concatenate([halved_squares, mixed])}, rest)
+        return AffineForm(halved_squares.sum(axis=0), {QUADRATIC: np.concatenate([halved_squares, mixed])}, rest)
 
-    def without(self, blocks: Sequence[int]) -> Form:
+    def without(self, blocks: Sequence[int]) -> AffineForm:
         """With these blocks put into the rest."""
         kept = {key: block for key, block in self.terms.items() if key not in blocks}
-        return Form(self.centre, kept, (self.rest + sum(map(self.block_size, blocks))) * SAFETY) if blocks else self
+        return (
+            AffineForm(self.centre, kept, (self.rest + sum(map(self.block_size, blocks))) * SAFETY) if blocks else self
+        )
 
-    def through(self, layer: FloatLayer, with_bias: bool, naming: bool) -> Form:
+    def through(self, layer: FloatLayer, with_bias: bool, naming: bool) -> AffineForm:
         """The image under an affine map. If `naming`, the rests become a new block of symbols."""
         inputs = layer.weight.shape[1]
         sizes = self.size()
@@ -125,7 +131,7 @@ class Form:
         if naming:
             terms[next(_fresh_blocks)] = layer.weight.T[:, :, None] * filled(self.rest, inputs)[:, None, :]
         rest = layer.error(sizes, 0.0 if naming else self.rest, with_bias)
-        return Form(layer.image(self.centre, with_bias), terms, rest)
+        return AffineForm(layer.image(self.centre, with_bias), terms, rest)
 
 
 @lru_cache(maxsize=16)
@@ -137,16 +143,16 @@ def _with_rows(block: Floats, rows: int) -> Floats:
     return block if block.shape[1] == rows else np.broadcast_to(block, (len(block), rows, block.shape[2]))
 
 
-def form_of(given: Doubles) -> Form:
-    return Form(given.middle, {}, ZEROS if given.radius is None else given.radius, ZEROS)
+def form_of(given: Doubles) -> AffineForm:
+    return AffineForm(given.middle, {}, ZEROS if given.radius is None else given.radius, ZEROS)
 
 
-def constant_form(node: Node) -> Form:
+def constant_form(node: Node) -> AffineForm:
     return form_of(doubles(node))
 
 
 @lru_cache(maxsize=1024)
-def _number(value: Fraction) -> Form:
+def _number(value: Fraction) -> AffineForm:
     return constant_form(tree.number(value))
 
 
@@ -161,25 +167,27 @@ def affine_maps_before(roots: tuple[Node, ...], later_maps: int) -> frozenset[No
     return frozenset(node for node, maps in following.items() if node.operation == "affine" and maps >= later_maps)
 
 
-class Forms(Algebra[Form]):
+class AffineArithmetic(Algebra[AffineForm]):
     """The linear steps of a walk in forms.
 
     A rest grows by |W| at every affine map, where a symbol can cancel. So the maps in `naming` turn their
     operand's rests into symbols, of which the newest `most_blocks` are kept. Any choice of those is sound.
     """
 
-    def __init__(self, apply: Callable[[Node, Form], Form], naming: frozenset[Node], most_blocks: int) -> None:
+    def __init__(
+        self, apply: Callable[[Node, AffineForm], AffineForm], naming: frozenset[Node], most_blocks: int
+    ) -> None:
         super().__init__(_number, lambda: constant_form(tree.PI), apply)
         self.naming, self.most_blocks = naming, most_blocks
 
-    def weighted_sum(self, terms: Sequence[tuple[Fraction | int, Form]]) -> Form:
+    def weighted_sum(self, terms: Sequence[tuple[Fraction | int, AffineForm]]) -> AffineForm:
         first, *others = (value.scaled(weight) for weight, value in terms)
         return sum(others, first)
 
-    def constants(self, node: Node) -> Form:
+    def constants(self, node: Node) -> AffineForm:
         return constant_form(node)
 
-    def affine(self, node: Node, value: Form, with_bias: bool) -> Form:
+    def affine(self, node: Node, value: AffineForm, with_bias: bool) -> AffineForm:
         inputs = node.operands[0].size
         room = min(self.most_blocks, MOST_COEFFICIENTS // (inputs * node.size))
         # The rests of inputs are mere rounding, and not worth symbols.
@@ -188,11 +196,11 @@ class Forms(Algebra[Form]):
         dropped = named[room - 1 :] if naming else named[max(1, room) :]
         return value.without(dropped).through(float_layer(node), with_bias, naming)
 
-    def pick(self, node: Node, value: Form) -> Form:
+    def pick(self, node: Node, value: AffineForm) -> AffineForm:
         terms = {key: block if block.shape[1] == 1 else block.take(node.data, 1) for key, block in value.terms.items()}
-        return Form(picked(node, value.centre), terms, picked(node, value.rest), picked(node, value.spread))
+        return AffineForm(picked(node, value.centre), terms, picked(node, value.rest), picked(node, value.spread))
 
-    def concat(self, node: Node, values: Sequence[Form]) -> Form:
+    def concat(self, node: Node, values: Sequence[AffineForm]) -> AffineForm:
         terms: Terms = {}
         start = 0
         for operand, value in zip(node.operands, values, strict=True):
@@ -204,7 +212,7 @@ class Forms(Algebra[Form]):
             start += operand.size
         centre = stacked(node, [value.centre for value in values])
         rest = stacked(node, [value.rest for value in values])
-        return Form(centre, terms, rest, stacked(node, [value.spread for value in values]))
+        return AffineForm(centre, terms, rest, stacked(node, [value.spread for value in values]))
 
 
 def _moves_inputs(node: Node) -> bool:

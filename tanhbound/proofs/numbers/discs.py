@@ -10,7 +10,7 @@ import numpy as np
 from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.arithmetic.elementary import SAFETY, TINY, UNIT
 from tanhbound.graph.tree import Node
-from tanhbound.proofs.numbers.affine_forms import LINEAR, QUADRATIC, ZEROS, Form, Forms, constant_form
+from tanhbound.proofs.numbers.affine_forms import LINEAR, QUADRATIC, ZEROS, AffineArithmetic, AffineForm, constant_form
 from tanhbound.proofs.numbers.expansions import Expansion, expansion
 from tanhbound.proofs.numbers.float_intervals import FLOAT_INTERVALS, around
 from tanhbound.proofs.numbers.pieces import Frame, Pieces
@@ -41,32 +41,32 @@ class Bend(NamedTuple):
     expansion: Expansion
 
 
-class _Walk(Forms):
+class _Walk(AffineArithmetic):
     """Input i is its piece's centre, plus `reach` half-widths times ζ_i."""
 
     def __init__(self, frame: Frame, pieces: Pieces, reach: float, naming: frozenset[Node], most_blocks: int) -> None:
         super().__init__(self._function, naming, most_blocks)
         self.reach = reach
         self.bends: list[Bend] = []
-        self._seen: dict[Node, Form] = {}
+        self._seen: dict[Node, AffineForm] = {}
         centres, errors = frame.points(pieces.centre).T, 2 * frame.point_error(pieces).T
         slopes = np.eye(frame.dimension)[:, :, None] * (reach * pieces.half * frame.sides).T
         self.inputs = [
-            Form(centres[[axis]], {LINEAR: slopes[:, [axis]]}, errors[[axis]]) for axis in range(frame.dimension)
+            AffineForm(centres[[axis]], {LINEAR: slopes[:, [axis]]}, errors[[axis]]) for axis in range(frame.dimension)
         ]
 
-    def _function(self, node: Node, operand: Form) -> Form:
+    def _function(self, node: Node, operand: AffineForm) -> AffineForm:
         raise NotImplementedError
 
-    def _note(self, node: Node, operand: Form, radius: Floats, found: Expansion) -> None:
+    def _note(self, node: Node, operand: AffineForm, radius: Floats, found: Expansion) -> None:
         if LINEAR in operand.terms:
             self.bends.append(Bend(node, operand.terms[LINEAR], radius, found))
 
-    def step(self, node: Node, operands: list[Form], inputs: Sequence[Form]) -> Form:
+    def step(self, node: Node, operands: list[AffineForm], inputs: Sequence[AffineForm]) -> AffineForm:
         form = super().step(node, operands, inputs) if node.axes else constant_form(node)
         # Only the LINEAR block is kept, to save memory. The spread still counts the others.
         linear = {LINEAR: form.terms[LINEAR]} if LINEAR in form.terms else {}
-        self._seen[node] = Form(form.centre, linear, form.rest, form.spread)
+        self._seen[node] = AffineForm(form.centre, linear, form.rest, form.spread)
         return form
 
     def real_range(self, node: Node, chosen: Array | slice = slice(None)) -> Range:
@@ -97,13 +97,13 @@ class Discs(_Walk):
         form = self._seen[node]
         return np.where(self.analytic(node), (form.radius() - form.block_size(LINEAR))[0], np.inf)
 
-    def step(self, node: Node, operands: list[Form], inputs: Sequence[Form]) -> Form:
+    def step(self, node: Node, operands: list[AffineForm], inputs: Sequence[AffineForm]) -> AffineForm:
         for operand in node.operands:
             if operand in self._analytic:
                 self._analytic[node] = self.analytic(node) & self._analytic[operand]
         return super().step(node, operands, inputs)
 
-    def _function(self, node: Node, operand: Form) -> Form:
+    def _function(self, node: Node, operand: AffineForm) -> AffineForm:
         radius = operand.radius()
         found = expansion(node, operand.centre, radius)
         self._note(node, operand, radius, found)
@@ -135,7 +135,7 @@ def _across_kink(node: Node, centre: Floats, radius: Floats, found: Expansion) -
 
 
 class RealForms(_Walk):
-    """Forms that hold at the real points of the pieces, whether or not the graph is analytic there.
+    """AffineArithmetic that hold at the real points of the pieces, whether or not the graph is analytic there.
 
     If `quadratic`, terms of second order are written out, so that only those of third order go into the rests.
     """
@@ -147,7 +147,7 @@ class RealForms(_Walk):
         for form in self.inputs if quadratic else ():
             form.terms[QUADRATIC] = np.zeros((frame.dimension * (frame.dimension + 1) // 2, 1, len(pieces.half)))
 
-    def _function(self, node: Node, operand: Form) -> Form:
+    def _function(self, node: Node, operand: AffineForm) -> AffineForm:
         radius = operand.radius()
         found = expansion(node, operand.centre, radius)
         self._note(node, operand, radius, found)

@@ -38,7 +38,7 @@ class Expansion(NamedTuple):
     share: Floats
 
 
-class _Disc(NamedTuple):
+class _FloatDiscs(NamedTuple):
     centre: Floats
     radius: Floats
     share: Floats
@@ -115,7 +115,7 @@ def _tanh(centre: Floats, radius: Floats) -> Expansion:
     share = _share("tanh", centre, radius)
     # The terms of orders 3 and 4 are written out, so the geometric tail starts two orders later.
     third_and_fourth = np.abs(1 - 3 * square) + radius * np.abs(value * (2 - 3 * square))
-    tail = PRIMITIVES["tanh"].tail(_Disc(centre, radius, share)) * share * share
+    tail = PRIMITIVES["tanh"].tail(_FloatDiscs(centre, radius, share)) * share * share
     rounding = 8 * TANH_ERROR * np.square(np.square(1 + radius))
     rest = (np.abs(slope) * third_and_fourth * (radius * radius * radius / 3) + tail + rounding) * SAFETY
     curvature = -value * slope
@@ -146,5 +146,5 @@ def expansion(node: Node, centre: Floats, radius: Floats) -> Expansion:
     if node.operation in ("power", "kink", "jump"):
         return _power(node, centre, radius)
     share = _share(node.operation, centre, radius)
-    tail = PRIMITIVES[node.operation].tail(_Disc(centre, radius, share))
+    tail = PRIMITIVES[node.operation].tail(_FloatDiscs(centre, radius, share))
     return _from_tail(node, centre, radius, tail, share <= MOST_SHARE, share)

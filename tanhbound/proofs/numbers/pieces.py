@@ -36,12 +36,6 @@ class Pieces(NamedTuple):
     def points(cls, centres: Floats) -> Pieces:
         return cls(centres, np.zeros_like(centres))
 
-    def halved(self, times: int) -> Pieces:
-        pieces = self
-        for _ in range(times):
-            pieces = pieces.split(pieces.half.argmax(axis=1))
-        return pieces
-
     def take(self, chosen: Array | slice) -> Pieces:
         return Pieces(self.centre[chosen], self.half[chosen])
 

@@ -1,7 +1,4 @@
-"""Joins fitted blocks into one float chain, and proves it as saved and as it runs. `docs/fitting.md` has the argument.
-
-This is the only file of `fitting` on which a proof rests, with `in_activation` and `network_on` of `encoding`.
-"""
+"""Joins fitted blocks into one float chain, and proves it as saved and as it runs."""
 
 from __future__ import annotations
 
@@ -15,23 +12,26 @@ from tanhbound.arithmetic.arrays import Array, Floats, balls, elementwise, float
 from tanhbound.arithmetic.balls import ball, exact_real, fraction, precision
 from tanhbound.arithmetic.elementary import float_above
 from tanhbound.arithmetic.real import ONE, ZERO, Real, largest, smallest
-from tanhbound.construction.composed import maps_of
 from tanhbound.errors import NoBoundError
-from tanhbound.fitting.encoding import GAIN_AND_SHIFT, in_activation, network_on
 from tanhbound.graph.primitives import accuracy
+from tanhbound.graph.tree import Node
+from tanhbound.models.exact_maps import maps_of
+from tanhbound.models.float_chains import GAIN_AND_SHIFT, in_activation, network_on
 from tanhbound.models.network import Network
 from tanhbound.proofs.errors.assessment import Assessment
-from tanhbound.proofs.errors.bounds import joined as joint_norm
-from tanhbound.proofs.errors.certificate import Certificate, Part, sampled_certificate
+from tanhbound.proofs.errors.bounds import joint_norm
+from tanhbound.proofs.errors.certificate import Certificate, DerivativeBound, prove, sampled_certificate
 from tanhbound.proofs.numbers.pieces import Frame
-from tanhbound.proofs.plans.blueprint import Blueprint
+from tanhbound.proofs.plans.block_errors import block_problem
+from tanhbound.proofs.plans.blueprint import Block, Blueprint
 from tanhbound.proofs.plans.fit_task import Found, Task
 from tanhbound.proofs.plans.joining import constants_of, joined
-from tanhbound.proofs.plans.propagation import propagated
+from tanhbound.proofs.plans.propagation import check_identities, propagated
+from tanhbound.proofs.requests import Request
 from tanhbound.proofs.rounding.arithmetic import Arithmetic
+from tanhbound.proofs.rounding.models import running_errors
 from tanhbound.proofs.theorems.norms import norm_factor
 from tanhbound.proofs.verdicts import Gate
-from tanhbound.search.errors.rounding import running_errors
 
 # The forms' irrational coefficients are taken this closely, which is far below any rounding.
 _COEFFICIENT_ERROR = arb((1, -600))
@@ -40,14 +40,14 @@ _COEFFICIENT_ERROR = arb((1, -600))
 class Chain:
     """One output's blueprint, with a tanh network of one hidden layer standing in for each block.
 
-    `exact` has the layers of the joined chain in the task's activation, as fractions with the biases last.
+    `exact` has the layers of the joint_norm chain in the task's activation, as fractions with the biases last.
     """
 
-    def __init__(self, task: Task, blueprint: Blueprint, stand_ins: Sequence[Network]) -> None:
+    def __init__(self, task: Task, blueprint: Blueprint, block_networks: Sequence[Network]) -> None:
         assert all(block.kind.layers == 1 for block in blueprint.blocks)
-        self.blueprint, self.stand_ins, self._task = blueprint, stand_ins, task
+        self.blueprint, self.block_networks, self._task = blueprint, block_networks, task
         with precision(blueprint.bits):
-            maps = joined(blueprint, list(map(maps_of, stand_ins)), _COEFFICIENT_ERROR)
+            maps = joined(blueprint, list(map(maps_of, block_networks)), _COEFFICIENT_ERROR)
         tables = (elementwise(lambda weight: fraction(fmpq(weight)))(table) for table in maps)
         self.exact = [
             in_activation(table, task.activation, first=place == 0, last=place == len(maps) - 1)
@@ -84,9 +84,9 @@ def _sum_errors(exact: Array, saved: Floats, sizes: Sequence[arb], arithmetic: A
     return errors
 
 
-def _block_deviation(stand_in: Network, sum_errors: Sequence[arb], value_error: arb) -> arb:
-    """How far errors in its neurons' sums and values can move a stand-in's output, for y in [−1, 1]^q."""
-    inner, outer = stand_in.layers
+def _block_deviation(block_network: Network, sum_errors: Sequence[arb], value_error: arb) -> arb:
+    """How far errors in its neurons' sums and values can move a block network's output, for y in [−1, 1]^q."""
+    inner, outer = block_network.layers
     deviation = arb(0)
     for weights, bias, weight, error in zip(inner.weight, inner.bias, outer.weight[0], sum_errors, strict=True):
         nearest_to_zero = (abs(ball(bias)) - sum(np.abs(balls(weights)), error)).lower()
@@ -108,10 +108,10 @@ def value_error(task: Task, chain: Chain, block_errors: Mapping[int, arb], as_ru
     for layer, (exact, saved) in enumerate(zip(chain.exact, chain.saved, strict=True), 1):
         sum_errors = _sum_errors(exact, saved, sizes, arithmetic)
         unread = iter(sum_errors)
-        for place, (block, stand_in) in enumerate(zip(blueprint.blocks, chain.stand_ins, strict=True)):
+        for place, (block, block_network) in enumerate(zip(blueprint.blocks, chain.block_networks, strict=True)):
             if block.layer == layer:
-                own = [next(unread) / gain for _ in range(stand_in.widths[0])]
-                errors[place] += _block_deviation(stand_in, own, gain * activation_error)
+                own = [next(unread) / gain for _ in range(block_network.widths[0])]
+                errors[place] += _block_deviation(block_network, own, gain * activation_error)
         sizes = [1 + activation_error] * len(exact)
     (in_the_output,) = sum_errors
     uppers = {place: error.upper() for place, error in errors.items()}
@@ -122,14 +122,14 @@ def _coefficient_error(blueprint: Blueprint) -> arb:
     return arb(0) if all(each.value is not None for each in constants_of(blueprint)) else _COEFFICIENT_ERROR
 
 
-def _bounds(task: Task, chain: Chain, block_errors: Mapping[int, arb]) -> tuple[arb, arb]:
+def _bounds(task: Task, chain: Chain, block_errors: Mapping[int, arb], request: Request) -> tuple[arb, arb]:
     """On the W^{k,∞} error of the saved chain, and on what running it can add to that bound."""
     if not task.problem.k:
         exact, as_run = (value_error(task, chain, block_errors, each).upper() for each in (False, True))
         return exact, as_run - exact
     # This covers holding the exact weights in floats, with or without any rounding after that.
     unrounded = network_on(task.problem.box, chain.exact, task.activation, task.dtype)
-    moved = arb(running_errors(unrounded, [0], Frame(task.problem.box), task.problem.k, task.deadline).max())
+    moved = arb(running_errors(unrounded, [0], Frame(task.problem.box), task.problem.k, request).max())
     return propagated(chain.blueprint, block_errors, _coefficient_error(chain.blueprint)).bound + moved, moved
 
 
@@ -170,33 +170,60 @@ class Conversion(NamedTuple):
         return largest_error * self.factor / self.divisor
 
 
-def _certificate(task: Task, network: Network, largest_error: Real, conversion: Conversion) -> Certificate:
+def _certificate(
+    task: Task, network: Network, largest_error: Real, conversion: Conversion, request: Request
+) -> Certificate:
     """Only the largest absolute error of one output gets a lower end, from a few points."""
     problem, upper, zero = task.problem, conversion.figure(largest_error), ZERO.as_lower_bound()
     if problem.norm == "max" and not problem.relative and network.outputs == 1:
-        return sampled_certificate(network, problem, upper)
-    values = Part((0,) * network.inputs, zero, largest_error * conversion.factor)
+        return sampled_certificate(network, problem, upper, request)
+    values = DerivativeBound((0,) * network.inputs, zero, largest_error * conversion.factor)
     return Certificate(zero, upper, (), (), tight=False, parts=(values,))
 
 
-def proved_chain(
-    task: Task, chains: Sequence[Chain], errors: Sequence[Sequence[Real]], conversion: Conversion
-) -> Found:
-    """`errors` bounds the W^{k,∞} error of each stand-in of each chain, on its block's centred function."""
+class CertifiedBlock(NamedTuple):
+    """A tanh network's W^{k,∞} error on [−1, 1]^q against a block's centred function is within the certificate."""
+
+    function: Node
+    order: int
+    network: Network
+    certificate: Certificate
+
+
+def certified_block(block: Block, order: int, network: Network, request: Request) -> CertifiedBlock:
+    certificate = prove(network, block_problem(block.function, block.box, order), request)
+    return CertifiedBlock(block.centred, order, network, certificate)
+
+
+def proved_blocks(task: Task, plans: Sequence[tuple[Blueprint, Sequence[CertifiedBlock]]], request: Request) -> Found:
+    """For each output, a blueprint of its formula, and a network for each of its blocks."""
+    for formula, (blueprint, blocks) in zip(task.formulas, plans, strict=True):
+        assert (blueprint.output.value, blueprint.cell, blueprint.order) == (formula.root, formula.cell, task.problem.k)
+        assert [each[:2] for each in blocks] == [(block.centred, task.problem.k) for block in blueprint.blocks]
+        check_identities(blueprint)
+    chains = [Chain(task, blueprint, [each.network for each in blocks]) for blueprint, blocks in plans]
+    return proved_chain(task, chains, [[each.certificate.upper for each in blocks] for _, blocks in plans], request)
+
+
+def proved_chain(task: Task, chains: Sequence[Chain], errors: Sequence[Sequence[Real]], request: Request) -> Found:
+    """`errors` bounds the W^{k,∞} error of the network for each block of each chain."""
+    conversion = Conversion.of(task)
     with np.errstate(over="ignore"):
         layers = side_by_side([chain.saved for chain in chains])
     if not all(np.isfinite(layer).all() for layer in layers):
-        raise NoBoundError(f"the weights of the joined blocks overflow {task.dtype}")
+        raise NoBoundError(f"the weights of the joint_norm blocks overflow {task.dtype}")
     uppers, roundings = [], []
     for chain, own in zip(chains, errors, strict=True):
         with precision(chain.blueprint.bits):
-            upper, rounding = _bounds(task, chain, {place: ball(each).upper() for place, each in enumerate(own)})
+            upper, rounding = _bounds(
+                task, chain, {place: ball(each).upper() for place, each in enumerate(own)}, request
+            )
             if not (upper.is_finite() and rounding.is_finite()):
-                raise NoBoundError(f"rounding in {task.dtype} carries the joined blocks too far to be bounded")
+                raise NoBoundError(f"rounding in {task.dtype} carries the joint_norm blocks too far to be bounded")
             uppers.append(exact_real(upper.upper()))
             roundings.append(exact_real(rounding.abs_upper()))
     network = network_on(task.problem.box, layers, task.activation, task.dtype)
-    certificate = _certificate(task, network, largest(uppers), conversion)
+    certificate = _certificate(task, network, largest(uppers), conversion, request)
     added = conversion.figure(largest(roundings))
     verdict = Gate(task.tolerance, counts_rounding=True).verdict(certificate.lower, certificate.upper, added)
     return Found(network, Assessment(certificate, added, True, verdict), "block by block")

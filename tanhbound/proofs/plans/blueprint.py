@@ -14,7 +14,7 @@ from tanhbound.graph.tree import Node
 from tanhbound.proofs.plans.kinds import Kind, block_widths
 
 
-class Form(NamedTuple):
+class LinearForm(NamedTuple):
     """constant + Σ coefficient·source, where the constant and coefficients are constant expressions.
 
     With d inputs, the sources 0 to d − 1 are the inputs, and d + i is the output of block i.
@@ -35,7 +35,7 @@ class Block(NamedTuple):
 
     kind: Kind
     function: Node
-    forms: tuple[Form, ...]
+    forms: tuple[LinearForm, ...]
     layer: int
     ranges: Cell
     box: Cell
@@ -69,15 +69,19 @@ class Blueprint(NamedTuple):
     order: int
     bits: int
     blocks: tuple[Block, ...]
-    output: Form
+    output: LinearForm
 
     @property
     def widths(self) -> tuple[int, ...]:
-        widths = [0] * max(block.last_layer for block in self.blocks)
+        widths = [0] * self.depth
         for block in self.blocks:
             for layer, width in enumerate(block.widths, block.layer - 1):
                 widths[layer] += width
         return tuple(widths)
+
+    @property
+    def depth(self) -> int:
+        return max((block.last_layer for block in self.blocks), default=0)
 
     def with_degrees(self, degrees: dict[int, int]) -> Blueprint:
         """With a new degree for the blocks at these places."""

@@ -13,7 +13,7 @@ from tanhbound.deadlines import check_time
 from tanhbound.graph.balls import BALLS
 from tanhbound.graph.tree import Node
 from tanhbound.models.exact_maps import composed, midpoint
-from tanhbound.proofs.plans.blueprint import Blueprint, Form
+from tanhbound.proofs.plans.blueprint import Blueprint, LinearForm
 
 _GUARD_BITS = 16
 
@@ -44,10 +44,10 @@ def _spread(rows: Array, start: int, width: int) -> Array:
     return table
 
 
-def joined(blueprint: Blueprint, stand_ins: Sequence[Sequence[Array]], coefficient_error: arb) -> list[Array]:
-    """The chain's affine maps. It computes each form, with its coefficients within that error, and each stand-in.
+def joined(blueprint: Blueprint, block_networks: Sequence[Sequence[Array]], coefficient_error: arb) -> list[Array]:
+    """The chain's affine maps. It computes each form, with its coefficients within that error, and each block network.
 
-    Stand-in i is a list of affine maps of block i's y, one more than the block has layers. Their widths are free.
+    Block network i is a list of affine maps of block i's y, one more than the block has layers. Their widths are free.
     """
     dimension = len(blueprint.cell)
     # Each source as an affine map of the layer in which it ends.
@@ -55,7 +55,7 @@ def joined(blueprint: Blueprint, stand_ins: Sequence[Sequence[Array]], coefficie
     width, maps = dimension, []
     starts: dict[int, int] = {}
 
-    def row_of(form: Form) -> Array:
+    def row_of(form: LinearForm) -> Array:
         row = np.full(width + 1, fmpq(0), object)
         row[-1] = _near(form.constant, coefficient_error)
         return sum((sources[source] * _near(weight, coefficient_error) for source, weight in form.terms), row)
@@ -67,7 +67,7 @@ def joined(blueprint: Blueprint, stand_ins: Sequence[Sequence[Array]], coefficie
         rows: list[Array] = []
         for place, block in present.items():
             check_time()
-            own = stand_ins[place][layer - block.layer]
+            own = block_networks[place][layer - block.layer]
             if layer == block.layer:
                 centred = np.array([row_of(form) for form in block.forms])
                 centred[:, -1] -= [(low + high) / 2 for low, high in block.box]
@@ -79,5 +79,5 @@ def joined(blueprint: Blueprint, stand_ins: Sequence[Sequence[Array]], coefficie
         maps.append(np.array(rows))
         width = len(rows)
         ending = [place for place, block in present.items() if block.last_layer == layer]
-        sources = {dimension + place: _spread(stand_ins[place][-1], starts[place], width)[0] for place in ending}
+        sources = {dimension + place: _spread(block_networks[place][-1], starts[place], width)[0] for place in ending}
     return [*maps, row_of(blueprint.output)[None]]

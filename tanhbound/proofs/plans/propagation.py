@@ -23,7 +23,7 @@ from tanhbound.analysis.series import taylor_coefficients
 from tanhbound.arithmetic.balls import precision, series_terms
 from tanhbound.graph.balls import BALLS
 from tanhbound.graph.tree import Node
-from tanhbound.proofs.plans.blueprint import Block, Blueprint, Form, centred, unit_cell
+from tanhbound.proofs.plans.blueprint import Block, Blueprint, LinearForm, centred, unit_cell
 from tanhbound.proofs.plans.kinds import Kind
 from tanhbound.proofs.plans.sums import CACHED_NODES
 from tanhbound.theory.polynomials import chebyshev_peak
@@ -116,7 +116,7 @@ class _Pass:
         # Majorants of the sources as they are computed. Only a coefficient's error needs them.
         self._sizes = [arb_series([max(-low, high), 1]) for low, high in blueprint.cell]
 
-    def form_error(self, form: Form) -> arb_series | None:
+    def form_error(self, form: LinearForm) -> arb_series | None:
         """None stands for zero."""
         bits = self.blueprint.bits
         parts = [self.errors[source] * _size(weight, bits) for source, weight in form.terms if source in self.errors]
@@ -204,9 +204,26 @@ def check_identities(blueprint: Blueprint) -> None:
             _checked_value(blueprint.output, sources, point)
 
 
-def _checked_value(form: Form, sources: Sequence[arb], point: Sequence[arb]) -> arb:
+def _checked_value(form: LinearForm, sources: Sequence[arb], point: Sequence[arb]) -> arb:
     terms = (BALLS.evaluate(weight, ()) * sources[source] for source, weight in form.terms)
     value = sum(terms, BALLS.evaluate(form.constant, ()))
     if not (value - BALLS.evaluate(form.value, point)).contains(0):
         raise AssertionError("a plan does not compute its formula")
     return value
+
+
+# So small an error passes through the blocks linearly.
+_PROBE = arb((1, -2000))
+
+
+class Influence(NamedTuple):
+    """A small error e in one block makes the output err by about e·sensitivity, and uses e·strain of a margin."""
+
+    sensitivity: arb
+    strain: arb
+
+
+def influence(blueprint: Blueprint, place: int | None) -> Influence:
+    """Of the block at this place, or with None, of the same error in every coefficient."""
+    outcome = propagated(blueprint, {}, _PROBE) if place is None else propagated(blueprint, {place: _PROBE})
+    return Influence(outcome.error / _PROBE, outcome.strain / _PROBE)

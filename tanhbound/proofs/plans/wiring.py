@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from collections.abc import Sequence
 
 from flint import fmpq
 
@@ -12,10 +11,11 @@ from tanhbound.analysis.seminorms import polynomial_degree
 from tanhbound.graph import tree
 from tanhbound.graph.rewriting import substituted
 from tanhbound.graph.tree import ONE, ZERO, Node
-from tanhbound.proofs.plans.blueprint import Block, Blueprint, Form
+from tanhbound.proofs.plans.blueprint import Block, Blueprint, LinearForm
 from tanhbound.proofs.plans.boxes import Ranges, box_around
 from tanhbound.proofs.plans.identities import Part
 from tanhbound.proofs.plans.kinds import FIRST, Kind
+from tanhbound.proofs.plans.layouts import Layout, Linear
 from tanhbound.proofs.plans.sums import connected, quotient, sign, times, total
 
 # A polynomial up to this degree is imitated whole, so it has no error of its own.
@@ -26,36 +26,6 @@ _CARRIED_SHARE, _ERRING_SHARE, _LIMIT_SHARE = fmpq(1), fmpq(1, 2**7), fmpq(1, 2*
 # The least that it is after blocks that are fitted in floats, which no limit makes exact.
 _FITTED_SHARE = fmpq(1, 8)
 _Terms = tuple[tuple[int, Node], ...]
-
-
-class Linear(NamedTuple):
-    """constant + Σ coefficient·source, where a source is a block, or an input by its axis."""
-
-    constant: Node
-    terms: Mapping[Part | int, Node]
-
-
-class Unit(NamedTuple):
-    """Where a part stands, and for each of its arguments a sum that equals it."""
-
-    kind: Kind
-    forms: tuple[Linear, ...]
-    layer: int
-
-    @property
-    def last_layer(self) -> int:
-        return self.layer + self.kind.layers - 1
-
-
-class Layout(NamedTuple):
-    """`output` equals an expression. Each unit starts after the last layer of every part that it reads."""
-
-    output: Linear
-    units: Mapping[Part, Unit]
-
-    @property
-    def depth(self) -> int:
-        return max((unit.last_layer for unit in self.units.values()), default=0)
 
 
 def whole_degree(function: Node) -> int | None:
@@ -76,9 +46,9 @@ class _Pending:
         self.ready = {source: weight for source, weight in linear.terms.items() if isinstance(source, int)}
         self.waiting = {source: weight for source, weight in linear.terms.items() if isinstance(source, Part)}
 
-    def form(self) -> Form:
+    def form(self) -> LinearForm:
         assert not self.waiting, "a block is read before it ends"
-        return Form(self.value, self.constant, tuple(self.ready.items()))
+        return LinearForm(self.value, self.constant, tuple(self.ready.items()))
 
     def direction(self) -> tuple[Node, _Terms]:
         """What is ready, as a scale times terms that its multiples share."""
@@ -94,7 +64,7 @@ class _Wiring:
         self._values = [tree.variable(axis) for axis in range(len(ranges.cell))]
         self._erring: set[int] = set()
 
-    def add(self, kind: Kind, function: Node, forms: Sequence[Form], layer: int) -> int:
+    def add(self, kind: Kind, function: Node, forms: Sequence[LinearForm], layer: int) -> int:
         """Returns the new block's number as a source."""
         after_error = any(source in self._erring for form in forms for source, _ in form.terms)
         share = _CARRIED_SHARE if kind is Kind.CARRY else _ERRING_SHARE if after_error else _LIMIT_SHARE
@@ -114,7 +84,7 @@ class _Wiring:
 
     def _carried(self, terms: _Terms, layer: int) -> int:
         value = total(times(weight, self._values[source]) for source, weight in terms)
-        return self.add(Kind.CARRY, FIRST, [Form(value, ZERO, terms)], layer)
+        return self.add(Kind.CARRY, FIRST, [LinearForm(value, ZERO, terms)], layer)
 
     def carry(self, pending: Sequence[_Pending], layer: int) -> None:
         """Of forms that share sources, it carries the sources or the forms, whichever are fewer."""
@@ -133,9 +103,10 @@ class _Wiring:
                     each.ready = {singles[source]: weight for source, weight in each.ready.items()}
 
 
-def wired(root: Node, layout: Layout, ranges: Ranges, order: int, bits: int, in_floats: bool = False) -> Blueprint:
+def wired(layout: Layout, ranges: Ranges, order: int, bits: int, in_floats: bool = False) -> Blueprint:
     """Raises `UnboundedError` if some block's function is not proved to be defined around its forms' ranges."""
-    wiring, output = _Wiring(ranges, in_floats), _Pending(root, layout.output)
+    assert isinstance(layout.value, Node)
+    wiring, output = _Wiring(ranges, in_floats), _Pending(layout.value, layout.output)
     unread = {part: list(map(_Pending, part.arguments, unit.forms)) for part, unit in layout.units.items()}
     sources: dict[Part, int] = {}
     for layer in range(1, max(1, layout.depth) + 1):
@@ -147,4 +118,17 @@ def wired(root: Node, layout: Layout, ranges: Ranges, order: int, bits: int, in_
         for each in pending:
             for part in [part for part in each.waiting if layout.units[part].last_layer == layer]:
                 each.ready[sources[part]] = each.waiting.pop(part)
+    assert not unread, "a block has no layer"
     return Blueprint(ranges.cell, order, bits, tuple(wiring.blocks), output.form())
+
+
+def lengthened(blueprint: Blueprint, ranges: Ranges) -> Blueprint:
+    """With one more layer, which only carries the output."""
+    output, source = blueprint.output, len(blueprint.cell) + len(blueprint.blocks)
+    spans = (ranges.span(output.value, tight=False),)
+    box = box_around(FIRST, spans, fmpq(1))
+    assert box is not None
+    block = Block(Kind.CARRY, FIRST, (output,), blueprint.depth + 1, spans, box)
+    return blueprint._replace(
+        blocks=(*blueprint.blocks, block), output=LinearForm(output.value, ZERO, ((source, ONE),))
+    )

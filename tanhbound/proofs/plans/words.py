@@ -12,7 +12,7 @@ from tanhbound.arithmetic.printing import count_text, round_down, round_up
 from tanhbound.graph import tree
 from tanhbound.graph.rewriting import substituted
 from tanhbound.graph.tree import Node
-from tanhbound.proofs.plans.blueprint import Block, Blueprint, Form
+from tanhbound.proofs.plans.blueprint import Block, Blueprint, LinearForm
 from tanhbound.proofs.plans.kinds import Kind, block_steps
 from tanhbound.proofs.plans.spelling import spelled
 from tanhbound.proofs.plans.sums import times, total
@@ -25,7 +25,7 @@ def _neurons(width: int) -> str:
     return "1 neuron" if width == 1 else f"{count_text(width)} neurons"
 
 
-def _node(form: Form) -> Node:
+def _node(form: LinearForm) -> Node:
     return total([form.constant, *(times(weight, tree.variable(source)) for source, weight in form.terms)])
 
 

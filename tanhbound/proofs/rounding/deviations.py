@@ -1,6 +1,6 @@
 """How far rounding can move each node from its exact value, on pieces of the box.
 
-A deviation is a `Form` about zero, so that errors which take several paths can cancel. The ranges of the
+A deviation is a `AffineForm` about zero, so that errors which take several paths can cancel. The ranges of the
 exact values come from an earlier walk. NaN or infinity means that there is no bound, as after an overflow.
 """
 
@@ -20,15 +20,15 @@ from tanhbound.graph import tree
 from tanhbound.graph.derivatives import slope
 from tanhbound.graph.primitives import PRIMITIVES, function
 from tanhbound.graph.tree import Node
-from tanhbound.proofs.numbers.affine_forms import ZEROS, Form, Forms
+from tanhbound.proofs.numbers.affine_forms import ZEROS, AffineArithmetic, AffineForm
 from tanhbound.proofs.numbers.discs import Range
 from tanhbound.proofs.numbers.float_intervals import FLOAT_INTERVALS, FloatInterval, around, doubles, float_layer
 from tanhbound.proofs.numbers.float_values import power_error
 from tanhbound.proofs.rounding.arithmetic import Arithmetic
 
 
-def within(bound: Floats) -> Form:
-    return Form(ZEROS, {}, bound, ZEROS)
+def within(bound: Floats) -> AffineForm:
+    return AffineForm(ZEROS, {}, bound, ZEROS)
 
 
 @lru_cache(maxsize=256)
@@ -56,7 +56,7 @@ def _values_and_slopes(node: Node, operand: FloatInterval) -> tuple[FloatInterva
     return values, slopes
 
 
-class Deviations(Forms):
+class Deviations(AffineArithmetic):
     """A subclass gives the `arithmetic`, and says how accurate its constants and functions are."""
 
     arithmetic: Arithmetic
@@ -73,14 +73,14 @@ class Deviations(Forms):
         """The error of a function, at any operand in this interval, where its size is at most `value`."""
         raise NotImplementedError
 
-    def _rounded(self, moved: Form, error: Floats | float, size: Floats) -> Form:
+    def _rounded(self, moved: AffineForm, error: Floats | float, size: Floats) -> AffineForm:
         """Adds a step's own error, provided that `size`, which bounds all its intermediate results, is in range."""
         return moved.widened(np.where(size + error < self.arithmetic.largest, error, np.inf))
 
-    def _computed_size(self, node: Node, moved: Form) -> Floats:
+    def _computed_size(self, node: Node, moved: AffineForm) -> Floats:
         return self.exact_range(node).size() + moved.radius()
 
-    def _sum(self, node: Node, operands: list[Form]) -> Form:
+    def _sum(self, node: Node, operands: list[AffineForm]) -> AffineForm:
         constant, *weights = node.numbers
         moved = self.weighted_sum(list(zip(weights, operands, strict=True)))
         if not constant and weights == [-1]:
@@ -101,7 +101,7 @@ class Deviations(Forms):
             )
         return self._rounded(moved, error, terms)
 
-    def _product(self, node: Node, operands: list[Form]) -> Form:
+    def _product(self, node: Node, operands: list[AffineForm]) -> AffineForm:
         """(a + δa)(b + δb) − ab = a δb + b δa + δa δb, one factor at a time."""
         moved = operands[0]
         ranges = list(map(self.exact_range, node.operands))
@@ -116,7 +116,7 @@ class Deviations(Forms):
             )
         return moved
 
-    def _affine(self, node: Node, operand: Form) -> Form:
+    def _affine(self, node: Node, operand: AffineForm) -> AffineForm:
         layer, inputs = float_layer(node), node.operands[0].size
         moved = self.affine(node, operand, with_bias=False)
         sizes = filled(self._computed_size(node.operands[0], operand), inputs)
@@ -132,7 +132,7 @@ class Deviations(Forms):
             moved, *self.arithmetic.layer_error(weights, bias, sizes, self._computed_size(node, moved))
         )
 
-    def _function(self, node: Node, operand: Form) -> Form:
+    def _function(self, node: Node, operand: AffineForm) -> AffineForm:
         """By the mean value theorem, on an interval that holds both the exact operand and the computed one."""
         centre, radius = self.exact_range(node.operands[-1])
         operand = operand.widened(self.arithmetic.underflow)
@@ -147,7 +147,7 @@ class Deviations(Forms):
         size = values.largest_size()
         return self._rounded(operand.varying_part(middle, ZEROS, unsigned), self.function_error(node, both, size), size)
 
-    def step(self, node: Node, operands: list[Form], inputs: Sequence[Form]) -> Form:
+    def step(self, node: Node, operands: list[AffineForm], inputs: Sequence[AffineForm]) -> AffineForm:
         match node.operation:
             case "sum":
                 return self._sum(node, operands)
@@ -171,7 +171,7 @@ class OwnRounding(Deviations):
             return elementary.error(node.operation, operand.largest_size(), value)
         return power_error(node.numbers[0], value) if node.numbers else 0.0
 
-    def step(self, node: Node, operands: list[Form], inputs: Sequence[Form]) -> Form:
+    def step(self, node: Node, operands: list[AffineForm], inputs: Sequence[AffineForm]) -> AffineForm:
         if node.axes:
             return super().step(node, operands, inputs)
         error = self.constant_error(node)

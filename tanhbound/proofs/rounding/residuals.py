@@ -45,6 +45,8 @@ class ResidualRun:
     where the maximum is over all U within δ of the exact ones, provided that G is defined at them all.
     """
 
+    columns = 1
+
     def __init__(self, graph: Node, dtype: str, frame: Frame, equation: Equation) -> None:
         self.frame, self._equation = frame, equation
         variables = range(frame.dimension, frame.dimension + len(equation.unknowns))

@@ -12,7 +12,7 @@ from tanhbound.graph import tree
 from tanhbound.graph.derivatives import partials, plan
 from tanhbound.graph.primitives import PRIMITIVES, accuracy
 from tanhbound.graph.tree import Node
-from tanhbound.proofs.numbers.affine_forms import ZEROS, Form, affine_maps_before, form_of
+from tanhbound.proofs.numbers.affine_forms import ZEROS, AffineForm, affine_maps_before, form_of
 from tanhbound.proofs.numbers.discs import Bend, RealForms
 from tanhbound.proofs.numbers.float_intervals import Doubles, FloatInterval, around
 from tanhbound.proofs.numbers.pieces import Frame, Pieces
@@ -42,6 +42,7 @@ class Run:
     ) -> None:
         self.outputs, self.dtype, self.frame, self.indices, self.held = tuple(outputs), dtype, frame, indices, held
         self.order = order = sum(indices[-1])
+        self.columns = len(outputs) * len(indices)
         self.nodes = tree.in_order(*outputs)
         planned = [step for output in outputs for step in plan(output, order)] if order else []
         # A function that a runtime has its own routine for passes its absolute error on to the parts of its slope.
@@ -84,7 +85,7 @@ class Run:
         gaps = {node: moved.radius() for node, moved in zip(needed, deviations, strict=True)}
         for node in self.slope_nodes:  # No affine map follows these, so their symbols would have nothing to cancel.
             ranges = map(rounding.exact_range, node.operands)
-            walk.step(node, [Form(centre, {}, radius, ZEROS) for centre, radius in ranges], ())
+            walk.step(node, [AffineForm(centre, {}, radius, ZEROS) for centre, radius in ranges], ())
             gap = rounding.step(node, [within(gaps[operand]) for operand in node.operands], ()).radius()
             if node.operation in PRIMITIVES and node in self.routines:
                 inherited = max(accuracy(name, self.dtype).absolute for name in self.routines[node])

@@ -12,7 +12,7 @@ from tanhbound.graph import tree
 from tanhbound.graph.primitives import NONNEGATIVE, accuracy
 from tanhbound.graph.rewriting import rebuilt
 from tanhbound.graph.tree import Node
-from tanhbound.proofs.numbers.affine_forms import ZEROS, Form
+from tanhbound.proofs.numbers.affine_forms import ZEROS, AffineForm
 from tanhbound.proofs.numbers.discs import Range
 from tanhbound.proofs.numbers.domains import known_sign, needs
 from tanhbound.proofs.numbers.float_intervals import FLOAT_INTERVALS, Doubles, FloatInterval, doubles
@@ -72,17 +72,17 @@ class RuntimeRounding(Deviations):
             np.inf,
         )
 
-    def _either(self, first: Form, others: Sequence[Form]) -> Form:
+    def _either(self, first: AffineForm, others: Sequence[AffineForm]) -> AffineForm:
         """Each other way's deviation is the first's, plus their difference."""
         rest = first.rest
         for other in others:
-            difference = Form(ZEROS, other.terms, other.rest, other.spread) + -Form(
+            difference = AffineForm(ZEROS, other.terms, other.rest, other.spread) + -AffineForm(
                 ZEROS, first.terms, ZEROS, first.spread
             )
             rest = np.maximum(rest, difference.radius())
-        return Form(ZEROS, first.terms, rest, first.spread)
+        return AffineForm(ZEROS, first.terms, rest, first.spread)
 
-    def step(self, node: Node, operands: list[Form], inputs: Sequence[Form]) -> Form:
+    def step(self, node: Node, operands: list[AffineForm], inputs: Sequence[AffineForm]) -> AffineForm:
         match node.operation:
             case "number" | "pi" | "constants":
                 error = self.constant_error(node)

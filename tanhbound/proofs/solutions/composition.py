@@ -33,21 +33,21 @@ class NoModelError(Exception):
 
 
 @dataclass(frozen=True)
-class Model:
+class ChebyshevModel:
     """A function within `remainder` of the polynomial. A product is kept to about the share `accuracy` of its size."""
 
     polynomial: Polynomial
     remainder: Fraction
     accuracy: Fraction
 
-    def __add__(self, other: Model) -> Model:
-        return Model(self.polynomial + other.polynomial, self.remainder + other.remainder, self.accuracy)
+    def __add__(self, other: ChebyshevModel) -> ChebyshevModel:
+        return ChebyshevModel(self.polynomial + other.polynomial, self.remainder + other.remainder, self.accuracy)
 
-    def __mul__(self, other: Model) -> Model:
+    def __mul__(self, other: ChebyshevModel) -> ChebyshevModel:
         own_size, other_size = self.polynomial.size(), other.polynomial.size()
         product, lost = _product(self.polynomial, other.polynomial).shortened(own_size * other_size * self.accuracy)
         carried = self.remainder * other_size + other.remainder * own_size + self.remainder * other.remainder
-        return Model(product, carried + lost, self.accuracy)
+        return ChebyshevModel(product, carried + lost, self.accuracy)
 
     def is_above_zero(self) -> bool:
         return is_above(self.polynomial, self.remainder)
@@ -107,7 +107,7 @@ def _outward(low: Fraction, high: Fraction) -> tuple[Fraction, Fraction]:
     return (low // step - 1) * step, (high // step + 1) * step
 
 
-def _composed(node: Node, operand: Model) -> Model:
+def _composed(node: Node, operand: ChebyshevModel) -> ChebyshevModel:
     inner, lost = operand.polynomial.shortened(operand.polynomial.size() * operand.accuracy)
     moved = operand.remainder + lost
     least, greatest = close_range(inner, _RANGE_SHARE)
@@ -116,10 +116,10 @@ def _composed(node: Node, operand: Model) -> Model:
     terms, error, slope = _series(function, low, high, operand.accuracy)
     position = (inner - inner.constant((low + high) / 2)).scaled(2 / (high - low))
     polynomial, rounding = _clenshaw(terms, position, sum(map(abs, terms)) * operand.accuracy)
-    return Model(polynomial, slope * moved + error + rounding, operand.accuracy)
+    return ChebyshevModel(polynomial, slope * moved + error + rounding, operand.accuracy)
 
 
-def _apply(node: Node, operand: Model) -> Model:
+def _apply(node: Node, operand: ChebyshevModel) -> ChebyshevModel:
     if node.operation == "power" and node.numbers[0].denominator == 1 and 0 < node.numbers[0] <= _MULTIPLIED_POWER:
         result = operand
         for _ in range(int(node.numbers[0]) - 1):
@@ -128,31 +128,33 @@ def _apply(node: Node, operand: Model) -> Model:
     return _composed(node, operand)
 
 
-class Models(Algebra[Model]):
+class ChebyshevModels(Algebra[ChebyshevModel]):
     """On the spans of `like`. It remembers nothing that depends on its inputs."""
 
     def __init__(self, like: Polynomial, accuracy: Fraction) -> None:
         super().__init__(lambda value: self.exactly(like.constant(value)), lambda: self._constant(tree.PI), _apply)
         self._like, self._accuracy = like, accuracy
 
-    def exactly(self, polynomial: Polynomial) -> Model:
-        return Model(polynomial, Fraction(0), self._accuracy)
+    def exactly(self, polynomial: Polynomial) -> ChebyshevModel:
+        return ChebyshevModel(polynomial, Fraction(0), self._accuracy)
 
-    def _constant(self, node: Node) -> Model:
+    def _constant(self, node: Node) -> ChebyshevModel:
         with precision(_CONSTANT_BITS):
             value = BALLS.evaluate(node, ())
         if not value.is_finite():
             raise NoModelError
-        return Model(self._like.constant(fraction(value.mid().fmpq())), fraction(value.rad().fmpq()), self._accuracy)
+        return ChebyshevModel(
+            self._like.constant(fraction(value.mid().fmpq())), fraction(value.rad().fmpq()), self._accuracy
+        )
 
-    def weighted_sum(self, terms: Sequence[tuple[Fraction | int, Model]]) -> Model:
+    def weighted_sum(self, terms: Sequence[tuple[Fraction | int, ChebyshevModel]]) -> ChebyshevModel:
         total = self.number(Fraction(0))
         for weight, model in terms:
-            total += Model(
+            total += ChebyshevModel(
                 model.polynomial.scaled(Fraction(weight)), model.remainder * abs(Fraction(weight)), self._accuracy
             )
         return total
 
-    def step(self, node: Node, operands: list[Model], inputs: Sequence[Model]) -> Model:
+    def step(self, node: Node, operands: list[ChebyshevModel], inputs: Sequence[ChebyshevModel]) -> ChebyshevModel:
         is_constant = not node.axes and node.value is None
         return self._constant(node) if is_constant else super().step(node, operands, inputs)

@@ -16,11 +16,12 @@ from tanhbound.graph.primitives import NONNEGATIVE, POSITIVE
 from tanhbound.graph.rewriting import substituted
 from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Box
-from tanhbound.problem.equations import Equations, Piece
+from tanhbound.problem.equations import Equations, PlacedEquation
 from tanhbound.problem.reading.names import TIME
 from tanhbound.problem.unknowns import Direction, Equation
 from tanhbound.proofs.errors.signs import meets
 from tanhbound.proofs.numbers.float_values import FLOAT_VALUES
+from tanhbound.proofs.requests import Request
 from tanhbound.proofs.solutions.monotonicity import is_defined_everywhere, never_falls, slope_along
 from tanhbound.theory.counts import MultiIndex
 
@@ -98,7 +99,7 @@ def face_text(face: Direction, box: Box) -> str:
     return f"{axis.name}={(axis.high if face.sign > 0 else axis.low).text}"
 
 
-def _row(name: str, face: Direction | None, piece: Piece, box: Box) -> Row:
+def _row(name: str, face: Direction | None, piece: PlacedEquation, box: Box) -> Row:
     orders = []
     for unknown in piece.local.unknowns:
         pairs = list(zip(box.inputs, unknown.orders, strict=True))
@@ -232,7 +233,7 @@ def _normal_condition(row: Row, box: Box, start: Direction | None) -> Row:
     return _oriented(row, [Leading(outward, fault)], outward)
 
 
-def _check_inflow(equation: Row, condition: Row, deadline: float) -> None:
+def _check_inflow(equation: Row, condition: Row, request: Request) -> None:
     """With no diffusion across a face, the equation itself settles u there, unless the flow enters by it.
 
     A condition is then one too many. As a rule no solution exists, and a bound on every solution would be empty.
@@ -246,7 +247,7 @@ def _check_inflow(equation: Row, condition: Row, deadline: float) -> None:
     if not condition.leading and not equation.involves(inward, tuple(filter(any, equation.orders))):
         with suppress(ZeroDivisionError):
             speed = substituted(inward, [*place, *[_given_value(condition)] * len(equation.orders)])
-            if meets(speed, POSITIVE, condition.box, deadline):
+            if meets(speed, POSITIVE, condition.box, request):
                 return
     raise NoBoundError(
         f"{condition.name} is on a face that the flow is not proved to enter by, where the equation already settles "
@@ -277,7 +278,7 @@ def _only_output(equations: Equations) -> int:
     return min(outputs)
 
 
-def normal_form(equations: Equations, deadline: float) -> NormalForm:
+def normal_form(equations: Equations, request: Request) -> NormalForm:
     """Raises `NoBoundError`, naming the hypothesis that fails.
 
     Leading coefficients that involve the solution are left for `proof` to check along the two barriers.
@@ -298,10 +299,10 @@ def normal_form(equations: Equations, deadline: float) -> NormalForm:
     rows = (_normal_equation(equation, start, level), *on_faces)
     for row in on_faces:
         if row.face != start:
-            _check_inflow(rows[0], row, deadline)
+            _check_inflow(rows[0], row, request)
     for row in rows:
         for coefficient, fault in row.leading:
-            if not row.involves(coefficient, row.orders) and not meets(coefficient, NONNEGATIVE, row.box, deadline):
+            if not row.involves(coefficient, row.orders) and not meets(coefficient, NONNEGATIVE, row.box, request):
                 raise NoBoundError(fault)
     if start is None and not all(row.is_affine for row in rows):
         for row in rows:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import math
 from fractions import Fraction
-from typing import NamedTuple
+from typing import NamedTuple, Protocol
 
-from tanhbound.arithmetic.arrays import balls
+from tanhbound.arithmetic.arrays import Floats, balls
 from tanhbound.arithmetic.balls import exact_real, precision
 from tanhbound.arithmetic.real import ONE, Real, real, smallest
 from tanhbound.errors import NoBoundError
@@ -18,11 +18,14 @@ from tanhbound.polynomials.exact import Polynomial
 from tanhbound.polynomials.extremes import close_range, is_above
 from tanhbound.polynomials.means import ball_means
 from tanhbound.problem.box import Box, fraction_above
+from tanhbound.problem.equations import Equations
 from tanhbound.proofs.errors import signs
 from tanhbound.proofs.numbers.domains import Sign, known_sign
 from tanhbound.proofs.numbers.pieces import Frame
-from tanhbound.proofs.solutions.composition import Model, Models, NoModelError
-from tanhbound.proofs.solutions.form import NormalForm, Row
+from tanhbound.proofs.requests import Request
+from tanhbound.proofs.solutions.composition import ChebyshevModel, ChebyshevModels, NoModelError
+from tanhbound.proofs.solutions.corners import check_corners
+from tanhbound.proofs.solutions.form import NormalForm, Row, normal_form
 from tanhbound.theory.counts import MultiIndex
 
 # Models are first kept this much more closely than the barrier's share of the solution, and if need be, twice so.
@@ -57,22 +60,22 @@ class Solution(NamedTuple):
 class _Substitution:
     """One row, with a polynomial v in the place of the solution."""
 
-    def __init__(self, box: Box, row: Row, function: Polynomial, accuracy: Fraction, deadline: float) -> None:
-        self.box, self.row, self.function, self.accuracy, self.deadline = box, row, function, accuracy, deadline
+    def __init__(self, box: Box, row: Row, function: Polynomial, accuracy: Fraction, request: Request) -> None:
+        self.box, self.row, self.function, self.accuracy, self.request = box, row, function, accuracy, request
 
-    def _derivative(self, index: MultiIndex, accuracy: Fraction) -> Model:
+    def _derivative(self, index: MultiIndex, accuracy: Fraction) -> ChebyshevModel:
         """On the row's place. A face that is irrational lies a hair inside the polynomial's span."""
         polynomial, face = self.function.derivative(index), self.row.face
         if face is None:
-            return Model(polynomial, Fraction(0), accuracy)
+            return ChebyshevModel(polynomial, Fraction(0), accuracy)
         axis, (low, high) = self.box.axes[face.axis], polynomial.spans[face.axis]
         gap = fraction_above(high - axis.high.value if face.sign > 0 else axis.low.value - low)
         across = tuple(1 if each == face.axis else 0 for each in range(len(index)))
         remainder = gap and gap * polynomial.derivative(across).size()
-        return Model(polynomial.at_end(*face), remainder, accuracy)
+        return ChebyshevModel(polynomial.at_end(*face), remainder, accuracy)
 
-    def _model(self, node: Node, accuracy: Fraction) -> Model:
-        models, face = Models(self.function, accuracy), self.row.face
+    def _model(self, node: Node, accuracy: Fraction) -> ChebyshevModel:
+        models, face = ChebyshevModels(self.function, accuracy), self.row.face
         free = [axis for axis in range(self.box.dimension) if face is None or axis != face.axis]
         inputs = [models.exactly(self.function.coordinate(axis)) for axis in free]
         return models.evaluate(node, inputs + [self._derivative(index, accuracy) for index in self.row.orders])
@@ -87,7 +90,7 @@ class _Substitution:
         try:
             return any(self._model(node, each).is_above_zero() for each in (self.accuracy, self.accuracy * _CLOSER))
         except NoModelError:  # As at a kink. The certifier of residuals takes it piece by piece.
-            return signs.is_positive(self._graph(node), self.row.box, self.deadline)
+            return signs.is_positive(self._graph(node), self.row.box, self.request)
 
     def meets(self, node: Node, requirement: str) -> bool:
         """Whether a node in the row's variables, which must be defined, is proved to meet it on the row's place."""
@@ -108,7 +111,7 @@ def _check_strict(row: Row, substitution: _Substitution, sign: int) -> None:
         raise NoBoundError(f"no strict {'super' if sign > 0 else 'sub'}solution was proved for {row.name}")
 
 
-def proved(form: NormalForm, centre: Polynomial, margin: Polynomial, deadline: float) -> Solution:
+def proved(form: NormalForm, centre: Polynomial, margin: Polynomial, request: Request) -> Solution:
     """`centre` is p and `margin` is w, both on the box's outer spans. `NoBoundError` names what is not proved."""
     assert centre.spans == margin.spans == tuple(axis.outer_span() for axis in form.box.axes)
     if not is_above(margin, Fraction(0)):
@@ -118,5 +121,35 @@ def proved(form: NormalForm, centre: Polynomial, margin: Polynomial, deadline: f
     accuracy = _CLOSER / 2 ** (share.denominator // share.numerator).bit_length()
     for row in reversed(form.rows):
         for sign, barrier in ((1, centre + margin), (-1, centre - margin)):
-            _check_strict(row, _Substitution(form.box, row, barrier, accuracy, deadline), sign)
+            _check_strict(row, _Substitution(form.box, row, barrier, accuracy, request), sign)
     return Solution(centre, real(highest), margin)
+
+
+class Pinning:
+    """Ever closer solutions of the equations, in `found`. A search proposes them, and only proved ones count."""
+
+    def __init__(self, equations: Equations, request: Request) -> None:
+        self.equations, self.form, self.request = equations, normal_form(equations, request), request
+        check_corners(self.form)
+        self.found: list[Solution] = []
+
+    def attempt(self, centre: Floats, margin: Floats, deadline: float) -> bool:
+        """From Chebyshev coefficients of p and w. Returns whether it is the closest yet, or raises `NoBoundError`."""
+        spans = tuple(axis.outer_span() for axis in self.form.box.axes)
+        solution = proved(
+            self.form, Polynomial.near(centre, spans), Polynomial.near(margin, spans), self.request.until(deadline)
+        )
+        is_closer = not self.found or solution.within.certainly_below(self.found[-1].within)
+        self.found += [solution] if is_closer else []
+        return is_closer
+
+
+class SolutionFinder(Protocol):
+    """`obstacle` says in words why it has found nothing. It is `cut_short` if time ran out on its last step."""
+
+    pinning: Pinning
+    obstacle: str
+    cut_short: bool
+
+    def closer(self, deadline: float) -> bool:
+        """Works until the pinning has one more solution. False means that it has ended, or that time ran out."""

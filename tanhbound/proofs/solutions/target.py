@@ -18,12 +18,11 @@ from tanhbound.polynomials.series import ChebyshevSeries, SeriesAxis
 from tanhbound.problem.equations import Equations
 from tanhbound.problem.norms import MAY_VANISH, Norm
 from tanhbound.problem.targets import ListedTarget
-from tanhbound.proofs.errors.bounds import Request, measure_of
+from tanhbound.proofs.errors.bounds import measure_of
 from tanhbound.proofs.errors.certificate import certificate_of
 from tanhbound.proofs.numbers.pieces import Frame
-from tanhbound.proofs.solutions.form import normal_form
-from tanhbound.proofs.solutions.proof import Solution
-from tanhbound.search.solutions.degrees import Search
+from tanhbound.proofs.requests import Request
+from tanhbound.proofs.solutions.proof import Solution, SolutionFinder
 
 # The search ends this long before the deadline, so that what it has found can still be sized.
 _KEPT_SECONDS = 0.5
@@ -55,8 +54,8 @@ class SolutionTarget(ListedTarget):
     orders = ()
     has_series = True
 
-    def __init__(self, equations: Equations) -> None:
-        self.equations = equations
+    def __init__(self, equations: Equations, finder: Callable[[Equations, float], SolutionFinder]) -> None:
+        self.equations, self._finder = equations, finder
         pdes = [each.text for each in equations.pdes]
         conditions = [f"{each.where}: {each.text}" for each in equations.conditions]
         periodic = [equations.box.inputs[place].name for place in equations.periodic]
@@ -68,11 +67,11 @@ class SolutionTarget(ListedTarget):
         }
         self.text = f"the solution of {'; '.join(pdes)}" if pdes else "given by its conditions"
         self._label = "solution of " + "; ".join([*pdes, *conditions])
-        self._search: Search | None = None
+        self._search: SolutionFinder | None = None
         self._series: list[ChebyshevSeries] = []
 
-    def __reduce__(self) -> tuple[type[SolutionTarget], tuple[Equations]]:
-        return SolutionTarget, (self.equations,)
+    def __reduce__(self) -> tuple[type[SolutionTarget], tuple[object, ...]]:
+        return SolutionTarget, (self.equations, self._finder)
 
     @property
     def label(self) -> str:
@@ -83,7 +82,7 @@ class SolutionTarget(ListedTarget):
 
     @property
     def within(self) -> Real | None:
-        return self._search.found[-1].within if self._search and self._search.found else None
+        return self._search.pinning.found[-1].within if self._search and self._search.pinning.found else None
 
     @property
     def cut_short(self) -> bool:
@@ -93,14 +92,15 @@ class SolutionTarget(ListedTarget):
         """Ever closer ones. `NoBoundError` says why there is none."""
         for place in count():
             deadline = current_deadline() - _KEPT_SECONDS
-            search = self._search = self._search or Search(normal_form(self.equations, deadline), patient=True)
-            if place == len(search.found):
+            search = self._search = self._search or self._finder(self.equations, deadline)
+            assert search.pinning.equations is self.equations
+            if place == len(search.pinning.found):
                 search.closer(deadline)
-            if not search.found:
+            if not search.pinning.found:
                 raise OutOfTimeError if search.cut_short else NoBoundError(search.obstacle)
-            if place == len(search.found):
+            if place == len(search.pinning.found):
                 return
-            yield search.found[place]
+            yield search.pinning.found[place]
 
     def chebyshev_series(self, order: int) -> Iterator[ChebyshevSeries]:
         if order:
@@ -127,7 +127,9 @@ class SolutionTarget(ListedTarget):
         if order:
             raise InputError(f"--relative: {VALUES_ONLY}")
         solution = self._pinned_to(lambda each: each.polynomial.size(), "--relative")
-        return least_norm(solution, Frame(self.equations.box), norm, current_deadline())
+        assert self._search
+        request = self._search.pinning.request.until(current_deadline())._replace(norm=norm)
+        return least_norm(solution, Frame(self.equations.box), request)
 
     def least_size(self) -> Real:
         def clearance(solution: Solution) -> Fraction:
@@ -140,11 +142,11 @@ class SolutionTarget(ListedTarget):
         return least
 
 
-def least_norm(solution: Solution, frame: Frame, norm: Norm, deadline: float) -> Real:
+def least_norm(solution: Solution, frame: Frame, request: Request) -> Real:
     """A positive lower bound on the norm of every classical solution."""
     rough = solution.shortened(solution.polynomial.size() * _NORM_SHARE**2)
-    found = certificate_of([rough.polynomial.graph()], frame, 0, Request(norm, deadline=deadline), False)
-    least = largest([0, found.lower - rough.within * measure_of(frame, norm)[1]])
+    found = certificate_of([rough.polynomial.graph()], frame, 0, request, False)
+    least = largest([0, found.lower - rough.within * measure_of(frame, request.norm)[1]])
     if not least.certainly_above(0):
         raise InputError("--relative: the solution cannot be told from zero on the domain; drop --relative")
     return least

@@ -36,7 +36,7 @@ class Deep(CellMethod):
         """With B_s raised about as far as this bound allows, as a tiny B_s asks for needlessly long weights."""
 
         def with_floor(places: int) -> Deep:
-            method = type(self)(self.problem, delta, self.depth, self._stand_in)
+            method = type(self)(self.problem, delta, self.depth, self._small_seminorm)
             method._floor = smoothness, power_of_ten(-places)
             return method
 

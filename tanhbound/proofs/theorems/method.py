@@ -21,7 +21,7 @@ DEFAULT_DEPTH = 4
 _HAIR_MORE = real(1 + Fraction(1, 2**50))
 _ROOMY_DELTA = real(Fraction(1, 2))
 _ROOMY_FACTOR = 1 + _ROOMY_DELTA
-# With no tolerance to meet, any positive δ will do, and so will any positive stand-in for a zero seminorm.
+# With no tolerance to meet, any positive δ will do, and so will any positive small seminorm for a zero seminorm.
 SMALL_DELTA = power_of_ten(-6)
 SMALL_SEMINORM = power_of_ten(-30)
 
@@ -82,11 +82,11 @@ def unknown_seminorm(order: int) -> NotApplicableError:
     return NotApplicableError(f"the target has no known bound at order s = {count_text(order)}")
 
 
-def positive_seminorm(problem: Problem, order: int, stand_in: Real) -> Real:
+def positive_seminorm(problem: Problem, order: int, small_seminorm: Real) -> Real:
     """B_s. The theorems need it positive, as no network is exactly a polynomial."""
     if (seminorm := problem.target.seminorm(order)) is None:
         raise unknown_seminorm(order)
-    return seminorm if seminorm.upper_dyadic()[0] else stand_in
+    return seminorm if seminorm.upper_dyadic()[0] else small_seminorm
 
 
 # `narrow` and `stacked` ask these two the same questions, one after the other.
@@ -154,10 +154,14 @@ class Theorem(Method):
     """A method whose widths and bound are functions of N and s. It remembers bounds, so a sweep reuses them."""
 
     def __init__(
-        self, problem: Problem, delta: Real | None = None, depth: int = DEFAULT_DEPTH, stand_in: Real = SMALL_SEMINORM
+        self,
+        problem: Problem,
+        delta: Real | None = None,
+        depth: int = DEFAULT_DEPTH,
+        small_seminorm: Real = SMALL_SEMINORM,
     ) -> None:
         super().__init__(problem, delta, depth)
-        self._stand_in = stand_in
+        self._small_seminorm = small_seminorm
         self.estimate = lru_cache(CACHE_SIZE)(self._estimate)
 
     @abstractmethod
@@ -195,7 +199,7 @@ class Theorem(Method):
             raise NotApplicableError(f"it needs s > k = {self.problem.k}")
 
     def seminorm(self, smoothness: int) -> Real:
-        return positive_seminorm(self.problem, smoothness, self._stand_in)
+        return positive_seminorm(self.problem, smoothness, self._small_seminorm)
 
     def with_slack(self, bare: Real) -> Estimate:
         return with_slack(bare, self.delta)
@@ -213,20 +217,20 @@ class Theorem(Method):
         shown_cells = cells if self.has_cells else None
         return Guarantee(self.name, self.source, shown_cells, smoothness, delta, widths, parameters, bound)
 
-    def _with_stand_in(self, places: int) -> Self:
+    def _with_small_seminorm(self, places: int) -> Self:
         return type(self)(self.problem, self.delta, self.depth, power_of_ten(-places))
 
     def for_tolerance(self, tolerance: Real) -> Self:
-        """This method, with a stand-in for zero seminorms that is just small enough for the tolerance."""
+        """This method, with a small seminorm for zero seminorms that is just small enough for the tolerance."""
         order = self.problem.target.vanishing_order(self.problem.k)
         if order is None:
             return self
 
         def small_enough(places: int) -> bool:
-            return self._with_stand_in(places).estimate(self.least_cells, order).meets(tolerance / 2)
+            return self._with_small_seminorm(places).estimate(self.least_cells, order).meets(tolerance / 2)
 
         guess = int(-tolerance.log_estimate() / math.log(10))
-        return self._with_stand_in(first_true(small_enough, 0, None, guess))
+        return self._with_small_seminorm(first_true(small_enough, 0, None, guess))
 
     def narrowest(self, tolerance: Real) -> Guarantee:
         self.lowest_order()
@@ -276,3 +280,16 @@ def rooms(widths: Sequence[int], dimension: int, layers: int) -> list[tuple[int,
         if not kept or room[-1] > kept[-1][-1]:
             kept.append(room)
     return kept
+
+
+def has_room(widths: Sequence[int], rooms: Sequence[int], inputs: int) -> bool:
+    """Whether a network with these hidden widths fits inside one with the widths `rooms`.
+
+    A layer of the larger network that comes before the smaller one starts needs a neuron for each input.
+    """
+    for start in range(len(rooms) - len(widths) + 1):
+        if all(width <= room for width, room in zip(widths, rooms[start:], strict=False)):
+            return True
+        if rooms[start] < inputs:
+            break
+    return False

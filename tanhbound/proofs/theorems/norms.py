@@ -28,7 +28,7 @@ def largest_error_allowed(problem: Problem, tolerance: Real) -> Real:
     return tolerance if factor is ONE else tolerance / factor
 
 
-def in_norm(problem: Problem, guarantee: Guarantee, tolerance: Real | None = None) -> Guarantee:
+def in_problems_norm(problem: Problem, guarantee: Guarantee, tolerance: Real | None = None) -> Guarantee:
     """The same guarantee in the problem's norm. If a tolerance is given, it met `largest_error_allowed`."""
     if (factor := norm_factor(problem)) is ONE:
         return guarantee

@@ -20,7 +20,7 @@ class PolynomialMethod(Theorem):
 
     @cached_property
     def errors(self) -> PolynomialErrors:
-        return polynomial_errors(self.problem, self._stand_in)
+        return polynomial_errors(self.problem, self._small_seminorm)
 
     def lowest_order(self) -> int:
         try:

@@ -16,10 +16,10 @@ from tanhbound.theory.appendix import taylor_factor
 
 
 class PolynomialErrors:
-    """The least of several bounds on the W^{k,∞} error. `stand_in` takes the place of a zero seminorm."""
+    """The least of several bounds on the W^{k,∞} error. `small_seminorm` takes the place of a zero seminorm."""
 
-    def __init__(self, problem: Problem, stand_in: Real = SMALL_SEMINORM) -> None:
-        self.problem, self._stand_in = problem, stand_in
+    def __init__(self, problem: Problem, small_seminorm: Real = SMALL_SEMINORM) -> None:
+        self.problem, self._small_seminorm = problem, small_seminorm
         self._last_order: int | None = None
         # Methods that share these bounds ask the same question one after another.
         self.least_order = lru_cache(1)(self._least_order)
@@ -60,7 +60,8 @@ class PolynomialErrors:
         best = None
         for route in self.routes:
             if best != self.problem.k + 1:
-                best = self._least_order_on(route, tolerance, delta, best and best - 1) or best
+                top = None if best is None else best - 1
+                best = self._least_order_on(route, tolerance, delta, top) or best
         self._last_order = best
         return best
 
@@ -83,12 +84,12 @@ class PolynomialErrors:
 
     def best_order(self, top: int) -> int | None:
         """The s ≤ top of least E(s), or None if no bound holds there."""
-        best: tuple[Real, int] | None = None
+        least_bound, best_order = None, None
         for route in self.routes:
             for order in (end for stretch in route.stretches(top) for end in stretch):
-                if best is None or route.bound(order).certainly_below(best[0]):
-                    best = route.bound(order), order
-        return 1 if self.constant_within(best and best[0]) else best and best[1]
+                if least_bound is None or route.bound(order).certainly_below(least_bound):
+                    least_bound, best_order = route.bound(order), order
+        return 1 if self.constant_within(least_bound) else best_order
 
     def serving_order(self, smoothness: int) -> int:
         """The order whose bound is quoted for this s: a polynomial of lower degree serves as well."""
@@ -99,7 +100,7 @@ class PolynomialErrors:
         return max((high for route in self.routes for _, high in route.stretches(None)), default=None)
 
     def _seminorm(self, order: int) -> Real:
-        return positive_seminorm(self.problem, order, self._stand_in)
+        return positive_seminorm(self.problem, order, self._small_seminorm)
 
     def _taylor_route(self) -> Route:
         radius, k = self.problem.box.radius, self.problem.k
@@ -196,10 +197,10 @@ class TaylorErrors(PolynomialErrors):
 
 
 @lru_cache(maxsize=4)
-def _shared(problem: Problem, stand_in: Real) -> PolynomialErrors:
-    return PolynomialErrors(problem, stand_in)
+def _shared(problem: Problem, small_seminorm: Real) -> PolynomialErrors:
+    return PolynomialErrors(problem, small_seminorm)
 
 
-def polynomial_errors(problem: Problem, stand_in: Real = SMALL_SEMINORM) -> PolynomialErrors:
+def polynomial_errors(problem: Problem, small_seminorm: Real = SMALL_SEMINORM) -> PolynomialErrors:
     """E(s) of this problem. Methods that ask one after another share what has been worked out."""
-    return _shared(problem, stand_in)
+    return _shared(problem, small_seminorm)

@@ -16,4 +16,4 @@ class Shallow(PolynomialMethod):
 
     @cached_property
     def errors(self) -> PolynomialErrors:
-        return TaylorErrors(self.problem, self._stand_in)
+        return TaylorErrors(self.problem, self._small_seminorm)

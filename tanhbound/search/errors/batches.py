@@ -31,7 +31,7 @@ class Notes:
         self.smooth: Array = np.zeros(count, bool)
 
 
-class Batch(NamedTuple):
+class Workload(NamedTuple):
     """Some of a round's pieces, with their `places` in the cover and their `rows` in the round's notes."""
 
     places: Array
@@ -41,15 +41,17 @@ class Batch(NamedTuple):
     notes: Notes
 
     @classmethod
-    def of(cls, places: Array, pieces: Pieces, stages: Array) -> Batch:
+    def of(cls, places: Array, pieces: Pieces, stages: Array) -> Workload:
         return cls(places, pieces, stages, np.arange(len(places)), Notes(pieces))
 
     @property
     def size(self) -> int:
         return len(self.places)
 
-    def take(self, chosen: Array | slice) -> Batch:
-        return Batch(self.places[chosen], self.pieces.take(chosen), self.stages[chosen], self.rows[chosen], self.notes)
+    def take(self, chosen: Array | slice) -> Workload:
+        return Workload(
+            self.places[chosen], self.pieces.take(chosen), self.stages[chosen], self.rows[chosen], self.notes
+        )
 
     def send_to(self, stages: Stage | Array) -> None:
         self.notes.next_stages[self.rows] = stages

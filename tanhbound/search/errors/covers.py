@@ -1,4 +1,4 @@
-"""Branch and bound over pieces of the box, the worst first, so that it can stop at any time. It only steers."""
+"""Branch and bound over pieces of the box, the worst first, so that it can stop at any time."""
 
 from __future__ import annotations
 
@@ -8,13 +8,13 @@ import numpy as np
 
 from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.graph import tree
-from tanhbound.proofs.errors.cover import Cover
+from tanhbound.proofs.errors.cover import NormCover
 from tanhbound.proofs.errors.expression import Expression
 from tanhbound.proofs.numbers.affine_forms import MOST_COEFFICIENTS
 from tanhbound.search.errors import splitting
-from tanhbound.search.errors.batches import Batch, Stage
+from tanhbound.search.errors.batches import Stage, Workload
 from tanhbound.search.errors.goals import Goal
-from tanhbound.search.errors.ways import Scale, Ways
+from tanhbound.search.errors.ways import WayChooser, suits_floats
 
 # The numbers that one round may hold, and that the cover may.
 _ROUND_NUMBERS, _COVER_NUMBERS = 1_000_000, 8_000_000
@@ -29,24 +29,25 @@ def _batch_size(expression: Expression) -> int:
     return min(_MOST_BATCH, max(_LEAST_BATCH, _ROUND_NUMBERS // (1 + values + symbols)))
 
 
-class Search:
+class CoverSearch:
     """Works on the goal's cover. `stages` says what each of its pieces gets next."""
 
-    def __init__(self, expression: Expression, goal: Goal, scale: Scale) -> None:
-        self.goal, self.cover, self.ways = goal, goal.cover, Ways(expression, goal, scale)
+    def __init__(self, goal: Goal, formulas_in_balls: bool) -> None:
+        self.goal, self.cover, self.ways = goal, goal.cover, WayChooser(goal, formulas_in_balls)
+        expression = goal.cover.expression
         self.dimension, self.batch_size = expression.dimension, _batch_size(expression)
         self.used = np.array([any(axis in root.axes for root in expression.roots) for axis in range(self.dimension)])
         in_floats = Stage.ROUGH if self.dimension > 1 else Stage.FINE
-        first = in_floats if scale.suits_floats(expression) else Stage.PRECISE
+        first = in_floats if suits_floats(self.cover, formulas_in_balls) else Stage.PRECISE
         self.stages: Array = np.full(len(self.cover.highs), first)
         # The halves of a piece that needed Arb try floats again, which costs little beside Arb.
         self.highest_after_split = max(first, Stage.FINE)
 
-    def run(self, after_round: Callable[[Cover], None]) -> None:
+    def run(self, after_round: Callable[[NormCover], None]) -> None:
         """Until the goal is met or the cover is too large to keep. It raises `OutOfTimeError` at a time limit."""
         while (urgency := self._urgency()).max(initial=0) > 1:
             places = self._most_urgent(urgency)
-            batch = Batch.of(places, self.cover.pieces.take(places), self.stages[places])
+            batch = Workload.of(places, self.cover.pieces.take(places), self.stages[places])
             self.ways.work_on(batch, urgency.max())
             self._advance(batch)
             self.stages = self.stages[self.goal.tidy(self.stages == Stage.STUCK)]
@@ -67,7 +68,7 @@ class Search:
         scores = np.minimum(urgency[places], _HIGHEST_URGENCY) * (1 + _DEPTH_BONUS * depths)
         return places[np.argpartition(-scores, self.batch_size)[: self.batch_size]]
 
-    def _advance(self, batch: Batch) -> None:
+    def _advance(self, batch: Workload) -> None:
         """Moves each piece to its next stage, or splits it."""
         to_split = batch.notes.next_stages == Stage.SPLIT
         self.stages[batch.places] = np.where(to_split, batch.stages, batch.notes.next_stages)
@@ -83,7 +84,7 @@ class Search:
                 halves = halves[self.cover.pieces.take(halves).divisible()[:, 0]]
                 self._split(halves, np.zeros(len(halves), int))
 
-    def _axes(self, batch: Batch) -> Array:
+    def _axes(self, batch: Workload) -> Array:
         if self.dimension == 1:
             return np.zeros(batch.size, int)
         influence, smooth = batch.notes.influence[batch.rows], batch.notes.smooth[batch.rows]

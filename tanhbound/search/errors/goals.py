@@ -1,4 +1,4 @@
-"""When a cover is good enough, and how accurate the next enclosures should be. All of this only steers."""
+"""When a cover is good enough, and how accurate the next enclosures should be."""
 
 from __future__ import annotations
 
@@ -11,10 +11,7 @@ import numpy as np
 from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.deadlines import check_time
 from tanhbound.polynomials.chebyshev import Chebyshev
-from tanhbound.polynomials.enclosure import Enclosure
-from tanhbound.proofs.errors.cover import Cover, IntegralCover, SupremumCover
-from tanhbound.proofs.errors.expression import Expression
-from tanhbound.proofs.numbers.pieces import Pieces
+from tanhbound.proofs.errors.cover import Enclosed, IntegralCover, NormCover, SupremumCover
 
 # Leaves room for moving the worst point to a short decimal, and for rounding the printed figures.
 _RATIO_SHARE = 0.8
@@ -28,8 +25,8 @@ _FIRST_GRID, _COARSEST_GRID, _MOST_GRID = {1: 128, 2: 24, 3: 12}, 6, 2_200_000
 class Aim(NamedTuple):
     """Each group of components makes one figure, whose upper end should be within `ratio` of its lower end.
 
-    `groups` numbers each component's group. If `one_whole`, the figures are parts of a single one. A figure
-    below `floor` counts as zero. `gate` is a tolerance for the whole, or else for each figure.
+    `groups` and `one_whole` are as in `Figures`. A figure below `floor` counts as zero. `gate` is a tolerance for the
+    whole, or else for each figure.
     """
 
     ratio: float
@@ -41,34 +38,22 @@ class Aim(NamedTuple):
 
 
 class Goal(ABC):
-    def __init__(self, aim: Aim, cover: Cover, neglected: float) -> None:
-        """`neglected` is how far the expression that is searched may be from the one that is wanted."""
-        self.aim, self.cover, self.neglected = aim, cover, neglected
+    def __init__(self, aim: Aim, cover: NormCover) -> None:
+        self.aim, self.cover = aim, cover
         self.ratio = 1 + (aim.ratio - 1) * _RATIO_SHARE
         self._members = aim.groups[:, None] == np.arange(aim.groups.max() + 1)
 
-    def absorb(self, places: Array, enclosures: Iterable[Enclosure]) -> tuple[Floats, Floats]:
-        """Hands each component's enclosure to the cover. Returns their remainders, and rounding's part in those."""
+    def absorb(self, components: Iterable[Enclosed]) -> tuple[Floats, Floats]:
+        """Has the cover record each. Returns their remainders, and rounding's part in those."""
         remainders, roundings = [], []
-        for component, enclosure in enumerate(enclosures):
-            check_time()
-            self._tighten(places, component, enclosure.widened(self.neglected))
-            remainders.append(enclosure.remainder)
-            roundings.append(enclosure.rounding)
+        for enclosed in components:
+            self._record(enclosed)
+            remainders.append(enclosed.enclosure.remainder)
+            roundings.append(enclosed.enclosure.rounding)
         return np.fmin(np.transpose(remainders), np.inf), np.fmin(np.transpose(roundings), np.inf)
 
-    def look_at(self, expression: Expression, pieces: Pieces) -> Floats:
-        """Evaluates each component at the centres of the pieces. Returns by how much rounding blurs it there."""
-        enclosures = expression.by_intervals(Pieces.points(pieces.centre))
-        for component, enclosure in enumerate(enclosures):
-            self._note(pieces, component, enclosure.widened(self.neglected))
-        return np.transpose([enclosure.remainder for enclosure in enclosures])
-
-    @abstractmethod
-    def _note(self, pieces: Pieces, component: int, at_centres: Enclosure) -> None: ...
-
-    @abstractmethod
-    def _tighten(self, places: Array, component: int, enclosure: Enclosure) -> None: ...
+    def _record(self, enclosed: Enclosed) -> None:
+        enclosed.record()
 
     @abstractmethod
     def urgency(self, places: Array | slice) -> Floats:
@@ -109,29 +94,24 @@ class LargestGoal(Goal):
         # What has been retired already sets the answer, so nothing below it is worth work.
         return np.maximum(wanted, self.cover.retired)
 
-    def _note(self, pieces: Pieces, component: int, at_centres: Enclosure) -> None:
-        self.cover.attained.note(component, Pieces.points(pieces.centre), at_centres.supremum(0), pieces.half)
-
-    def _tighten(self, places: Array, component: int, enclosure: Enclosure) -> None:
+    def _record(self, enclosed: Enclosed) -> None:
         """From ever finer grids, while that could still settle a piece."""
-        peak = self.cover.tighten(places, component, enclosure, 0)
-        if not isinstance(enclosure.polynomial, Chebyshev):
+        (_, high), component, polynomial = enclosed.record(), enclosed.component, enclosed.enclosure.polynomial
+        if not isinstance(polynomial, Chebyshev):
             return
-        count, dimension = enclosure.polynomial.series.shape[1], self.cover.pieces.half.shape[1]
-        parts, hopeful = _FIRST_GRID.get(dimension, _COARSEST_GRID), np.isfinite(peak.high)
+        count, dimension = polynomial.series.shape[1], self.cover.expression.dimension
+        parts, hopeful = _FIRST_GRID.get(dimension, _COARSEST_GRID), np.isfinite(high)
         threshold = self._thresholds()[component]
         while (parts + 1) ** dimension * (count if dimension == 1 else 1) <= _MOST_GRID:
-            if not (still_open := np.flatnonzero(hopeful & (self.cover.highs[places, component] > threshold))).size:
+            still_open = np.flatnonzero(hopeful & (self.cover.highs[enclosed.places, component] > threshold))
+            if not still_open.size:
                 return
             check_time()
-            places, enclosure = places[still_open], enclosure.take(still_open)
-            peak = self.cover.tighten(places, component, enclosure, parts)
+            enclosed = enclosed.take(still_open)
+            (low, high), remainder = enclosed.record(parts), enclosed.enclosure.remainder
             threshold = self._thresholds()[component]
-            without_slack = peak.low + 2 * enclosure.remainder
-            gap = threshold - self._lowers()[component]
-            hopeful = (without_slack < threshold) | (
-                peak.high - without_slack > np.maximum(enclosure.remainder, gap / 4)
-            )
+            without_slack, gap = low + 2 * remainder, threshold - self._lowers()[component]
+            hopeful = (without_slack < threshold) | (high - without_slack > np.maximum(remainder, gap / 4))
             parts *= 2
 
     def urgency(self, places: Array | slice) -> Floats:
@@ -159,7 +139,7 @@ class SquareGoal(Goal):
 
     def __init__(self, aim: Aim, cover: IntegralCover, sampled: Floats) -> None:
         """`sampled` is a guess at each component's root mean square."""
-        super().__init__(aim, cover, 0)
+        super().__init__(aim, cover)
         self._guesses = np.square(sampled)
         self._review()
 
@@ -189,12 +169,6 @@ class SquareGoal(Goal):
         allowed = np.minimum(np.maximum((self.ratio**2 - 1) * sizes, floor / 2), (uppers - lowers) * 0.9)
         self._allowed = np.where(done, np.inf, allowed)[self.aim.groups] / self._members.sum(axis=0)[self.aim.groups]
         return None
-
-    def _note(self, pieces: Pieces, component: int, at_centres: Enclosure) -> None:
-        """Single points say nothing about an integral."""
-
-    def _tighten(self, places: Array, component: int, enclosure: Enclosure) -> None:
-        self.cover.tighten(places, component, enclosure)
 
     def _shares(self, places: Array | slice) -> Floats:
         """The gap between the squared ends that each piece may have, for each component."""

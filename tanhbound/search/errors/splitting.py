@@ -1,4 +1,4 @@
-"""Reads what a walk met, to judge which pieces are too large and which way to split them. It only steers."""
+"""Reads what a walk met, to judge which pieces are too large and which way to split them."""
 
 from __future__ import annotations
 

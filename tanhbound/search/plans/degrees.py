@@ -1,4 +1,4 @@
-"""Shares a tolerance among a blueprint's polynomial blocks. It chooses degrees, and `proof` judges them."""
+"""Shares a tolerance among a blueprint's polynomial blocks. It only chooses their degrees."""
 
 from __future__ import annotations
 
@@ -10,21 +10,15 @@ from typing import NamedTuple
 from flint import arb
 
 from tanhbound import limits
-from tanhbound.analysis.seminorms import polynomial_degree
-from tanhbound.arithmetic.balls import exact_real
 from tanhbound.arithmetic.integers import first_true, last_true
-from tanhbound.arithmetic.real import Real
-from tanhbound.proofs.plans.blueprint import Block, Blueprint
-from tanhbound.proofs.plans.propagation import propagated
+from tanhbound.proofs.plans.block_errors import PlanChoice, limit_error, own_error
+from tanhbound.proofs.plans.blueprint import Blueprint
+from tanhbound.proofs.plans.layouts import Layout
+from tanhbound.proofs.plans.propagation import influence
 from tanhbound.proofs.plans.wiring import errs
 from tanhbound.search.plans.estimates import estimate
 
-# Given a block, k and a degree: a proved bound on the W^{k,∞} error of the best polynomial for its centred function.
-PolynomialError = Callable[[Block, int, int], arb]
-
 PLANNED_DEGREE = 10**150
-# So small an error passes through the blocks linearly.
-_PROBE = arb((1, -2000))
 # A level is a whole number of these steps in the logarithm of an error.
 _LEVEL_STEP = 2.0**-8
 # Degrees rise one at a time up to here, and then by one part in as many.
@@ -34,35 +28,11 @@ _LOWEST_LEVEL = int(-3 * limits.DECIMAL_EXPONENT * math.log(10) / _LEVEL_STEP)
 
 
 class Sized(NamedTuple):
-    """A blueprint with its degrees, and a proved bound on its error in the limit."""
+    """A choice, with the widths and the error that it should be proved to have."""
 
-    blueprint: Blueprint
+    choice: PlanChoice
+    widths: tuple[int, ...]
     error: arb
-
-    @property
-    def real_error(self) -> Real:
-        return exact_real(self.error)
-
-
-class Influence(NamedTuple):
-    """A small error e in one block makes the output err by about e·sensitivity, and uses e·strain of a margin."""
-
-    sensitivity: arb
-    strain: arb
-
-
-def influence(blueprint: Blueprint, place: int | None) -> Influence:
-    """Of the block at this place, or with None, of the same error in every coefficient."""
-    outcome = propagated(blueprint, {}, _PROBE) if place is None else propagated(blueprint, {place: _PROBE})
-    return Influence(outcome.error / _PROBE, outcome.strain / _PROBE)
-
-
-def own_error(block: Block, order: int, errors: PolynomialError) -> arb:
-    """What no limit removes from a block's error."""
-    degree = polynomial_degree(block.function)
-    if not block.kind.is_polynomial or (degree is not None and degree <= block.degree):
-        return arb(0)
-    return errors(block, order, block.degree)
 
 
 def _log(value: arb) -> float:
@@ -78,8 +48,8 @@ def _degree_at(rung: int) -> int:
 class _Erring:
     """One polynomial block. At each level it takes the least degree whose error, at the output, is below that."""
 
-    def __init__(self, blueprint: Blueprint, place: int, count: int, errors: PolynomialError) -> None:
-        self.block, self._order, self._errors = blueprint.blocks[place], blueprint.order, errors
+    def __init__(self, blueprint: Blueprint, place: int, count: int) -> None:
+        self.block, self._order = blueprint.blocks[place], blueprint.order
         sensitivity, strain = influence(blueprint, place)
         # The offset lets equal blocks step up one at a time.
         self.log_sensitivity = _log(sensitivity) + place * _LEVEL_STEP / count
@@ -89,7 +59,7 @@ class _Erring:
         self._last_rung: int | None = None
 
     def error(self, degree: int) -> arb:
-        return own_error(self.block._replace(degree=degree), self._order, self._errors)
+        return own_error(self.block._replace(degree=degree), self._order)
 
     def _allowed(self, log_error: float) -> float:
         return min(log_error - self.log_sensitivity, self._log_ceiling)
@@ -115,10 +85,10 @@ class _Erring:
 class Sharing:
     """One blueprint's chain of degrees, the same at every tolerance. Its widths rise as its error falls."""
 
-    def __init__(self, blueprint: Blueprint, errors: PolynomialError) -> None:
+    def __init__(self, layout: Layout, blueprint: Blueprint) -> None:
         places = [place for place, block in enumerate(blueprint.blocks) if errs(block)]
-        self.blueprint = blueprint
-        self._erring = {place: _Erring(blueprint, place, len(places), errors) for place in places}
+        self._layout, self.blueprint = layout, blueprint
+        self._erring = {place: _Erring(blueprint, place, len(places)) for place in places}
         self._sized = lru_cache(256)(self._sized_anew)
 
     @property
@@ -127,8 +97,8 @@ class Sharing:
 
     def _sized_anew(self, degrees: tuple[int, ...]) -> Sized:
         chosen = dict(zip(self._erring, degrees, strict=True))
-        errors = {place: self._erring[place].error(degree) for place, degree in chosen.items()}
-        return Sized(self.blueprint.with_degrees(chosen), propagated(self.blueprint, errors).bound)
+        blueprint = self.blueprint.with_degrees(chosen)
+        return Sized(PlanChoice(self._layout, chosen), blueprint.widths, limit_error(blueprint))
 
     def _degrees(self, level: int) -> tuple[int, ...]:
         return tuple(each.degree(level) for each in self._erring.values())

@@ -1,4 +1,4 @@
-"""Guesses, from Chebyshev coefficients in floats, the degree that a polynomial block needs. It only steers."""
+"""Guesses, from Chebyshev coefficients in floats, the degree that a polynomial block needs."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def _largest_by_degree(function: Node, ranges: Cell, degree: int) -> Floats:
     return np.asarray(np.maximum.accumulate(largest[::-1])[::-1][: degree + 1])
 
 
-class Estimate:
+class Decay:
     """The logarithms of a function's coefficients from degree 0 on, as far as floats resolve them."""
 
     def __init__(self, sizes: Floats, settled: bool) -> None:
@@ -55,7 +55,7 @@ class Estimate:
 
 
 @lru_cache(CACHED_NODES)
-def estimate(function: Node, ranges: Cell) -> Estimate | None:
+def estimate(function: Node, ranges: Cell) -> Decay | None:
     """None if the function seems not to be finite on the ranges."""
     for degree in _GRIDS[len(ranges) - 1]:
         with np.errstate(all="ignore"):
@@ -65,4 +65,4 @@ def estimate(function: Node, ranges: Cell) -> Estimate | None:
         resolved = sizes[sizes > _NOISE * sizes[0]]
         if len(resolved) < len(sizes):
             break
-    return Estimate(resolved, len(resolved) < len(sizes))
+    return Decay(resolved, len(resolved) < len(sizes))

@@ -1,4 +1,4 @@
-"""`composed`'s plans, drawn up for floats: every block has one layer and few forms. It only steers."""
+"""`composed`'s plans, drawn up for floats: every block has one layer and few forms."""
 
 from __future__ import annotations
 
@@ -6,21 +6,18 @@ import math
 from contextlib import suppress
 from functools import cache
 
-from flint import fmpq
-
 from tanhbound.analysis.intervals import UnboundedError
 from tanhbound.analysis.ranges import kinks
 from tanhbound.arithmetic.balls import precision
-from tanhbound.graph.tree import ONE, ZERO, Node
+from tanhbound.graph.tree import Node
 from tanhbound.problem.formula import FormulaTarget
-from tanhbound.proofs.plans.blueprint import Block, Blueprint, Form
-from tanhbound.proofs.plans.boxes import Ranges, box_around
+from tanhbound.proofs.plans.blueprint import Blueprint
+from tanhbound.proofs.plans.boxes import Ranges
 from tanhbound.proofs.plans.fit_task import Task
 from tanhbound.proofs.plans.identities import Part
-from tanhbound.proofs.plans.kinds import FIRST, Kind
-from tanhbound.proofs.plans.propagation import check_identities
-from tanhbound.proofs.plans.wiring import wired
-from tanhbound.search.plans.layouts import LayoutSearch, Ways
+from tanhbound.proofs.plans.kinds import Kind
+from tanhbound.proofs.plans.wiring import lengthened, wired
+from tanhbound.search.plans.layouts import Alternatives, LayoutSearch
 from tanhbound.search.plans.planner import PLANNED_DEPTH
 from tanhbound.search.plans.schedules import Schedule
 
@@ -34,7 +31,7 @@ _KINK_WIDTH = 12
 class _FloatLayouts(LayoutSearch):
     """Counts the neurons that fitting tends to need, and not those of the limits."""
 
-    def __init__(self, shared: Ways, digits: float, most_forms: int) -> None:
+    def __init__(self, shared: Alternatives, digits: float, most_forms: int) -> None:
         super().__init__(shared, digits)
         self._exact_widths, self._most_forms = self.widths, most_forms
         self.widths = cache(self._float_widths)
@@ -50,20 +47,6 @@ class _FloatLayouts(LayoutSearch):
         return (exact[0] + 2 ** (forms - 1) // 2 * (forms - 1),)  # Longer steps need differences of higher order.
 
 
-def depth_of(blueprint: Blueprint) -> int:
-    return max((block.last_layer for block in blueprint.blocks), default=0)
-
-
-def _carried(blueprint: Blueprint, ranges: Ranges) -> Blueprint:
-    """With one more layer, which only carries the output."""
-    output, source = blueprint.output, len(blueprint.cell) + len(blueprint.blocks)
-    spans = (ranges.span(output.value, tight=False),)
-    box = box_around(FIRST, spans, fmpq(1))
-    assert box is not None
-    block = Block(Kind.CARRY, FIRST, (output,), depth_of(blueprint) + 1, spans, box)
-    return blueprint._replace(blocks=(*blueprint.blocks, block), output=Form(output.value, ZERO, ((source, ONE),)))
-
-
 def _plan(root: Node, search: _FloatLayouts, ranges: Ranges, task: Task, bits: int) -> Blueprint | None:
     def widths(part: Part, kind: Kind) -> tuple[int, ...]:
         return search.widths(part, kind) or (_FORBIDDEN_WIDTH,) * kind.layers
@@ -72,7 +55,7 @@ def _plan(root: Node, search: _FloatLayouts, ranges: Ranges, task: Task, bits: i
     scored = [Schedule(layout, widths).improved(depth) for depth in depths for layout in search.best(root, depth)]
     for _, layout in sorted(scored, key=lambda pair: (pair[0][0], pair[1].depth, pair[0][1])):
         with suppress(UnboundedError, OverflowError):
-            return wired(root, layout, ranges, task.problem.k, bits, in_floats=True)
+            return wired(layout, ranges, task.problem.k, bits, in_floats=True)
     return None
 
 
@@ -83,16 +66,15 @@ def float_plans(task: Task, digits: float, most_forms: int = BLOCK_FORMS) -> lis
     first: FormulaTarget = task.formulas[0]
     with precision(first.bits), suppress(UnboundedError):
         ranges = Ranges(first.cell)
-        search = _FloatLayouts(Ways(ranges, task.problem.k), digits, most_forms)
+        search = _FloatLayouts(Alternatives(ranges, task.problem.k), digits, most_forms)
         plans = []
         for formula in task.formulas:
             if (plan := _plan(formula.root, search, ranges, task, first.bits)) is None:
                 return None
             plans.append(plan)
-        depth = max(1, *map(depth_of, plans))
+        depth = max(1, *(plan.depth for plan in plans))
         for place in range(len(plans)):
-            while depth_of(plans[place]) < depth:
-                plans[place] = _carried(plans[place], ranges)
-            check_identities(plans[place])
+            while plans[place].depth < depth:
+                plans[place] = lengthened(plans[place], ranges)
         return plans
     return None

@@ -1,4 +1,4 @@
-"""`Planner`: draws up a short list of blueprints for a formula, and picks from it. It only steers.
+"""`Planner`: draws up a short list of blueprints for a formula, and picks from it.
 
 The list does not depend on the tolerance, and grows with the depth. So a looser tolerance or more depth is never wider.
 """
@@ -10,16 +10,18 @@ from contextlib import suppress
 from functools import cached_property, partial
 
 from tanhbound.analysis.intervals import UnboundedError
-from tanhbound.analysis.ranges import Cell
 from tanhbound.arithmetic.balls import ball, precision
 from tanhbound.arithmetic.real import Real
 from tanhbound.graph.tree import Node, in_order
+from tanhbound.problem.formula import FormulaTarget
+from tanhbound.proofs.plans.block_errors import PlanChoice
 from tanhbound.proofs.plans.boxes import Ranges
-from tanhbound.proofs.plans.propagation import check_identities
+from tanhbound.proofs.plans.layouts import Layout
 from tanhbound.proofs.plans.sums import as_sum
-from tanhbound.proofs.plans.wiring import Layout, wired
-from tanhbound.search.plans.degrees import PolynomialError, Sharing, Sized
-from tanhbound.search.plans.layouts import LayoutSearch, Ways, signature
+from tanhbound.proofs.plans.wiring import wired
+from tanhbound.proofs.theorems.method import has_room
+from tanhbound.search.plans.degrees import Sharing
+from tanhbound.search.plans.layouts import Alternatives, LayoutSearch, signature
 from tanhbound.search.plans.schedules import Schedule
 from tanhbound.theory.counts import parameter_count
 
@@ -34,16 +36,6 @@ _LISTED = 2
 _LONG_FORMULA, _LONGER_FOR_INPUTS = 30, 3
 
 
-def fits(widths: Sequence[int], rooms: Sequence[int], inputs: int) -> bool:
-    """Whether these layers fit among the rooms. Each room before them has to carry the inputs."""
-    for start in range(len(rooms) - len(widths) + 1):
-        if all(width <= room for width, room in zip(widths, rooms[start:], strict=False)):
-            return True
-        if rooms[start] < inputs:
-            break
-    return False
-
-
 def _nesting(root: Node) -> int:
     depths: dict[Node, int] = {}
     for node in in_order(root):
@@ -52,11 +44,11 @@ def _nesting(root: Node) -> int:
 
 
 class Planner:
-    """The formula is defined on the cell, with its kinks resolved. Taking it whole, as one block, is left out."""
+    """Taking the whole formula as one block, is left out."""
 
-    def __init__(self, root: Node, cell: Cell, order: int, bits: int, depth: int, errors: PolynomialError) -> None:
-        self._root, self._order, self._bits, self._errors = root, order, bits, errors
-        self._depth, self._ranges = min(depth, PLANNED_DEPTH), Ranges(cell)
+    def __init__(self, target: FormulaTarget, ranges: Ranges, order: int, depth: int) -> None:
+        self._root, self._order, self._bits = target.root, order, target.bits
+        self._depth, self._ranges = min(depth, PLANNED_DEPTH), ranges
 
     def _is_one_block(self, layout: Layout) -> bool:
         if len(layout.units) != 1 or len(layout.output.terms) != 1:
@@ -67,7 +59,7 @@ class Planner:
 
     def _layouts(self) -> Iterator[Layout]:
         """At each depth, the best layouts of that depth or less, with their blocks spread over it."""
-        shared = Ways(self._ranges, self._order)
+        shared = Alternatives(self._ranges, self._order)
         is_long = len(in_order(self._root)) > _LONG_FORMULA * min(_LONGER_FOR_INPUTS, len(self._ranges.cell))
         searches = [LayoutSearch(shared, digits) for digits in (_DIGITS[:1] if is_long else _DIGITS)]
         shallower: list[list[Layout]] = [[] for _ in searches]
@@ -86,13 +78,13 @@ class Planner:
         listed = []
         for layout in {signature(each): each for each in self._layouts()}.values():
             with suppress(UnboundedError, OverflowError):
-                listed.append(Sharing(wired(self._root, layout, self._ranges, self._order, self._bits), self._errors))
+                listed.append(Sharing(layout, wired(layout, self._ranges, self._order, self._bits)))
         return [each for each in listed if each.usable]
 
     def _cost(self, widths: Sequence[int]) -> tuple[int, int]:
         return max(widths), parameter_count(len(self._ranges.cell), widths)
 
-    def narrowest(self, tolerance: Real, rival: Sequence[int] | None = None) -> Sized | None:
+    def narrowest(self, tolerance: Real, rival: Sequence[int] | None = None) -> PlanChoice | None:
         """The least wide, then smallest, whose error is at most the tolerance. It must beat the rival's widths."""
         best, cost = None, self._cost(rival) if rival else None
         with precision(self._bits):
@@ -100,19 +92,13 @@ class Planner:
             hopes = [(self._cost(each.least_widths(goal)), each) for each in self._listed]
             for hope, sharing in sorted(hopes, key=lambda pair: pair[0]):
                 found = sharing.narrowest(goal) if cost is None or hope < cost else None
-                if found and (cost is None or self._cost(found.blueprint.widths) < cost):
-                    best, cost = found, self._cost(found.blueprint.widths)
-        return _checked(best)
+                if found and (cost is None or self._cost(found.widths) < cost):
+                    best, cost = found.choice, self._cost(found.widths)
+        return best
 
-    def within(self, rooms: Sequence[int]) -> Sized | None:
+    def within(self, rooms: Sequence[int]) -> PlanChoice | None:
         """The one of least error that fits in these hidden widths."""
-        has_room = partial(fits, rooms=rooms, inputs=len(self._ranges.cell))
+        fits = partial(has_room, rooms=rooms, inputs=len(self._ranges.cell))
         with precision(self._bits):
-            found = [sized for each in self._listed if (sized := each.within(has_room))]
-        return _checked(min(found, key=lambda each: (each.error, self._cost(each.blueprint.widths)), default=None))
-
-
-def _checked(sized: Sized | None) -> Sized | None:
-    if sized:
-        check_identities(sized.blueprint)
-    return sized
+            found = [sized for each in self._listed if (sized := each.within(fits))]
+        return min(found, key=lambda each: (each.error, self._cost(each.widths))).choice if found else None

@@ -1,4 +1,4 @@
-"""Moves a layout's blocks between layers to make its widest layer narrower. It only steers."""
+"""Moves a layout's blocks between layers to make its widest layer narrower."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from typing import NamedTuple
 from tanhbound.deadlines import check_time
 from tanhbound.proofs.plans.identities import Part
 from tanhbound.proofs.plans.kinds import Kind
-from tanhbound.proofs.plans.wiring import Layout, Linear
+from tanhbound.proofs.plans.layouts import Layout, Linear, rescheduled
 
 # The terms of forms that one search may look at.
 _WORK = 80_000
@@ -102,8 +102,7 @@ class Schedule:
                 if budget <= 0:
                     break
         placed = zip(self._parts, self._slots, self._layers(self._slots)[0], strict=True)
-        units = {part: self._layout.units[part]._replace(kind=slot.kind, layer=first) for part, slot, first in placed}
-        return best, Layout(self._layout.output, units)
+        return best, rescheduled(self._layout, {part: (slot.kind, first) for part, slot, first in placed})
 
 
 def _carried(forms: set[_Form]) -> int:

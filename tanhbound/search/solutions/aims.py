@@ -1,15 +1,12 @@
-"""Pins a solution as closely as a question needs, and makes it a `Reference`."""
+"""Chooses how closely a question needs its solution to be pinned."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Callable
-from fractions import Fraction
-from typing import Unpack
 
 import numpy as np
 
-from tanhbound.api.solutions import SolutionOptions, read_solution
 from tanhbound.arithmetic.arrays import Floats
 from tanhbound.arithmetic.elementary import float_work
 from tanhbound.arithmetic.printing import round_up
@@ -19,32 +16,29 @@ from tanhbound.errors import NoBoundError
 from tanhbound.graph import tree
 from tanhbound.graph.tree import Node
 from tanhbound.models.model import Model
-from tanhbound.problem.box import fraction_above
 from tanhbound.problem.problem import Problem
 from tanhbound.proofs.deciding import MORE_TIME
-from tanhbound.proofs.errors.bounds import Request, measure_of
+from tanhbound.proofs.errors.bounds import measure_of
 from tanhbound.proofs.errors.certificate import outputs_on
-from tanhbound.proofs.errors.references import Reference
 from tanhbound.proofs.numbers.float_values import FLOAT_VALUES
 from tanhbound.proofs.numbers.pieces import Frame
-from tanhbound.proofs.solutions.form import NormalForm, normal_form
-from tanhbound.proofs.solutions.proof import Solution
+from tanhbound.proofs.requests import Request, share_of
+from tanhbound.proofs.solutions.errors import reference_solution
+from tanhbound.proofs.solutions.proof import Pinning
 from tanhbound.proofs.solutions.target import VALUES_ONLY, SolutionTarget
-from tanhbound.search.solutions.degrees import Search
+from tanhbound.search.solutions.degrees import SolutionSearch
 
 _SAMPLES = 2_000
+# The share of the time that `certify` gives to the search.
+_SEARCH_SHARE = 0.6
 # Shares that the distance may take: of the gap that the ratio allows, of the room under a tolerance, and of a
 # tolerance that a network is to be fitted to.
 _RATIO_SHARE, _ROOM_SHARE, _FITTING_SHARE = 1 / 6, 1 / 4, 1 / 12
 # A tolerance asks for at most this many times the accuracy that the ratio does.
 _MOST_CLOSER = 1_000
-# Dropping small coefficients may add this share of the distance.
-_DROPPED_SHARE = Fraction(1, 16)
-
-Distance = Callable[[Solution], Real]
 
 
-class _Sampler:
+class _NormGuesser:
     """Guesses norms, as the size of a constant that would have that norm."""
 
     def __init__(self, problem: Problem) -> None:
@@ -73,38 +67,31 @@ class _Sampler:
         return float(tolerance) * (self.divisor(solution) if self._problem.relative else 1 / self._measure)
 
 
-def _form(problem: Problem, deadline: float) -> NormalForm:
-    assert isinstance(problem.target, SolutionTarget)
-    form = normal_form(problem.target.equations, deadline)
+def _pinned(
+    search: SolutionSearch, problem: Problem, is_typical: bool, aim: Callable[[Node], float], deadline: float
+) -> None:
+    """Until the solution is as close as `aim` asks, given its polynomial, or as close as it gets."""
     if problem.k:
         raise NoBoundError(VALUES_ONLY)
-    return form
-
-
-def _pinned(search: Search, distance: Distance, aim: Callable[[Node], float], deadline: float) -> Solution:
-    """The first that is as close as `aim` asks, given its polynomial, or else the closest."""
-    solution = None
-    while found := search.closer(deadline):
-        solution = found.shortened(fraction_above(distance(found)) * _DROPPED_SHARE)
-        if float(distance(solution)) <= aim(solution.polynomial.graph()):
-            break
-    if solution is None:
+    while search.closer(deadline):
+        _, reference = reference_solution(search.pinning, problem, is_typical)
+        if float(reference.within) <= aim(reference.nodes[0]):
+            return
+    if not search.pinning.found:
         raise NoBoundError(search.obstacle)
-    return solution
 
 
-def distance_in_norm(solution: Solution, problem: Problem) -> Real:
-    """The size of a constant whose norm is at least that of any classical solution less the polynomial."""
-    return solution.within if problem.norm == "max" else solution.typically_within(problem.box)
-
-
-def solution_for(model: Model, problem: Problem, request: Request) -> tuple[int, Solution]:
-    """The output that the equations are about, and a solution close enough to enclose its error as requested.
-
-    If that is out of reach, it is the closest. `NoBoundError` says why there is none.
-    """
-    form, sampler = _form(problem, request.deadline), _Sampler(problem)
-    output = outputs_on(model, problem.box, 0)[form.output]
+def pinned_for_error(model: Model, problem: Problem, request: Request) -> Pinning:
+    """Closely enough to enclose the model's error as requested, if that is in reach. It may raise `NoBoundError`."""
+    assert isinstance(problem.target, SolutionTarget)
+    if request.progress:
+        request.progress(None, "seeking the solution")
+    deadline = share_of(request.deadline, _SEARCH_SHARE)
+    search, sampler = (
+        SolutionSearch(problem.target.equations, deadline, request.tolerance is not None),
+        _NormGuesser(problem),
+    )
+    output = outputs_on(model, problem.box, 0)[search.form.output]
 
     def aim(polynomial: Node) -> float:
         error = sampler.size(polynomial - output)
@@ -119,24 +106,19 @@ def solution_for(model: Model, problem: Problem, request: Request) -> tuple[int,
         room = abs(sampler.allowed(request.tolerance, polynomial) - error) * _ROOM_SHARE
         return min(for_ratio, max(room, for_ratio / _MOST_CLOSER))
 
-    search = Search(form, patient=request.tolerance is not None)
-    return form.output, _pinned(search, lambda solution: distance_in_norm(solution, problem), aim, request.deadline)
+    _pinned(search, problem, problem.norm != "max", aim, deadline)
+    return search.pinning
 
 
-def pinned_solution(tolerance: Real, deadline: float, **options: Unpack[SolutionOptions]) -> tuple[Problem, Reference]:
-    """The problem, and its solution within about a tenth of a tolerance in the problem's norm.
-
-    `NoBoundError` says why, if it is not pinned within half of it.
-    """
-    problem = read_solution(**options)
-    search, sampler = Search(_form(problem, deadline), patient=True), _Sampler(problem)
-    solution = _pinned(
-        search, lambda each: each.within, lambda graph: sampler.allowed(tolerance, graph) * _FITTING_SHARE, deadline
-    )
-    graph = solution.polynomial.graph()
-    if not float(solution.within) <= sampler.allowed(tolerance, graph) / 2:
+def pinned_for_fit(problem: Problem, tolerance: Real, deadline: float) -> Pinning:
+    """Within about a tenth of a tolerance in the problem's norm. `NoBoundError` says why, if not within half of it."""
+    assert isinstance(problem.target, SolutionTarget)
+    search, sampler = SolutionSearch(problem.target.equations, deadline), _NormGuesser(problem)
+    _pinned(search, problem, False, lambda graph: sampler.allowed(tolerance, graph) * _FITTING_SHARE, deadline)
+    within, reference = reference_solution(search.pinning, problem, False)
+    if not float(within) <= sampler.allowed(tolerance, reference.nodes[0]) / 2:
         raise NoBoundError(
-            f"the solution was pinned only within {round_up(solution.within, 2)}, which is too far for the tolerance"
+            f"the solution was pinned only within {round_up(within, 2)}, which is too far for the tolerance"
             + (MORE_TIME if search.cut_short else "")
         )
-    return problem, Reference(problem.target, (0,), (graph,), solution.within)
+    return search.pinning

@@ -1,4 +1,4 @@
-"""Finds a small w whose own residuals outweigh those of p, as far as a fine grid shows. It only searches."""
+"""Finds a small w whose own residuals outweigh those of p, as far as a fine grid shows."""
 
 from __future__ import annotations
 

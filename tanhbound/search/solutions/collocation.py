@@ -1,4 +1,4 @@
-"""Finds a polynomial of given degrees whose residuals are small at a grid. It only searches."""
+"""Finds a polynomial of given degrees whose residuals are small at a grid."""
 
 from __future__ import annotations
 

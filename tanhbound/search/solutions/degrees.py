@@ -1,4 +1,4 @@
-"""Raises the degrees while that helps, and hands each better trial to the proof. It only chooses."""
+"""Raises the degrees while that helps, and hands each better trial to the proof."""
 
 from __future__ import annotations
 
@@ -13,11 +13,11 @@ from tanhbound.arithmetic.arrays import Floats
 from tanhbound.arithmetic.elementary import float_work
 from tanhbound.deadlines import OUT_OF_TIME, OutOfTimeError, check_deadline, time_limit
 from tanhbound.errors import NoBoundError
-from tanhbound.polynomials.exact import Polynomial
-from tanhbound.proofs.errors.assessment import share_of
-from tanhbound.proofs.solutions.corners import check_corners
-from tanhbound.proofs.solutions.form import NormalForm, float_spans
-from tanhbound.proofs.solutions.proof import Solution, proved
+from tanhbound.problem.equations import Equations
+from tanhbound.proofs.requests import share_of
+from tanhbound.proofs.solutions.form import float_spans
+from tanhbound.proofs.solutions.proof import Pinning
+from tanhbound.search.requests import searching
 from tanhbound.search.solutions.barriers import NOT_POSITIVE, Barriers
 from tanhbound.search.solutions.collocation import DENSITY, Collocation
 from tanhbound.search.solutions.grids import Grid, Shape, resized
@@ -40,7 +40,7 @@ _COSTLY = 3_000
 _HASTY_TRIAL, _PATIENT_TRIAL = {1: 400, 2: 1_200, 3: 1_200}, {1: 600, 2: 3_000, 3: 3_000}
 
 
-class _Trial(NamedTuple):
+class _Collocated(NamedTuple):
     """Coefficients of p, of w, and of a safer w. With no `fault`, the first two seem to be as the proof needs them.
 
     `distance` is about the largest w. `roughness` and `tails` are as `Collocation.tails` gives them.
@@ -58,7 +58,7 @@ class _Trial(NamedTuple):
         return not self.fault and self.distance <= _USEFUL * np.abs(self.centre).sum()
 
 
-def _grown(trial: _Trial) -> Shape:
+def _grown(trial: _Collocated) -> Shape:
     """A front that is not resolved in space also looks rough in time, so a faulty trial favours its worst axis."""
     counts, share = np.array(trial.centre.shape), _WORTH_GROWING_IF_FAULTY if trial.fault else _WORTH_GROWING
     chosen = trial.tails >= share * trial.tails.max()
@@ -68,21 +68,16 @@ def _grown(trial: _Trial) -> Shape:
     return tuple(np.where(chosen, np.minimum(grown, SOLUTION_DEGREE + 1), counts).astype(int).tolist())
 
 
-class Search:
-    """Ever closer solutions of one problem, in `found`. While there is none, `obstacle` says why.
+class SolutionSearch:
+    """A `SolutionFinder`. A `patient` one is for a question that has no answer without it."""
 
-    A `patient` search is for a question that has no answer without it. It is `cut_short` if time ran out on its
-    last step.
-    """
-
-    def __init__(self, form: NormalForm, patient: bool) -> None:
-        check_corners(form)
-        self.form, self.obstacle = form, OUT_OF_TIME
-        self.found: list[Solution] = []
-        self.cut_short = False
+    def __init__(self, equations: Equations, deadline: float, patient: bool = True) -> None:
+        self.pinning = Pinning(equations, searching(deadline))
+        self.form = form = self.pinning.form
+        self.obstacle, self.cut_short = OUT_OF_TIME, False
         self._trial_size = (_PATIENT_TRIAL if patient else _HASTY_TRIAL)[form.box.dimension]
         self._shape: Shape | None = (_FIRST_COUNTS[form.box.dimension],) * form.box.dimension
-        self._trials: list[_Trial] = []
+        self._trials: list[_Collocated] = []
         self._effects: dict[str, float] = {}
         self._failed_proofs = self._idle_steps = 0
         self._expected_seconds = 0.0
@@ -100,7 +95,7 @@ class Search:
             return resized(self._marched, shape)
         return resized(last.centre, shape) if last else level_start(self.form, shape)
 
-    def _trial(self, shape: Shape) -> _Trial:
+    def _trial(self, shape: Shape) -> _Collocated:
         grid = Grid(float_spans(self.form.box), shape, DENSITY)
         collocation = Collocation(grid, self.form.rows, self._start(shape), self._effects)
         barriers = Barriers(collocation, collocation.solve())
@@ -111,25 +106,23 @@ class Search:
         if fault and fault not in self._sign_faults and roughness < _SMOOTH:
             roughness, tails = max((roughness, tails), collocation.tails(margin), key=lambda each: each[0])
         margins = margin, barriers.fortified(margin)
-        return _Trial(collocation.centre, margins, barriers.largest(margin), fault, roughness, tails)
+        return _Collocated(collocation.centre, margins, barriers.largest(margin), fault, roughness, tails)
 
-    def _prove(self, trial: _Trial, deadline: float) -> Solution | None:
-        spans = tuple(axis.outer_span() for axis in self.form.box.axes)
-        centre = Polynomial.near(trial.centre, spans)
-        for margin in (Polynomial.near(each, spans) for each in trial.margins if np.isfinite(each).all()):
+    def _prove(self, trial: _Collocated, deadline: float) -> bool:
+        for margin in (each for each in trial.margins if np.isfinite(each).all()):
             try:
-                return proved(self.form, centre, margin, share_of(deadline, _PROOF_SHARE))
+                return self.pinning.attempt(trial.centre, margin, share_of(deadline, _PROOF_SHARE))
             except NoBoundError as obstacle:
                 self.obstacle = str(obstacle)
         self._failed_proofs += 1
-        return None
+        return False
 
-    def _has_no_principle(self, trial: _Trial) -> bool:
+    def _has_no_principle(self, trial: _Collocated) -> bool:
         """Whether it has taken shape, and has a coefficient of the wrong sign or, at rest, a negative barrier."""
         is_negative = self.form.start is None and trial.fault == NOT_POSITIVE
         return (is_negative or trial.fault in self._sign_faults) and trial.roughness < _SMOOTH
 
-    def _explained(self, trial: _Trial) -> str:
+    def _explained(self, trial: _Collocated) -> str:
         if self._has_no_principle(trial):
             return f"{trial.fault}, so the problem may have no maximum principle"
         degrees = " by ".join(str(count - 1) for count in trial.centre.shape)
@@ -145,33 +138,31 @@ class Search:
             return True
         return last.centre.size >= trial_size and not all(2 * last.distance < each.distance for each in earlier[-2:])
 
-    def _step(self, shape: Shape, deadline: float) -> Solution | None:
+    def _step(self, shape: Shape, deadline: float) -> bool:
         check_deadline(deadline - self._expected_seconds)  # A factorisation cannot be stopped midway.
         started = time.monotonic()
         with float_work():
             trial = self._trial(shape)
         self._expected_seconds = (time.monotonic() - started) * _GROWTH**2 if self._trials else 0
         self.obstacle = self._explained(trial) if trial.fault else self.obstacle
-        best = float(self.found[-1].within) if self.found else math.inf
-        solution = self._prove(trial, deadline) if not trial.fault and trial.distance < _WORTH_PROVING * best else None
-        solution = solution if solution and float(solution.within) < best else None
+        found = self.pinning.found
+        is_promising = not trial.fault and (not found or trial.distance < _WORTH_PROVING * float(found[-1].within))
+        is_closer = is_promising and self._prove(trial, deadline)
         self._trials.append(trial)
-        self._idle_steps = 0 if solution else self._idle_steps + 1
-        self.found += [solution] if solution else []
-        if not self.found and self._is_hopeless(self._trial_size) and not self._is_hopeless(_PATIENT_TRIAL[len(shape)]):
+        self._idle_steps = 0 if is_closer else self._idle_steps + 1
+        if not found and self._is_hopeless(self._trial_size) and not self._is_hopeless(_PATIENT_TRIAL[len(shape)]):
             self.obstacle += "; with --eps, the search goes on to higher degrees"
         grown = shape if self._is_hopeless(self._trial_size) else _grown(trial)
         self._shape = grown if math.prod(grown) > _LEAST_GROWTH * math.prod(shape) else None
-        return solution
+        return is_closer
 
-    def closer(self, deadline: float) -> Solution | None:
-        """One that is closer than all before it, or None if the search has ended or time has run out."""
+    def closer(self, deadline: float) -> bool:
         self.cut_short = False
         try:
             with time_limit(deadline):
                 while self._shape:
-                    if solution := self._step(self._shape, deadline):
-                        return solution
+                    if self._step(self._shape, deadline):
+                        return True
         except OutOfTimeError:
             self.obstacle, self.cut_short = OUT_OF_TIME, True
-        return None
+        return False

@@ -1,4 +1,4 @@
-"""Chebyshev series at a tensor grid of points, in plain floats. It only searches."""
+"""Chebyshev series at a tensor grid of points, in plain floats."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The linearised problem at a grid, and its least-squares solutions. It only searches."""
+"""The linearised problem at a grid, and its least-squares solutions."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""First guesses at a solution, for Newton's method. They only search."""
+"""First guesses at a solution, for Newton's method."""
 
 from __future__ import annotations
 

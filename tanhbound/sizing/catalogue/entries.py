@@ -18,7 +18,7 @@ Kind = Literal["exact", "upper bound", "lower bound", "order of growth"]
 _DEFAULT_DELTA = "0.1"
 
 
-class Constant(NamedTuple):
+class ListedConstant(NamedTuple):
     """`kind` says what the value is to the quantity named. An exact irrational is printed rounded up."""
 
     value: Real
@@ -26,23 +26,23 @@ class Constant(NamedTuple):
     source: str
 
 
-def exact(value: RealLike, source: str) -> Constant:
-    return Constant(real(value), "exact", source)
+def exact(value: RealLike, source: str) -> ListedConstant:
+    return ListedConstant(real(value), "exact", source)
 
 
-def upper(value: RealLike, source: str) -> Constant:
-    return Constant(real(value), "upper bound", source)
+def upper(value: RealLike, source: str) -> ListedConstant:
+    return ListedConstant(real(value), "upper bound", source)
 
 
-def lower(value: RealLike, source: str) -> Constant:
-    return Constant(real(value), "lower bound", source)
+def lower(value: RealLike, source: str) -> ListedConstant:
+    return ListedConstant(real(value), "lower bound", source)
 
 
-def growth(value: RealLike, source: str) -> Constant:
-    return Constant(real(value), "order of growth", source)
+def growth(value: RealLike, source: str) -> ListedConstant:
+    return ListedConstant(real(value), "order of growth", source)
 
 
-Group = dict[str, Constant]
+Group = dict[str, ListedConstant]
 
 
 class ConstantOptions(ProblemOptions, total=False):

@@ -19,16 +19,17 @@ from tanhbound.graph.primitives import DEFINITIONS, PRIMITIVES
 from tanhbound.polynomials import tails, transforms
 from tanhbound.polynomials.chebyshev import Chebyshev
 from tanhbound.polynomials.enclosure import Enclosure, Quadratic
-from tanhbound.proofs.errors.cover import Attained, IntegralCover, SupremumCover
+from tanhbound.proofs.errors.cover import IntegralCover, LocalCover
 from tanhbound.proofs.errors.crude import crude_bounds
 from tanhbound.proofs.errors.expression import NO_BOUND, exponent_of_sum
 from tanhbound.proofs.errors.interpolation import Interpolant
 from tanhbound.proofs.errors.localising import WideLayer
+from tanhbound.proofs.errors.norms import NormBounds
 from tanhbound.proofs.numbers.ball_arrays import BALL_ARRAYS, single
+from tanhbound.proofs.numbers.cover import Cover
 from tanhbound.proofs.numbers.expansions import expansion
 from tanhbound.proofs.numbers.float_intervals import FLOAT_INTERVALS, FloatInterval
 from tanhbound.proofs.numbers.pieces import Frame, Pieces
-from tanhbound.search.errors.goals import Aim, LargestGoal
 
 RANGES = [(Fraction(-3, 7), 1), (Fraction(1, 3), 2), (-1, 0)]
 
@@ -37,6 +38,12 @@ RANGES = [(Fraction(-3, 7), 1), (Fraction(1, 3), 2), (-1, 0)]
 def _precisions():
     with elementary.float_work(), mp.workdps(30), ctx.workprec(200):
         yield
+
+
+def halved(dimension, times):
+    cover = Cover(Pieces.whole(dimension), 1)
+    cover.halve_all(times)
+    return cover.pieces
 
 
 def polynomial_at(polynomial, place, local):
@@ -124,7 +131,7 @@ def assert_bent_part_bounded(expression, truth, ranges, pieces, in_balls=False):
 @pytest.mark.parametrize("seed", range(12))
 def test_polydiscs_hold_a_graph_off_the_real_axis(seed):
     ranges = RANGES[: 1 + seed % 2]
-    twin, pieces = random_twin(seed, len(ranges), depth=4), Pieces.whole(len(ranges)).halved(3 * len(ranges))
+    twin, pieces = random_twin(seed, len(ranges), depth=4), halved(len(ranges), 3 * len(ranges))
     assert_bent_part_bounded(expression_of(twin.node, ranges), twin.value, ranges, pieces)
 
 
@@ -296,25 +303,26 @@ def test_a_remainder_widens_both_norms_at_both_ends():
 
 
 def test_a_cover_keeps_the_bounds_of_retired_pieces():
-    cover = SupremumCover(Pieces.whole(1).halved(1), Attained(1, 1))
-    cover.tighten(np.array([0]), 0, constant(0.0, 7.0), 0)
-    cover.tighten(np.array([1]), 0, constant(1.0, 0.0), 0)
+    cover = NormBounds(formula("x", [(0, 1)]), "max").open_cover(0)
+    cover.halve_all(1)
+    cover._tighten(np.array([0]), 0, constant(0.0, 7.0), 0)
+    cover._tighten(np.array([1]), 0, constant(1.0, 0.0), 0)
     cover.retire(np.array([True, False]))
     assert cover.uppers()[0] >= 7 and cover.lowers()[0] == pytest.approx(1)
 
 
 def test_half_of_a_piece_may_hold_all_of_its_integral_or_none():
     for other_half, truth in ((0.0, 1), (2**0.5, 1)):
-        cover = IntegralCover(Pieces.whole(1), 1)
-        cover.tighten(np.array([0]), 0, constant(1.0, 0.0))
+        cover = IntegralCover(formula("x", [(0, 1)]), 0)
+        cover._tighten(np.array([0]), 0, constant(1.0, 0.0), 0)
         cover.split(np.array([0]), np.array([0]))
-        cover.tighten(np.array([0]), 0, constant(other_half, 0.0))
+        cover._tighten(np.array([0]), 0, constant(other_half, 0.0), 0)
         assert cover.lowers()[0] <= truth <= cover.uppers()[0]
 
 
 def test_a_cover_splits_no_piece_that_floats_cannot_halve():
     with pytest.raises(ValueError, match="halves"):
-        IntegralCover(piece([0.5], [2.0**-53]), 1).split(np.array([0]), np.array([0]))
+        Cover(piece([0.5], [2.0**-53]), 1).split(np.array([0]), np.array([0]))
 
 
 def test_a_piece_that_cannot_be_split_keeps_its_bound():
@@ -324,14 +332,14 @@ def test_a_piece_that_cannot_be_split_keeps_its_bound():
 
 
 @pytest.mark.parametrize("method", ["deep", "narrow"])
-def test_a_stand_in_holds_a_network_that_cancels(method):
+def test_a_surrogate_holds_a_network_that_cancels(method):
     network = tanhbound.build("1e-5", method=method).network
     expression = expression_of(network.graph, [(0, 1)])
     with mp.workdps(150), ctx.workprec(600):
         truth, cancellation = network_function(network), expression.terms[0][0].cancellation
-        assert_bent_part_bounded(expression, truth, [(0, 1)], Pieces.whole(1).halved(6))
+        assert_bent_part_bounded(expression, truth, [(0, 1)], halved(1, 6))
         for bits in (-30, 0, 64):
-            value = BALL_ARRAYS.evaluate(cancellation.stand_in(bits), [single(arb(0.875))])[0, 0]
+            value = BALL_ARRAYS.evaluate(cancellation.surrogate(bits), [single(arb(0.875))])[0, 0]
             assert value.contains(arb(str(truth(0.875)))) or not value.is_finite()
         assert value.rad() < 1e-3
 
@@ -354,11 +362,23 @@ def test_saturated_neurons_are_not_forgotten():
             float(truth - mp.mpf(BALL_ARRAYS.evaluate(narrow.root, [single(arb(0))])[0, 0].str(30, radius=False)))
         )
     assert narrow.sums.size == 1 and 1e-86 < lost <= float(layer.neglected(0))
-    goal = LargestGoal(
-        Aim(1.01, 0, None, np.zeros(1, int), True, False), SupremumCover(Pieces.whole(1), Attained(1, 1)), 0.5
-    )
-    goal.absorb(np.zeros(1, int), [constant(3.0, 0.0)])
-    assert goal.cover.lowers()[0] <= 2.5 and goal.cover.uppers()[0] >= 3.5
+    # With no unit in the way, all that is left of the function on the part is what its surrogate drops.
+    steep = Network.dense([(np.ones((2, 1)), np.full(2, 101.0)), (np.array([[0, 2.0**200]]), [-(2.0**200)])])
+    cover = NormBounds(expression_of(steep.graph, [(0, 1)]), "max").open_cover(0)
+    local = LocalCover(cover, 0)
+    local.by_forms(np.zeros(1, int), False, 6)[0][0].record()
+    local.hand_back()
+    assert 2.0**201 * np.exp(-202) <= cover.uppers()[0] < 1e-20
+
+
+def test_a_cover_takes_no_enclosure_of_pieces_that_it_has_since_split():
+    cover = NormBounds(formula("x", [(0, 1)]), "max").open_cover(0)
+    ((enclosed,), _) = cover.by_forms(np.zeros(1, int), False, 6)
+    cover.halve_all(1)
+    with pytest.raises(ValueError, match="has changed"):
+        enclosed.record()
+    with pytest.raises(ValueError, match="listed twice"):
+        cover.split(np.zeros(2, int), np.zeros(2, int))
 
 
 def test_the_crude_bound_holds_mixed_derivatives():

@@ -14,8 +14,8 @@ from tanhbound import Network, save_network
 from tanhbound.arithmetic.real import real
 from tanhbound.problem.reading.options import read_problem
 from tanhbound.proofs.errors.assessment import assess
-from tanhbound.proofs.errors.bounds import Request
 from tanhbound.proofs.errors.references import Reference
+from tanhbound.search.requests import searching
 
 
 def zero(inputs=1, outputs=1):
@@ -121,10 +121,10 @@ def test_the_error_between_two_networks(run):
         ("max", True, 3.9 / 4.1, 4.1 / 3.9),
     ],
 )
-def test_a_stand_in_widens_both_ends(norm, relative, least, most):
+def test_a_surrogate_widens_both_ends(norm, relative, least, most):
     problem = read_problem(f="x", domain="0:4", norm=norm, relative=relative)
     reference = Reference(problem.target, (0,), (X,), within=real(Fraction(1, 10)))
-    found = assess(zero(), reference, problem, Request(), exact=True, each_part=False).certificate
+    found = assess(zero(), reference, problem, searching(), exact=True, each_part=False).certificate
     assert least / 1.01 <= float(found.lower) <= least and most <= float(found.upper) <= 1.01 * most
 
 

@@ -22,7 +22,7 @@ from tanhbound.polynomials import chebyshev, transforms
 from tanhbound.polynomials.chebyshev import Chebyshev
 from tanhbound.polynomials.enclosure import Quadratic
 from tanhbound.proofs.errors import interpolation
-from tanhbound.proofs.numbers.affine_forms import LINEAR, ZEROS, Form
+from tanhbound.proofs.numbers.affine_forms import LINEAR, ZEROS, AffineForm
 from tanhbound.proofs.numbers.discs import Range
 from tanhbound.proofs.numbers.expansions import expansion
 from tanhbound.proofs.numbers.float_intervals import FLOAT_INTERVALS, FloatInterval, doubles, float_layer
@@ -81,7 +81,7 @@ THIRDS = np.array([[Fraction(1, 3), Fraction(-2, 7), Fraction(5, 11)]] * 3, obje
 STEPS = {
     "sum": (operator.add, operator.add),
     "product": (operator.mul, operator.mul),
-    "by a constant": (lambda a, b: a * Form(np.array([[0.1]]), {}, ZEROS), lambda a, b: a * Fraction(0.1)),
+    "by a constant": (lambda a, b: a * AffineForm(np.array([[0.1]]), {}, ZEROS), lambda a, b: a * Fraction(0.1)),
     "scaled": (lambda a, b: a.scaled(Fraction(1, 3)), lambda a, b: a / 3),
     "affine": (
         lambda a, b: a.through(float_layer(vectors.dense(X, THIRDS.astype(float), np.zeros(3))), True, False),
@@ -94,7 +94,7 @@ STEPS = {
 @pytest.mark.parametrize(("centres", "slopes"), [(1, 0), (0, 1), (1, 1e-3)])
 def test_a_forms_rest_covers_its_own_rounding(step, centres, slopes, random):
     first, second = (
-        Form(centres * random.normal(size=(3, 40)), {LINEAR: slopes * random.normal(size=(2, 3, 40))}, ZEROS)
+        AffineForm(centres * random.normal(size=(3, 40)), {LINEAR: slopes * random.normal(size=(2, 3, 40))}, ZEROS)
         for _ in range(2)
     )
     symbols, (on_forms, on_numbers) = random.choice([-1, 1], (2, 1, 40)).astype(object), STEPS[step]

@@ -15,7 +15,7 @@ from tanhbound.construction.plan import Plan
 from tanhbound.problem.reading.numbers import read_tolerance
 from tanhbound.problem.reading.options import read_problem
 from tanhbound.proofs.numbers.ball_arrays import lost_bits
-from tanhbound.proofs.theorems.composed import Composed
+from tanhbound.sizing.methods import PlannedComposed
 
 TEN = [f"x{place}" for place in range(1, 11)]
 # The widths at 1e-6 in one layer, in two and in four, of plans made on paper. None is a case that is not checked here.
@@ -45,7 +45,7 @@ def tolerance(text):
 
 
 def composed(f, domain, depth=4, **options):
-    return Composed(read_problem(f=f, domain=domain, **options), None, depth)
+    return PlannedComposed(read_problem(f=f, domain=domain, **options), None, depth)
 
 
 @pytest.mark.parametrize("case", ON_PAPER, ids=lambda case: case[0][:30])
@@ -54,7 +54,7 @@ def test_it_is_as_narrow_as_the_plans_made_on_paper(case):
     problem = read_problem(f=f, domain=domain)
     for depth, width in zip((1, 2, 4), widths, strict=True):
         if width:
-            method = Composed(problem, None, depth)
+            method = PlannedComposed(problem, None, depth)
             row = method.in_blocks(tolerance("1e-6"))
             if row is None or row.width > width:
                 row = method.narrowest(tolerance("1e-6"))
@@ -141,9 +141,9 @@ def test_block_names_keep_clear_of_the_inputs():
 @pytest.mark.parametrize("f", ["sin(9*x)*cos(y)/(2+x)", "exp(sin(3*x))+abs(y-x)"])
 def test_width_falls_with_depth_and_with_a_looser_tolerance(f):
     problem = read_problem(f=f, domain="0:1")
-    method = Composed(problem)
+    method = PlannedComposed(problem)
     by_tolerance = [method.in_blocks(tolerance(f"10^(-{step}/4)")).width for step in range(40)]
-    by_depth = [Composed(problem, None, depth).in_blocks(tolerance("1e-6")).width for depth in (2, 3, 4, 5)]
+    by_depth = [PlannedComposed(problem, None, depth).in_blocks(tolerance("1e-6")).width for depth in (2, 3, 4, 5)]
     assert by_tolerance == sorted(by_tolerance) and by_tolerance[0] < by_tolerance[-1]
     assert by_depth == sorted(by_depth, reverse=True) and by_depth[0] > by_depth[-1]
 
@@ -180,7 +180,9 @@ def test_a_long_series_is_not_taken_apart():
 
 def test_a_given_delta_is_left_for_the_limits():
     problem = read_problem(f="sin(pi*x)*sin(pi*y)", domain="0:1")
-    loose, tight = (Composed(problem, tolerance(delta)).in_blocks(tolerance("1e-6")) for delta in ("0.01", "0.5"))
+    loose, tight = (
+        PlannedComposed(problem, tolerance(delta)).in_blocks(tolerance("1e-6")) for delta in ("0.01", "0.5")
+    )
     assert loose.widths == tight.widths
     assert (tight.error_bound / loose.error_bound).compare(Fraction(150, 101)) == 0
 

@@ -17,14 +17,14 @@ from tanhbound.graph import tree
 from tanhbound.graph.balls import BALLS
 from tanhbound.problem.reading.numbers import read_tolerance
 from tanhbound.problem.reading.options import read_problem
-from tanhbound.proofs.plans.blueprint import Block, Blueprint, Form
+from tanhbound.proofs.plans.blueprint import Block, Blueprint, LinearForm
 from tanhbound.proofs.plans.boxes import Ranges, box_around
 from tanhbound.proofs.plans.identities import Part, multiple_angles, ways
 from tanhbound.proofs.plans.kinds import Kind, block_steps, block_widths
 from tanhbound.proofs.plans.propagation import check_identities, propagated
 from tanhbound.proofs.plans.spelling import spelled
 from tanhbound.proofs.plans.sums import as_sum
-from tanhbound.proofs.theorems.composed import Composed
+from tanhbound.sizing.methods import PlannedComposed
 from tanhbound.theory.stacked import best_steps, stacked_widths
 
 REWRITTEN = [
@@ -159,7 +159,7 @@ def test_limit_bounds_hold_the_terms_that_their_slack_would_hide():
 
 
 def test_a_kink_block_counts_what_its_steep_tanh_misses():
-    method = Composed(read_problem(f="abs(x)", domain="-1:1"))
+    method = PlannedComposed(read_problem(f="abs(x)", domain="-1:1"))
     built = build_composed(Plan(method, method.in_blocks(read_tolerance("1e-3").value), math.inf))
     slope = float(max(abs(built.network.layers[0].weight[:, 0])))
     with mp.workprec(300):
@@ -169,7 +169,7 @@ def test_a_kink_block_counts_what_its_steep_tanh_misses():
 
 def plain_block(kind, function, sources, layer):
     """Each form is one source, equals x, and has the box [−2, 2]."""
-    forms = tuple(Form(tree.variable(0), tree.ZERO, ((source, tree.ONE),)) for source in sources)
+    forms = tuple(LinearForm(tree.variable(0), tree.ZERO, ((source, tree.ONE),)) for source in sources)
     count = len(forms)
     return Block(kind, graph(function), forms, layer, ((fmpq(0), fmpq(1)),) * count, ((fmpq(-2), fmpq(2)),) * count)
 
@@ -178,10 +178,10 @@ def test_the_pass_gives_the_bounds_that_are_worked_out_by_hand():
     cell, copy = ((fmpq(0), fmpq(1)),), plain_block(Kind.NARROW, "x", [0], 1)
     carried = [plain_block(Kind.CARRY, "x", [source], 2) for source in (1, 2)]
     blocks = (copy, copy, *carried, plain_block(Kind.QUADRATIC, "x*y", [3, 4], 3))
-    square = Blueprint(cell, 1, 128, blocks, Form(graph("x^2"), tree.ZERO, ((5, tree.ONE),)))
+    square = Blueprint(cell, 1, 128, blocks, LinearForm(graph("x^2"), tree.ZERO, ((5, tree.ONE),)))
     # Δ = (3/8)(1 + t/2), Y = (1 + 3/16)t and G′(Y) = 4 + 4Y.
     assert float(propagated(square, {0: arb(0.5), 1: arb(0.25)}).bound) == 4 * (3 / 8) * (1 / 2 + 1 + 3 / 16)
-    line = Blueprint(cell, 0, 128, (copy,), Form(tree.variable(0), tree.ZERO, ((1, tree.ONE),)))
+    line = Blueprint(cell, 0, 128, (copy,), LinearForm(tree.variable(0), tree.ZERO, ((1, tree.ONE),)))
     # The form errs by 2/8, so the block by 3/4, and its value is at most 2 + 3/4.
     assert float(propagated(line, {0: arb(0.5)}, arb(0.125)).bound) == 3 / 4 + (1 + 2 + 3 / 4) / 8
 
@@ -191,12 +191,12 @@ def two_blocks(order, outer, margin=1):
     x, unit = tree.variable(0), ((fmpq(0), fmpq(1)),)
 
     def block(function, value, source, weight, top, layer):
-        form = Form(value, tree.ZERO, ((source, tree.number(weight)),))
+        form = LinearForm(value, tree.ZERO, ((source, tree.number(weight)),))
         box = ((fmpq(-margin), fmpq(top + margin)),)
         return Block(Kind.NARROW, graph(function, "x"), (form,), layer, ((fmpq(0), fmpq(top)),), box)
 
     blocks = block("x^2/16", tree.scaled(4, x), 0, 4, 4, 1), block(outer, graph("2x^2", "x"), 1, 2, 2, 2)
-    output = Form(graph(f"3*({outer.replace('(x)', '(2x^2)')})", "x"), tree.ZERO, ((2, tree.number(3)),))
+    output = LinearForm(graph(f"3*({outer.replace('(x)', '(2x^2)')})", "x"), tree.ZERO, ((2, tree.number(3)),))
     return Blueprint(unit, order, 128, blocks, output)
 
 

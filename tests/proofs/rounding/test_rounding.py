@@ -16,14 +16,15 @@ from tanhbound.graph.primitives import accuracy
 from tanhbound.models import written
 from tanhbound.models.model import GraphModel
 from tanhbound.proofs.numbers.pieces import Frame
-from tanhbound.search.errors.rounding import running_errors
+from tanhbound.proofs.rounding.models import running_errors
+from tanhbound.search.requests import searching
 
 UNIT = 2.0**-24
 
 
 def moved(node, ranges, order=0, dtype="float32"):
     """A bound for each derivative."""
-    return running_errors(GraphModel(node, len(ranges), dtype), [0], Frame(box_of(ranges)), order)
+    return running_errors(GraphModel(node, len(ranges), dtype), [0], Frame(box_of(ranges)), order, searching())
 
 
 def number(value):

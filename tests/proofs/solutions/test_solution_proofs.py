@@ -20,10 +20,11 @@ from tanhbound.polynomials.extremes import is_above, ranges_of
 from tanhbound.polynomials.means import ball_means
 from tanhbound.problem.reading.options import read_problem
 from tanhbound.proofs.numbers.ball_arrays import partials_at
-from tanhbound.proofs.solutions.composition import Model, Models, NoModelError
+from tanhbound.proofs.solutions.composition import ChebyshevModel, ChebyshevModels, NoModelError
 from tanhbound.proofs.solutions.form import normal_form
 from tanhbound.proofs.solutions.monotonicity import never_falls
 from tanhbound.proofs.solutions.proof import _Substitution, proved
+from tanhbound.search.requests import searching
 
 SPANS = ((Fraction(-1, 3), Fraction(2)), (Fraction(0), Fraction(1)), (Fraction(1), Fraction(4)))
 POINT = (Fraction(2, 7), Fraction(9, 10), Fraction(5, 3))
@@ -120,9 +121,9 @@ FUNCTIONS = {
 def test_a_model_holds_its_function(text, bits, blur):
     """Coarse models leave large errors to their remainders, and so do inputs that are themselves uncertain."""
     like, accuracy = random_polynomial(0, (1, 1)), Fraction(1, 2**bits)
-    inputs = [Model(like.coordinate(axis), Fraction(blur), accuracy) for axis in range(2)]
+    inputs = [ChebyshevModel(like.coordinate(axis), Fraction(blur), accuracy) for axis in range(2)]
     root = read_problem(f=text, domain=["x=-9:9", "y=-1:2"]).target.root
-    model = Models(like, accuracy).evaluate(root, inputs)
+    model = ChebyshevModels(like, accuracy).evaluate(root, inputs)
     with mp.workdps(40):
         for x, y, move in product((SPANS[0][0], POINT[0], SPANS[0][1]), (Fraction(0), POINT[1]), (-blur, blur)):
             truth = FUNCTIONS[text](real(x + move), real(y + move))
@@ -133,7 +134,7 @@ def test_a_model_holds_its_function(text, bits, blur):
 @pytest.mark.parametrize("text", ["1/x", "log(x)", "sqrt(x)", "abs(x - 1)"])
 def test_a_function_that_is_not_analytic_has_no_model(text):
     like, root = random_polynomial(0, (1,)), read_problem(f=text, domain="0.5:2").target.root
-    models = Models(like, Fraction(1, 2**30))
+    models = ChebyshevModels(like, Fraction(1, 2**30))
     with pytest.raises(NoModelError):
         models.evaluate(root, [models.exactly(like.coordinate(0))])
 
@@ -141,11 +142,14 @@ def test_a_function_that_is_not_analytic_has_no_model(text):
 def test_a_remainder_counts_against_a_sign():
     line = random_polynomial(0, (1,)).coordinate(0).scaled(Fraction(3))  # From −1 up.
     lifted = line + line.constant(Fraction(11, 10))
-    assert Model(lifted, Fraction(9, 100), 0).is_above_zero() and not Model(lifted, Fraction(1, 10), 0).is_above_zero()
+    assert (
+        ChebyshevModel(lifted, Fraction(9, 100), 0).is_above_zero()
+        and not ChebyshevModel(lifted, Fraction(1, 10), 0).is_above_zero()
+    )
 
 
 def form_of(pde, bc="x=0,1: u = 0"):
-    return normal_form(read_solution(pde=pde, bc=bc).target.equations, math.inf)
+    return normal_form(read_solution(pde=pde, bc=bc).target.equations, searching())
 
 
 def fitted(function):
@@ -157,7 +161,7 @@ def cap(x):
 
 
 def test_a_sound_pair_is_proved_at_its_own_distance():
-    solution = proved(form_of("-u'' = 2"), fitted(lambda x: x * (1 - x) + 9e-4), fitted(cap), math.inf)
+    solution = proved(form_of("-u'' = 2"), fitted(lambda x: x * (1 - x) + 9e-4), fitted(cap), searching())
     assert 2e-3 <= float(solution.within) < 2.03e-3
     box, truth = form_of("u'' = 0").box, 1e-3 * math.sqrt(43 / 15)
     assert truth * (1 - 1e-12) <= float(solution.typically_within(box)) < 1.001 * truth
@@ -190,7 +194,7 @@ def test_a_sound_pair_is_proved_at_its_own_distance():
 )
 def test_no_hypothesis_is_skipped(pde, bc, centre, margin, fault):
     with pytest.raises(NoBoundError, match=fault):
-        proved(form_of(pde, bc), fitted(centre), fitted(margin), math.inf)
+        proved(form_of(pde, bc), fitted(centre), fitted(margin), searching())
 
 
 @pytest.mark.parametrize(
@@ -233,8 +237,8 @@ def test_a_slope_that_is_never_negative_is_not_enough_across_a_pole():
 def test_an_irrational_face_is_not_taken_for_the_end_of_the_span():
     """The span ends a hair past π, where x − π is positive. On the face itself it is 0."""
     form = normal_form(
-        read_solution(pde="u'' = 0", bc=["x=0: u = 0", "x=pi: u = pi"], domain="0:pi").target.equations, math.inf
+        read_solution(pde="u'' = 0", bc=["x=0: u = 0", "x=pi: u = pi"], domain="0:pi").target.equations, searching()
     )
     line = Polynomial(np.ones(1, object), Fraction(1), (form.box.axes[0].outer_span(),)).coordinate(0)
     row = next(row for row in form.rows if row.face and row.face.sign > 0)
-    assert not _Substitution(form.box, row, line, Fraction(1, 2**400), math.inf).meets(row.root, "positive")
+    assert not _Substitution(form.box, row, line, Fraction(1, 2**400), searching()).meets(row.root, "positive")

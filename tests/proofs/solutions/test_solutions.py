@@ -13,12 +13,14 @@ from numpy.polynomial import chebyshev
 
 import tanhbound
 from tanhbound import InputError, Network, save_network
+from tanhbound.api.solutions import read_solution
 from tanhbound.arithmetic.real import real
 from tanhbound.errors import NoBoundError
 from tanhbound.models.model import GraphModel
 from tanhbound.problem.reading.options import read_problem
+from tanhbound.proofs.solutions.errors import reference_solution
 from tanhbound.search.solutions import degrees
-from tanhbound.search.solutions.aims import pinned_solution
+from tanhbound.search.solutions.aims import pinned_for_fit
 
 LINE, TIME, SQUARE, STRIP = ["x=0:1"], ["t=0:1"], ["x=0:1", "y=0:1"], ["t=0:1", "x=0:1"]
 OFFSET = 1e-4
@@ -120,7 +122,9 @@ def test_singular_corners_against_a_series():
 def test_the_degree_rises_only_where_and_as_far_as_it_must():
     options = {"pde": "u_t = 20*cos(20*t) + u_xx", "bc": ["t=0: u = x", "boundary: u = x + sin(20*t)"], "domain": STRIP}
     rough, fine = (tanhbound.size(eps, method="narrow", **options).problem.target for eps in ("1e-1", "1e-8"))
-    (rough_time, _), (fine_time, fine_space) = (each._search.found[-1].polynomial.degrees for each in (rough, fine))
+    (rough_time, _), (fine_time, fine_space) = (
+        each._search.pinning.found[-1].polynomial.degrees for each in (rough, fine)
+    )
     assert rough_time < fine_time and fine_space < fine_time / 2
 
 
@@ -182,8 +186,8 @@ def test_other_obstacles_leave_the_residuals(options, cause):
 
 
 def test_a_search_that_does_not_converge_stays_small(monkeypatch):
-    sizes, trial = [], degrees.Search._trial
-    monkeypatch.setattr(degrees.Search, "_trial", lambda self, shape: sizes.append(shape) or trial(self, shape))
+    sizes, trial = [], degrees.SolutionSearch._trial
+    monkeypatch.setattr(degrees.SolutionSearch, "_trial", lambda self, shape: sizes.append(shape) or trial(self, shape))
     bc = ["t=0: u = -sin(pi*x)", "x=-1,1: u = 0"]
     result = certified("x*t", "u_t + u*u_x = 0.01/pi*u_xx", bc, ["t=0:1", "x=-1:1"])
     assert "was found" in result.missing and max(map(math.prod, sizes)) < 2_500
@@ -203,10 +207,15 @@ def test_the_command_prints_the_residuals_before_it_searches(run, monkeypatch):
         print("searching")
         raise NoBoundError("no luck")
 
-    monkeypatch.setattr(degrees.Search, "closer", refuse)
+    monkeypatch.setattr(degrees.SolutionSearch, "closer", refuse)
     text = run(command).out
     assert text.index("interior") < text.index("searching") < text.index("no luck")
     assert run(f"{command} --max-residual 0.01").status == 0 and run(f"{command} --eps 1").status == 3
+
+
+def pinned_solution(tolerance, deadline, **options):
+    problem = read_solution(**options)
+    return problem, reference_solution(pinned_for_fit(problem, tolerance, deadline), problem, False)[1]
 
 
 def test_a_search_out_of_time_says_so():
