@@ -1,4 +1,4 @@
-"""Every limit that refuses input. `docs/limits.md` lists them for users.
+"""Every limit that refuses input. `docs/manual/limits.md` lists them for users.
 
 A budget that only steers a search stays with that search.
 """

@@ -13,7 +13,7 @@ import pytest
 import tanhbound
 
 ROOT = Path(__file__).parent.parent
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def blocks(page):
@@ -95,7 +95,7 @@ def test_the_readme_shows_the_examples_as_they_are():
 
 def test_the_readme_lists_every_page():
     table = PAGES[0].read_text(encoding="utf-8").partition("## Docs")[2]
-    assert [page.name for page in PAGES[1:] if f"(docs/{page.name})" not in table] == []
+    assert [page.name for page in PAGES[1:] if f"({page.relative_to(ROOT)})" not in table] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
@@ -109,7 +109,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_map_of_equations_names_real_functions():
-    names = re.findall(r"`([a-z]+)\.(\w+)`", (ROOT / "docs/equations.md").read_text(encoding="utf-8"))
+    names = re.findall(r"`([a-z]+)\.(\w+)`", (ROOT / "docs/proofs/equations.md").read_text(encoding="utf-8"))
     missing = [
         name for module, name in names[1:] if not hasattr(importlib.import_module(f"tanhbound.theory.{module}"), name)
     ]

@@ -1,4 +1,4 @@
-"""Networks for the blocks whose error vanishes, each with a proved error. `docs/composed.md` derives the bounds.
+"""Networks for the blocks whose error vanishes, each with a proved error. `docs/proofs/composed.md` derives the bounds.
 
 A network takes the y of [−1, 1]^q, and the block's forms are z_i = centre_i + radius_i·y_i. Each error is bounded on a
 complex neighbourhood of that cube, so Cauchy's estimate covers the derivatives. Steps are 2^−fineness.

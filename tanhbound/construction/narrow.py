@@ -1,4 +1,4 @@
-"""The narrow theorem's network, by Newton's method on its equations. `docs/narrow.md` states them."""
+"""The narrow theorem's network, by Newton's method on its equations. `docs/proofs/narrow.md` states them."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The stacked theorem's network, with a proved distance from its polynomial. `docs/stacked.md` has the budget.
+"""The stacked theorem's network, with a proved distance from its polynomial. `docs/proofs/stacked.md` has the budget.
 
 Every size and error here is bounded on the complex polydisc |x_i| ≤ R, so Cauchy's estimate covers the derivatives.
 """

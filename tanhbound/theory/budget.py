@@ -1,4 +1,4 @@
-"""The error of Theorem 5.1's network from the errors of its blocks. `docs/building.md` derives it."""
+"""The error of Theorem 5.1's network from the errors of its blocks. `docs/proofs/constructions.md` derives it."""
 
 import math
 

@@ -1,4 +1,4 @@
-"""E(s): how well a polynomial of degree below s follows f on a box. `docs/polynomials.md` numbers the items."""
+"""E(s): how well a polynomial of degree below s follows f on a box. `docs/proofs/polynomials.md` numbers the items."""
 
 import math
 from collections import Counter

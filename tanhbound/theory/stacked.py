@@ -1,4 +1,4 @@
-"""The stacked theorem's counts, and the steps that make them least. `docs/stacked.md` defines A and B.
+"""The stacked theorem's counts, and the steps that make them least. `docs/proofs/stacked.md` defines A and B.
 
 Any steps between 1 and the degree give a true guarantee, so the searches here only steer.
 """

@@ -8,7 +8,7 @@ from onnx_models import save
 from tanhbound import InputError, build, limits, load_network
 from tanhbound.construction import builder, stacked
 
-PAGE = (Path(__file__).parents[2] / "docs" / "limits.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/manual" / "limits.md").read_text(encoding="utf-8")
 FIGURES = {Decimal(text.replace(",", "")) for text in re.findall(r"\d+(?:,\d{3})*(?:\.\d+)?(?:e-?\d+)?", PAGE)}
 
 

@@ -1,4 +1,4 @@
-"""Holds the table in docs/commands.md of what each command takes: every pair answers, or says what to do."""
+"""Holds the table in docs/manual/commands.md of what each command takes: every pair answers, or says what to do."""
 
 import re
 import shlex
@@ -12,7 +12,7 @@ from test_reader_fuzz import checkpoint_pickle, zipped
 from tanhbound import Network, load_network, save_network
 from tanhbound.cli.main import COMMANDS
 
-PAGE = (Path(__file__).parents[2] / "docs" / "commands.md").read_text(encoding="utf-8")
+PAGE = (Path(__file__).parents[2] / "docs/manual" / "commands.md").read_text(encoding="utf-8")
 SECTION = PAGE.partition("## What works with what")[2].partition("\n## ")[0]
 HEADINGS, _, *ROWS = ([cell.strip(" `") for cell in line.split("|")[1:-1]] for line in re.findall(r"\n\|.*", SECTION))
 TABLE = {row[0]: dict(zip(HEADINGS, row, strict=True)) for row in ROWS}

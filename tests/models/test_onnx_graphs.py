@@ -162,7 +162,7 @@ def test_every_rule_is_tried():
     ("body", "options", "cause"),
     [
         ("y = Floor(x)", {}, "'Floor' node.*jumps"),
-        ("y = CumSum(x, a)", {"a": 1}, "'CumSum' node.*docs/networks.md"),
+        ("y = CumSum(x, a)", {"a": 1}, "'CumSum' node.*docs/manual/networks.md"),
         ("y = Cast<to=7>(x)", {}, "int64"),
         ("y = Cast<to=16>(x)", {}, "bfloat16"),
         ("y = Mod<fmod=1>(x, x)", {}, "jumps"),

@@ -76,7 +76,7 @@ def _operation(node: onnx.NodeProto) -> Operation:
         way_out = next((way for names, way in _WAYS_OUT.items() if re.fullmatch(names, str(kind))), None)
         raise InputError(
             f"it has a {quoted(kind)} node, which is not read: "
-            + (way_out or "write that step with the nodes that docs/networks.md lists")
+            + (way_out or "write that step with the nodes that docs/manual/networks.md lists")
         )
     for attribute in node.attribute:
         if attribute.name not in RULES[kind].attributes.split():

@@ -211,7 +211,7 @@ class Tracer(TorchDispatchMode):  # type: ignore[misc]
             raise InputError(
                 f"the module branches on a value; {_NO_BRANCHES}"
                 if name in _BRANCHING
-                else "write that step with the operators that docs/networks.md lists"
+                else "write that step with the operators that docs/manual/networks.md lists"
             )
         result = operator(*args, **kwargs)
         if is_view and not is_new:

@@ -60,7 +60,8 @@ def enclose(expression: Expression, request: Request, figures: Figures) -> list[
     with float_work():
         with suppress(OutOfTimeError), time_limit(request.deadline):
             request.searches.for_norms(norms, request, figures)
-        found = [each._replace(cut_short=time.monotonic() > request.deadline) for each in norms.bounds()]
+        cut_short = time.monotonic() > request.deadline
+        found = [each._replace(cut_short=cut_short) for each in norms.bounds()]
     with suppress(OutOfTimeError), time_limit(max(request.deadline, time.monotonic()) + GRACE_SECONDS):
         _add_crude_bounds(norms, found)
     return found

@@ -1,4 +1,4 @@
-"""The kinds of block, and the neurons that each needs. `docs/composed.md` proves the counts."""
+"""The kinds of block, and the neurons that each needs. `docs/proofs/composed.md` proves the counts."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Carries the blocks' errors to the output. `docs/composed.md` derives the bound.
+"""Carries the blocks' errors to the output. `docs/proofs/composed.md` derives the bound.
 
 A majorant of u is a series whose coefficient of t^j is at least max_{|α|=j} |D^α u|/j! on the cell.
 Nothing here asks what a block is made of, so the bound holds for any networks that stand in for the blocks.

@@ -1,4 +1,4 @@
-"""Brings equations to the normal form of `docs/solutions.md`, and proves the hypotheses that need no solution."""
+"""Brings equations to their normal form, and proves the hypotheses that need no solution."""
 
 from __future__ import annotations
 

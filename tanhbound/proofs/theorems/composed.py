@@ -1,4 +1,4 @@
-"""A network laid out along the formula, as `docs/composed.md` has it."""
+"""A network laid out along the formula, as `docs/proofs/composed.md` has it."""
 
 from __future__ import annotations
 

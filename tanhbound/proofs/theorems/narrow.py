@@ -1,4 +1,4 @@
-"""The narrow theorem of `docs/narrow.md`."""
+"""The narrow theorem of `docs/proofs/narrow.md`."""
 
 from tanhbound.proofs.theorems.one_polynomial import PolynomialMethod
 from tanhbound.theory.counts import narrow_width

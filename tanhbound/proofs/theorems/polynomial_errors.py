@@ -1,4 +1,4 @@
-"""E(s): the least proved error of a polynomial of degree below s. `docs/polynomials.md` numbers the bounds."""
+"""E(s): the least proved error of a polynomial of degree below s. `docs/proofs/polynomials.md` numbers the bounds."""
 
 from __future__ import annotations
 

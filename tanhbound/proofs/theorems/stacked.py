@@ -1,4 +1,4 @@
-"""The stacked theorem of `docs/stacked.md`."""
+"""The stacked theorem of `docs/proofs/stacked.md`."""
 
 from collections.abc import Sequence
 from functools import lru_cache
