@@ -10,6 +10,7 @@ from benchmarks.measure import ROOT
 GROUPS = {
     "calculator": "calculator",
     "formulas": "calculator",
+    "floats": "calculator",
     "composing": "composing",
     "certify": "certifying",
     "chains": "graphs",

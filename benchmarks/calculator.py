@@ -1,5 +1,7 @@
 """`size` and `sweep`, against Python's own start-up."""
 
+import json
+
 from benchmarks.measure import Row, command, python, relative, within
 
 HARD = [
@@ -53,4 +55,29 @@ def formulas():
     for text, domain, seconds in FORMULAS:
         yield within(
             f"size --f {text}", command("size", "--eps", "1e-6", "--f", text, "--domain", domain), seconds, 500
+        )
+
+
+IN_FLOATS = [
+    ("--eps 1e-6 --dtype float64", 1, 14),
+    ("--eps 1e-6 --max-weight 100", 1, 17),
+    ("--eps 1e-10 --dtype float64", 1, 20),
+    ("--eps 1e-3 --dtype float32", 1, 11),
+    ("--eps 1e-6 --dtype float64 --a 8pi", 1, 33),
+    ("--eps 1e-6 --dtype float64 --analytic 1,0.5", 1, 24),
+    ("--eps 1e-3 --dtype float64 --d 2", 5, 46),
+    ("--eps 1e-6 --dtype float64 --d 2", 5, 59),
+    ("--eps 1e-4 --dtype float64 --d 3", 10, 2000),
+    ("--eps 1e-8 --dtype float64 --f atan(3x)*exp(-x) --domain -2:3", 2, 100),
+]
+
+
+def floats():
+    """Sizes that run in floats, against the most seconds and the greatest width that each may take."""
+    for options, seconds, width in IN_FLOATS:
+        run = command("size", *options.split())
+        widths = json.loads(run.output)["best"]["widths"]
+        result = f"widths {', '.join(map(str, widths))}; target {width} in {seconds} s"
+        yield Row(
+            f"size {options}", run.seconds, run.megabytes, result, max(widths) <= width and run.seconds <= seconds
         )

@@ -81,3 +81,7 @@ SIZE_SECONDS = 60
 CERTIFY_SECONDS = 60
 BUILD_SECONDS = 300
 FIT_SECONDS = 60
+
+
+# Of the method `stable`: its variables, its neurons along one axis, and those that multiply.
+STABLE_DIMENSION, STABLE_NEURONS, STABLE_PRODUCTS = 3, 256, 4_000

@@ -90,7 +90,7 @@ def test_the_readme_shows_the_examples_as_they_are():
     assert (ROOT / "examples/heat.toml").read_text(encoding="utf-8") in readme
     scripts = "".join((ROOT / "examples" / name).read_text(encoding="utf-8") for name in ("formula.sh", "pinn.sh"))
     commands = re.findall(r"^(?:tanhbound|python) .*", scripts, re.MULTILINE)
-    assert commands == re.findall(r"^\$ (.*)", readme, re.MULTILINE)[1:]
+    assert commands == re.findall(r"^\$ (.*)", readme, re.MULTILINE)[2:]
 
 
 def test_the_readme_lists_every_page():

@@ -7,10 +7,10 @@ from typing import NamedTuple, Unpack
 
 from tanhbound.errors import InputError, NotApplicableError
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.choices import read_name
 from tanhbound.problem.reading.numbers import Number
 from tanhbound.sizing.catalogue import blocks, theorems
 from tanhbound.sizing.catalogue.entries import Arguments, ConstantOptions, Group, ListedConstant
-from tanhbound.sizing.comparison import read_name
 
 GROUPS: dict[str, Callable[[Arguments], Group]] = {
     "theorem": theorems.theorem_constants,

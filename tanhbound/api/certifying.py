@@ -23,6 +23,7 @@ from tanhbound.models.statement import Statement, StatementOptions, read_stateme
 from tanhbound.models.storage import Source, read_models
 from tanhbound.problem.norms import read_flag
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.choices import read_name
 from tanhbound.problem.reading.lets import read_ranges
 from tanhbound.problem.reading.numbers import (
     Number,
@@ -45,7 +46,6 @@ from tanhbound.proofs.verdicts import Verdict, counts_rounding, overall
 from tanhbound.search.requests import searching
 from tanhbound.search.solutions.aims import pinned_for_error
 from tanhbound.search.solutions.degrees import SolutionSearch
-from tanhbound.sizing.comparison import read_name
 
 _RATIO_PLACES = 6
 # With a target too, the residuals take at most this share of the time.

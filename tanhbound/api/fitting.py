@@ -23,6 +23,7 @@ from tanhbound.models.float_chains import GAIN_AND_SHIFT
 from tanhbound.models.network import Network
 from tanhbound.models.storage import check_destination, save_network
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.choices import read_name
 from tanhbound.problem.reading.numbers import (
     Number,
     NumberLike,
@@ -34,7 +35,7 @@ from tanhbound.problem.reading.numbers import (
 from tanhbound.proofs.errors.certificate import Certificate
 from tanhbound.proofs.plans.fit_task import Task
 from tanhbound.proofs.theorems.method import DEFAULT_DEPTH
-from tanhbound.sizing.comparison import Comparison, read_depth, read_name
+from tanhbound.sizing.comparison import Comparison, read_depth
 
 DTYPES = ("float64", "float32")
 

@@ -8,11 +8,12 @@ from typing import Any, Unpack
 from tanhbound import limits
 from tanhbound.api.problems import read_any_problem
 from tanhbound.errors import InputError
+from tanhbound.problem.reading.choices import NamesLike, read_names
 from tanhbound.problem.reading.numbers import NumberLike
 from tanhbound.problem.reading.options import TARGET_OPTIONS, SizedOptions, is_given
 from tanhbound.sizing import grids
 from tanhbound.sizing.batches import BadLine, answer_lines
-from tanhbound.sizing.comparison import Comparison, NamesLike, read_names, read_sizing_seconds
+from tanhbound.sizing.comparison import Comparison, read_sizing_seconds
 from tanhbound.sizing.grids import ValuesLike
 from tanhbound.sizing.monotonicity import PROPERTIES, Checker, CheckReport
 from tanhbound.sizing.sweeps import GridOptions, Sweep, SweepGrid, SweepOptions
@@ -77,6 +78,6 @@ def check(
     orders = None if s is None else sorted(set(grids.integers(s, "--s", 1, limits.SEARCHED_ORDER)))
     checker = Checker(grid, cells, orders)
     properties = tuple(map(checker.check, names))
-    if not any(each.cases for each in properties):
+    if not any(each.cases for each in properties if each.name != "size-vs-floor" or len(names) == 1):
         raise InputError(f"{', '.join(names)}: the grid has no two points to compare; give a list or range to vary")
     return CheckReport(spanned, properties)

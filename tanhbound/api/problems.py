@@ -6,7 +6,14 @@ from typing import Any
 
 from tanhbound.errors import InputError
 from tanhbound.problem.problem import Problem
-from tanhbound.problem.reading.options import EQUATION_OPTIONS, ClassOptions, EquationOptions, is_given, read_problem
+from tanhbound.problem.reading.options import (
+    EQUATION_OPTIONS,
+    ClassOptions,
+    EquationOptions,
+    is_given,
+    read_problem,
+    with_floats,
+)
 
 
 def read_any_problem(**given: Any) -> Problem:
@@ -22,4 +29,5 @@ def read_any_problem(**given: Any) -> Problem:
         raise InputError(f"--{min(rivals)} and an equation each describe the target; keep one")
     from tanhbound.api.solutions import read_solution  # Loads NumPy and Arb, which a class never needs.
 
-    return read_solution(**options)
+    dtype, max_weight = options.pop("dtype", None), options.pop("max_weight", None)
+    return with_floats(read_solution(**options), dtype, max_weight)

@@ -11,9 +11,9 @@ from tanhbound.figures import paper
 from tanhbound.figures.canvas import check_picture
 from tanhbound.figures.paper import Reproduction
 from tanhbound.files import PathLike
+from tanhbound.problem.reading.choices import read_name
 from tanhbound.problem.reading.numbers import NumberLike, read_integer
 from tanhbound.problem.reading.options import is_given
-from tanhbound.sizing.comparison import read_name
 from tanhbound.sizing.grids import ValuesLike
 
 _MAKERS: dict[str, Callable[..., Reproduction]] = {

@@ -11,12 +11,12 @@ from tanhbound import limits
 from tanhbound.api.problems import read_any_problem
 from tanhbound.arithmetic.printing import count_text
 from tanhbound.errors import InputError, quoted
+from tanhbound.problem.reading.choices import NamesLike
 from tanhbound.problem.reading.numbers import Number, NumberLike, read_integer, read_tolerance
 from tanhbound.problem.reading.options import SizedOptions
 from tanhbound.proofs.theorems.method import DEFAULT_DEPTH
 from tanhbound.sizing.comparison import (
     Comparison,
-    NamesLike,
     choose_methods,
     compare,
     compare_widths,

@@ -17,13 +17,13 @@ def round_down(value: RealLike, digits: int) -> Rounded:
     return real(value).to_digits(digits, upward=False)
 
 
-def count_json(count: int, digits: int) -> int | str:
-    """A width or other count: whole, unless it has over 4,000 digits, and then rounded up."""
+def count_json(count: int, digits: int, upward: bool = True) -> int | str:
+    """A width or other count: whole, unless it has over 4,000 digits, and then rounded."""
     if count <= EXACT_DOUBLE:
         return count
-    return str(count) if count < _WHOLE_INTEGER else str(round_up(count, digits))
+    return str(count) if count < _WHOLE_INTEGER else str(real(count).to_digits(digits, upward))
 
 
-def count_text(count: int, digits: int = 6) -> str:
-    """A count for people: whole if it is short, else rounded up."""
-    return str(count) if count < 10 ** max(digits, 10) else str(round_up(count, digits))
+def count_text(count: int, digits: int = 6, upward: bool = True) -> str:
+    """A count for people: whole if it is short, else rounded."""
+    return str(count) if count < 10 ** max(digits, 10) else str(real(count).to_digits(digits, upward))

@@ -46,6 +46,8 @@ def _problem(problem: Problem) -> Document:
         "norm": problem.norm,
         "relative": problem.relative,
         **({"pointwise": True} if problem.pointwise else {}),
+        **({"dtype": problem.dtype} if problem.dtype else {}),
+        **({"max_weight": problem.max_weight.json()} if problem.max_weight else {}),
         "variables": [axis.name for axis in problem.box.inputs],
         "domain": list(map(_range, problem.box.inputs)),
     }
@@ -70,6 +72,7 @@ def row_document(row: Guarantee, digits: int) -> Document:
         "parameters": count_json(row.parameters, digits),
         "error_bound": up(row.error_bound, digits),
         "evidence": row.evidence,
+        **({} if row.max_weight is None else {"dtype": row.dtype, "max_weight": up(row.max_weight, digits)}),
         **({} if row.steps is None else {"steps": [count_json(step, digits) for step in row.steps]}),
         **({} if row.plan is None else {"plan": [list(layer) for layer in row.plan]}),
     }
@@ -89,6 +92,11 @@ def comparison_document(comparison: Comparison, digits: int) -> Document:
     }
     if (within := comparison.problem.target.within) is not None:
         document["solution"] = solution_document(within, digits)
+    if floor := comparison.floor:
+        document["floor"] = {
+            "parameters": count_json(floor.parameters, digits, upward=False),
+            "width": count_json(floor.width, digits, upward=False),
+        }
     if comparison.out_of_time:
         document["out_of_time"] = True
     if comparison.max_width is not None:

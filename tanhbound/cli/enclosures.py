@@ -66,7 +66,7 @@ def _along(derivative: MultiIndex, box: Box) -> str:
 
 def certificate_facts(certificate: Certificate, problem: Problem, digits: int) -> list[tuple[str, str]]:
     bounds = enclosure_text(certificate.lower, certificate.upper, digits)
-    rows = [("Error", f"in {bounds} (certified, in exact arithmetic)")]
+    rows = [("Error", f"in {bounds} ({certificate.evidence}, in exact arithmetic)")]
     if certificate.at:
         along = _along(certificate.derivative, problem.box)
         kind = f", in the derivative along {along}" if along else ", in the value" if problem.k else ""

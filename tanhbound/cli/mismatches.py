@@ -33,8 +33,6 @@ _REASONS: dict[tuple[str, str], str] = {
     "`tanhbound size --pde` gives its width at one",
     ("constants", "equation"): "the papers' constants need bounds on derivatives, and none are proved of a solution; "
     "`tanhbound size --pde` sizes it by its polynomial",
-    ("build", "equation"): "build proves its network against a formula; "
-    "`tanhbound fit --pde` finds one for a solution, and certifies it",
     ("check", "norm"): "check compares bounds on the largest error, from which the other norms' bounds follow; "
     "drop it, or list their widths with `tanhbound sweep`",
     ("constants", "norm"): "the papers' constants are for the largest absolute error; "

@@ -103,12 +103,22 @@ _METHOD_HELP = f"One of {', '.join(METHODS)}. Repeatable. Default: those that su
 method_options = together(
     option("--method", "M", _METHOD_HELP, multiple=True, shell_complete=completing(METHODS)), delta_option
 )
+float_options = together(
+    option(
+        "--dtype",
+        "TYPE",
+        "float64 or float32: the guarantee must hold as the network runs in it.",
+        shell_complete=completing(("float64", "float32")),
+    ),
+    option("--max-weight", "W", "No weight or bias may exceed W. It implies --dtype float64, unless that is given."),
+)
 max_width_option = option("--max-width", "W", "Exit 1 if the narrowest guaranteed network is wider than W.")
 grid_options = together(
     option("--eps", "E", "Tolerances: a list such as 1e-2,1e-6, or a range such as 1e-1..1e-12."),
     option("--points", "P", "The number of points in a range of tolerances. Default: one a decade."),
     target_options,
     method_options,
+    float_options,
 )
 plot_option = option("--plot", "FILE", "Also draw a picture: .png, .svg or .pdf.", type=click.Path())
 

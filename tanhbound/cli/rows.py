@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import click
 
-from tanhbound.arithmetic.printing import count_text
+from tanhbound.arithmetic.printing import count_json, count_text
 from tanhbound.cli.documents import comparison_document, row_document, unrounded
 from tanhbound.cli.output import write_json
 from tanhbound.cli.skipped import skipped_sentences
@@ -20,7 +20,7 @@ from tanhbound.sizing.methods import METHODS
 Writer = Callable[[Comparison | BadLine], None]
 _CSV_COLUMNS = (
     "eps d k target method N s delta widths width parameters error_bound evidence best note depth norm relative "
-    "pointwise"
+    "pointwise dtype max_weight floor_parameters floor_width"
 ).split()
 _LINE, _EPS_COLUMN, _ROOMY_COLUMN, _TIGHT_COLUMN, _MOST_DIGITS = 80, 12, 10, 7, 4
 
@@ -50,6 +50,10 @@ def csv_writer(digits: int) -> Writer:
                 "relative": str(problem.relative).lower(),
                 "pointwise": str(problem.pointwise).lower(),
             }
+            if floor := row.floor:
+                common |= {
+                    f"floor_{name}": count_json(count, digits, upward=False) for name, count in floor._asdict().items()
+                }
             best = row.results and row.best
             for each in row.results:
                 cells = row_document(each, digits)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from rich import box
 from rich.console import Console
@@ -18,8 +18,9 @@ from tanhbound.problem.reading.numbers import Number
 from tanhbound.proofs.theorems.method import Guarantee
 from tanhbound.sizing.comparison import Comparison
 
-EXISTENCE = "Evidence: theorem (existence results: weights can be huge, and hard to train)."
-_HEADINGS = ("method", "theorem", ">N", ">s", ">delta", ">widths", ">parameters", ">error <=")
+_HEADINGS = ("method", "theorem", ">N", ">s", ">delta", ">widths", ">parameters", ">max weight", ">error <=")
+_OWN_METHODS = ("narrow", "stacked", "composed", "stable")
+_SYMBOLS = "N is the cells along a side, s − 1 the degree, and delta the slack in the bound."
 _LINE, _GAP = 80, 2
 
 
@@ -75,11 +76,13 @@ def _norm_text(problem: Problem) -> str:
 
 
 def problem_facts(problem: Problem, eps: Number | None = None) -> list[tuple[str, str]]:
+    cap = f", with weights up to {problem.max_weight.text}" if problem.max_weight else ""
     return [
         ("Target", problem.target.text),
         ("Domain", f"{_ranges(problem.box.inputs)} (d = {problem.d})"),
         *([("Support", _ranges(problem.support))] if problem.support else []),
         ("Norm", f"{_norm_text(problem)} (k = {problem.k})" + (f", tolerance {eps.text}" if eps else "")),
+        *([("Runs in", problem.dtype + cap)] if problem.dtype else []),
     ]
 
 
@@ -87,10 +90,16 @@ def widths_text(widths: Iterable[int], digits: int = 6) -> str:
     return ", ".join(count_text(width, digits) for width in widths)
 
 
-def _row(row: Guarantee, digits: int) -> list[str]:
-    cells = "-" if row.N is None else count_text(row.N, digits)
-    sizes = [cells, count_text(row.s, digits), str(unrounded(row.delta, digits)), widths_text(row.widths, digits)]
-    return [row.method, row.source, *sizes, count_text(row.parameters, digits), str(round_up(row.error_bound, digits))]
+def _row(row: Guarantee, digits: int) -> dict[str, str]:
+    """Its cells, by their headings. A network that runs in floats is known by its widths alone."""
+    cells = {"method": row.method, "theorem": row.source}
+    if row.max_weight is None:
+        cells[">N"] = "-" if row.N is None else count_text(row.N, digits)
+        cells |= {">s": count_text(row.s, digits), ">delta": str(unrounded(row.delta, digits))}
+    cells |= {">widths": widths_text(row.widths, digits), ">parameters": count_text(row.parameters, digits)}
+    if row.max_weight is not None:
+        cells[">max weight"] = str(round_up(row.max_weight, min(3, digits)))
+    return cells | {">error <=": str(round_up(row.error_bound, digits))}
 
 
 def _fits(headings: Sequence[str], cells: Sequence[Sequence[str]]) -> bool:
@@ -100,15 +109,17 @@ def _fits(headings: Sequence[str], cells: Sequence[Sequence[str]]) -> bool:
 
 def _show_rows(rows: Sequence[Guarantee], best: Guarantee, digits: int) -> None:
     """As a table, with the theorems' names below it if it is too wide for them, or else a paragraph for each."""
-    cells = [_row(row, digits) for row in rows]
-    brief_headings, *brief = ([line[0], *line[2:]] for line in (_HEADINGS, *cells))
-    if _fits(_HEADINGS, cells):
-        say(table(_HEADINGS, cells, rows.index(best)), "")
+    named = [_row(row, digits) for row in rows]
+    headings = [heading for heading in _HEADINGS if any(heading in each for each in named)]
+    cells = [[each.get(heading, "-") for heading in headings] for each in named]
+    brief_headings, *brief = ([line[0], *line[2:]] for line in (headings, *cells))
+    if _fits(headings, cells):
+        say(table(headings, cells, rows.index(best)), "")
     elif _fits(brief_headings, brief):
         sources = "; ".join(f"{row.method} is {row.source}" for row in rows if row.method not in row.source)
         say(table(brief_headings, brief, rows.index(best)), "", *([f"Theorems: {sources}.", ""] if sources else []))
     else:
-        names = [heading.lstrip(">") for heading in _HEADINGS[2:]]
+        names = [heading.lstrip(">") for heading in headings[2:]]
         figures = (zip(names, line[2:], strict=True) for line in cells)
         labelled = (", ".join(f"{name} {cell}" for name, cell in pairs if cell != "-") for pairs in figures)
         say(facts((row.method, f"{row.source}: {rest}") for row, rest in zip(rows, labelled, strict=True)), "")
@@ -117,6 +128,24 @@ def _show_rows(rows: Sequence[Guarantee], best: Guarantee, digits: int) -> None:
 def plan_facts(row: Guarantee) -> list[tuple[str, str]]:
     """A line for each block of each hidden layer."""
     return [(f"Layer {place}", "\n".join(blocks)) for place, blocks in enumerate(row.plan or (), 1)]
+
+
+def _floor_lines(comparison: Comparison, digits: int) -> list[str]:
+    if not (floor := comparison.floor) or not floor.parameters:
+        return []
+    parameters, width = (count_text(each, digits, upward=False) for each in floor)
+    size = f"{parameters} parameters, so width {width} at depth {comparison.depth}"
+    return [f"Floor: {size}, for any continuous method."]
+
+
+def _evidence_lines(rows: Sequence[Guarantee]) -> Iterator[str]:
+    if any(row.dtype is None for row in rows):
+        yield "These networks can need more than float64; --dtype float64 gives one that runs."
+        yield _SYMBOLS
+    else:
+        yield f"Each bound holds as the network runs in {rows[0].dtype}. `tanhbound build` makes it."
+    own = [row.method for row in rows if row.method in _OWN_METHODS]
+    yield "Evidence: theorem." + (f" This project's own, not peer reviewed: {', '.join(own)}." if own else "")
 
 
 def show_comparison(comparison: Comparison, digits: int) -> None:
@@ -137,8 +166,11 @@ def show_comparison(comparison: Comparison, digits: int) -> None:
         if comparison.out_of_time:
             return
         say("No method applies.", style="bold")
+        say(*_floor_lines(comparison, digits))
         if comparison.eps and comparison.problem.target.fields["class"] == "formula":
             say("`tanhbound fit` needs no theorem, and may still find a network.")
+        elif comparison.eps and comparison.problem.dtype and comparison.problem.target.fields["class"] != "equation":
+            say("For one formula, `tanhbound fit` may do better.")
         return
     if any(0 in row.widths for row in rows):
         say("A width of 0 means that no cell is active: the zero network meets that bound.")
@@ -146,4 +178,4 @@ def show_comparison(comparison: Comparison, digits: int) -> None:
     say(f"{'Narrowest' if comparison.eps else 'Least error'}: {best.method}, {size}.", style="bold")
     if comparison.max_width is not None:
         say(f"That is {'within' if comparison.ok else 'over'} --max-width {count_text(comparison.max_width)}.")
-    say(EXISTENCE)
+    say(*_floor_lines(comparison, digits), *_evidence_lines(rows))

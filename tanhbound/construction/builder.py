@@ -84,7 +84,8 @@ class ProvedNetwork:
 class Construction:
     """If no network was proved to meet the tolerance, `reason` says why, and `witness` may be None.
 
-    `guarantee` is None only if time ran out before the method had answered.
+    `guarantee` is None only if time ran out before the method had answered. For a member of a class, `rests_on` says
+    what is taken on trust.
     """
 
     problem: Problem
@@ -93,6 +94,7 @@ class Construction:
     guarantee: Guarantee | None
     witness: ProvedNetwork | None
     reason: str | None = None
+    rests_on: str | None = None
 
     @property
     def proved(self) -> bool:
@@ -105,7 +107,8 @@ class Construction:
         if not self.proved:
             return f"Construction({self.method}, undecided: {self.reason})"
         widths, upper = ", ".join(map(str, self.widths)), round_up(self.certificate.upper, 6)
-        return f"Construction({self.method}, proved: widths {widths}, error <= {upper})"
+        trust = f", on {self.rests_on}" if self.rests_on else ""
+        return f"Construction({self.method}, proved: widths {widths}, error <= {upper}{trust})"
 
     def _witness(self) -> ProvedNetwork:
         if self.witness is None:
@@ -142,7 +145,7 @@ def _rounding(network: Network, problem: Problem) -> Real | None:
 def _needs_exact_weights(network: Network) -> InputError:
     return InputError(
         f"-o: this network has weights up to {round_up(network.max_weight, 2)} and fails in float64; "
-        "save it as .json, which keeps exact weights, or use tanhbound fit for one that works in floats"
+        "save it as .json, which keeps exact weights, or add --dtype float64, or use tanhbound fit"
     )
 
 

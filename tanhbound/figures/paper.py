@@ -19,6 +19,7 @@ from tanhbound.figures.widths import WidthCurves, label_decades
 from tanhbound.files import PathLike
 from tanhbound.problem.reading.options import read_problem
 from tanhbound.proofs.theorems.deep import Deep
+from tanhbound.proofs.theorems.method import DEFAULT_DEPTH
 from tanhbound.sizing.grids import ValuesLike
 from tanhbound.sizing.sweeps import Sweep, SweepGrid
 from tanhbound.theory import analytic
@@ -85,13 +86,14 @@ def figure2(a: ValuesLike = "2*pi,4*pi,8*pi", eps: ValuesLike = "1e-1..1e-16") -
     answers, names = list(sweep), ("deep", "shallow", "narrow", "stacked")
     rows: list[tuple[Cell, ...]] = []
     for answer in answers:
-        assert answer.eps
+        assert answer.eps and answer.floor
         widths: dict[str, Cell] = {row.method: row.width for row in answer.results}
         rows.append(
             (
                 str(answer.problem.target.fields["a"]),
                 answer.eps.value,
                 *(widths[name] for name in names),
+                answer.floor.width,
             )
         )
 
@@ -101,8 +103,11 @@ def figure2(a: ValuesLike = "2*pi,4*pi,8*pi", eps: ValuesLike = "1e-1..1e-16") -
             curves.add(answer)
         curves.draw()
 
-    note = "deep is (129) with N > 3/2, shallow is (130), and narrow and stacked are this project's theorems."
-    return Reproduction("figure2", title, ("a", "eps", *names), rows, "theorem", note, draw)
+    note = (
+        "deep is (129) with N > 3/2, shallow is (130), and narrow and stacked are this project's theorems. No method "
+        f"whose weights depend continuously on the target is narrower than the floor, at depth {DEFAULT_DEPTH}."
+    )
+    return Reproduction("figure2", title, ("a", "eps", *names, "floor"), rows, "theorem", note, draw)
 
 
 def figure3() -> Reproduction:

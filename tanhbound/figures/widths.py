@@ -27,10 +27,16 @@ _DASHES: dict[str, Any] = {
     "sobolev": (0, (9, 2, 1, 2)),
     "lipschitz": (0, (6, 3)),
     "spline": (0, (1, 3)),
+    "stable": (0, (3, 1)),
 }
 _AXES = ("tolerance", "dimension d", "derivative order k", "a", "most hidden layers")
+_FLOOR = "floor, for\ncontinuous methods"
 _WIDEST_LINEAR = 400
 _USUAL_DEPTH = f"depth {DEFAULT_DEPTH}"
+
+
+def _style(method: str, marker: str = "") -> dict[str, Any]:
+    return {"linewidth": 2.5, "alpha": 0.4} if method == _FLOOR else {"linestyle": _DASHES[method], "marker": marker}
 
 
 def label_decades(axis: Axis) -> None:
@@ -62,7 +68,8 @@ class WidthCurves:
         frequency = float(target.frequency) if isinstance(target, Frequency) else 0
         place = row.eps.value.log_estimate() / math.log(10), d, k, frequency, row.depth
         labels = f"eps = {row.eps.text}", f"d = {d}", f"k = {k}", shortened(target.label, 30), f"depth {row.depth}"
-        self._points.append((place, labels, {each.method: each.width for each in row.results}))
+        widths = {each.method: each.width for each in row.results}
+        self._points.append((place, labels, widths | ({_FLOOR: floor.width} if (floor := row.floor) else {})))
 
     def draw(self) -> None:
         from matplotlib.lines import Line2D
@@ -86,15 +93,9 @@ class WidthCurves:
                 for method, points in methods.items():
                     places, sizes = zip(*sorted(points), strict=True)
                     marker = "." if len(points) <= 30 else ""
-                    axes.plot(
-                        places,
-                        list(map(height, sizes)),
-                        color=f"C{colour}",
-                        linestyle=_DASHES.get(method, "-"),
-                        marker=marker,
-                    )
+                    axes.plot(places, list(map(height, sizes)), color=f"C{colour}", **_style(method, marker))
             drawn = dict.fromkeys(method for methods in curves.values() for method in methods)
-            keys = [Line2D([], [], color="k", linestyle=_DASHES.get(method, "-"), label=method) for method in drawn]
+            keys = [Line2D([], [], color="k", label=method, **_style(method)) for method in drawn]
             keys += [
                 Line2D([], [], color=f"C{colour}", linewidth=4, label=name)
                 for colour, name in enumerate(curves)

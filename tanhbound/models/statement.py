@@ -265,10 +265,12 @@ def read_statement(network: NetworkFacts, *, against: bool = False, **given: Unp
 
 def with_problem(network: Network, problem: Problem) -> Network:
     """The network, carrying what `certify` needs to check it again from its file."""
-    assert isinstance(problem.target, FormulaTarget)
-    inputs = problem.box.inputs
+    inputs, text = (
+        problem.box.inputs,
+        problem.target.formula.text if isinstance(problem.target, FormulaTarget) else None,
+    )
     domain = tuple((axis.low.text, axis.high.text) for axis in inputs)
     return replace(
         network,
-        problem=SavedProblem(problem.target.formula.text, domain, tuple(axis.name for axis in inputs), problem.k),
+        problem=SavedProblem(text, domain, tuple(axis.name for axis in inputs), problem.k),
     )

@@ -12,7 +12,7 @@ from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.arithmetic.elementary import SAFETY, UNIT
 from tanhbound.polynomials.enclosure import Peak
 from tanhbound.polynomials.means import mean_products
-from tanhbound.polynomials.transforms import along_axes, nodes, synthesis
+from tanhbound.polynomials.transforms import along_axes, lebesgue_constant, nodes, synthesis
 from tanhbound.theory.counts import MultiIndex
 
 _GRID_CHUNK = 200_000
@@ -38,8 +38,7 @@ def differentiated(series: Floats, errors: Floats, noise: Floats, index: MultiIn
     markov = [each.sum(axis=1, keepdims=True) for each in matrices]
     slip = (sum(index) + dimension) * (count + 6) * UNIT
     rounding = along_axes(errors + slip * np.abs(series), markov).ravel()
-    lebesgue = 1 + 0.45 * count.bit_length()  # At least 1 + (2/π) ln n.
-    total = rounding + noise * math.prod(lebesgue * each[-1, 0] for each in markov)
+    total = rounding + noise * math.prod(lebesgue_constant(count) * each[-1, 0] for each in markov)
     return along_axes(series, matrices) if any(index) else series, total * SAFETY
 
 

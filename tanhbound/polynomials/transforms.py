@@ -101,16 +101,22 @@ def coefficients(values: Floats) -> tuple[Floats, Floats]:
 
 def ball_coefficients(values: Array, with_ends: bool = False) -> Array:
     """The same for one piece, in Arb."""
+    return along_ball_axes(values, lambda rows: row_coefficients(rows, with_ends))
 
-    def transformed(rows: Array) -> Array:
-        count = rows.shape[1]
-        if not with_ends or count <= LONG_COUNT:
-            return array(matrix(rows) * _ball_analysis(count, with_ends, ctx.prec))
-        sums = np.array([[term.real for term in acb.dft([*row, *row[-2:0:-1]])[:count]] for row in rows])
-        sums[:, [0, -1]] /= 2
-        return np.asarray(sums / (count - 1))
 
-    return along_ball_axes(values, transformed)
+def row_coefficients(rows: Array, with_ends: bool) -> Array:
+    """The same for each row of values of a function of one variable."""
+    count = rows.shape[1]
+    if not with_ends or count <= LONG_COUNT:
+        return array(matrix(rows) * _ball_analysis(count, with_ends, ctx.prec))
+    sums = np.array([[term.real for term in acb.dft([*row, *row[-2:0:-1]])[:count]] for row in rows])
+    sums[:, [0, -1]] /= 2
+    return np.asarray(sums / (count - 1))
+
+
+def lebesgue_constant(count: int) -> float:
+    """At least 1 + (2/π) ln n: an interpolant at the zeros is at most so many times its largest value there."""
+    return 1 + 0.45 * count.bit_length()
 
 
 def rough_coefficients(values: Floats) -> Floats:

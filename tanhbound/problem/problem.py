@@ -8,6 +8,7 @@ from tanhbound.arithmetic.real import ONE, Real, largest
 from tanhbound.problem.box import Axis, Box
 from tanhbound.problem.norms import Measure
 from tanhbound.problem.norms import Norm as Norm
+from tanhbound.problem.reading.numbers import Number
 from tanhbound.problem.targets import Target
 from tanhbound.theory.localised import Span
 
@@ -16,6 +17,7 @@ class Problem(NamedTuple):
     """Approximate `target` on `box`, in W^{k,∞} or, if `norm` is "L2", in H^k.
 
     `relative` and `pointwise` are as in a `Measure`. The target vanishes outside `support`, if that is given.
+    With a `dtype`, the network must meet the tolerance as it runs in that type, with weights up to `max_weight`.
     """
 
     target: Target
@@ -25,6 +27,8 @@ class Problem(NamedTuple):
     norm: Norm = "max"
     relative: bool = False
     pointwise: bool = False
+    dtype: str | None = None
+    max_weight: Number | None = None
 
     @classmethod
     def of(cls, target: Target, box: Box, measure: Measure, support: tuple[Axis, ...] = ()) -> Problem:

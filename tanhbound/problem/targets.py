@@ -122,7 +122,7 @@ class SmoothClass(Target):
 
 class Frequency(SmoothClass):
     def __init__(self, frequency: Number, assumed: bool = False) -> None:
-        self.frequency, self.growth = frequency.value, (frequency.value, ZERO)
+        self.frequency, self.node, self.growth = frequency.value, frequency.node, (frequency.value, ZERO)
         self.fields = {"class": "frequency", "a": frequency.text, "assumed": assumed}
         self.text = f"derivatives of order s at most a^s, as for sin(ax), a = {frequency.text}"
         self.text += " (assumed, as no target was given)" if assumed else ""

@@ -13,14 +13,15 @@ from tanhbound.arithmetic.real import Real
 from tanhbound.deadlines import OUT_OF_TIME, OutOfTimeError, check_time, time_limit
 from tanhbound.errors import InputError, NoBoundError, NotApplicableError, quoted
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.choices import NamesLike, read_names
 from tanhbound.problem.reading.numbers import Number, NumberLike, read_integer, read_number, read_seconds
+from tanhbound.proofs.theorems.floor import Floor, floor_of
 from tanhbound.proofs.theorems.long_sums import narrowest_sizing
 from tanhbound.proofs.theorems.method import DEFAULT_DEPTH, Guarantee, Method
 from tanhbound.proofs.theorems.norms import in_problems_norm, largest_error_allowed, norm_factor
+from tanhbound.proofs.theorems.spline import FloatSpline, Spline
 from tanhbound.sizing.methods import METHODS
 from tanhbound.theory.theorem import DELTA_LIMIT
-
-NamesLike = str | Sequence[str] | None
 
 
 class Skipped(NamedTuple):
@@ -54,12 +55,19 @@ class Comparison(NamedTuple):
         return best
 
     @property
+    def floor(self) -> Floor | None:
+        """For a class and a tolerance: what any method needs whose weights depend continuously on the target."""
+        return floor_of(self.problem, self.eps.value, self.depth) if self.eps else None
+
+    @property
     def setting(self) -> str:
         """What was asked, but for the tolerance, in a few words."""
         problem = self.problem
         words = [problem.target.label, f"d = {problem.d}", f"k = {problem.k}"]
         words += [] if problem.norm == "max" else [problem.norm]
         words += ["pointwise" if problem.pointwise else "relative"] if problem.relative else []
+        words += [problem.dtype] if problem.dtype else []
+        words += [f"weights up to {problem.max_weight.text}"] if problem.max_weight else []
         words += [] if self.depth == DEFAULT_DEPTH else [f"depth {self.depth}"]
         return ", ".join(words)
 
@@ -78,20 +86,6 @@ class Comparison(NamedTuple):
         ]
         skipped = [f"skipped {', '.join(each.method for each in self.skipped)}"] if self.skipped else []
         return f"Comparison({'; '.join([self.setting, *rows, *skipped])})"
-
-
-def read_name(given: str, option: str, known: Sequence[str]) -> str:
-    """One name of a list, in any letter case."""
-    for name in known:
-        if name.lower() == str(given).strip().lower():
-            return name
-    raise InputError(f"{option}: {quoted(given)} is not known; choose from {', '.join(known)}")
-
-
-def read_names(given: NamesLike, option: str, known: Sequence[str]) -> list[str]:
-    """The names chosen from a list, given one by one or with commas."""
-    items = given if isinstance(given, list | tuple) else [] if given is None else [given]
-    return list(dict.fromkeys(read_name(name, option, known) for item in items for name in str(item).split(",")))
 
 
 def read_delta(given: NumberLike | None) -> Real | None:
@@ -118,7 +112,7 @@ def choose_methods(
     slack, layers = read_delta(delta), read_depth(depth)
     norm_factor(problem)  # Refuses a relative error that has no meaning, before any answer.
     kinds = chosen or [kind for kind in METHODS.values() if kind.shown_by_default(problem)]
-    return [kind(problem, slack, layers) for kind in kinds]
+    return [(FloatSpline if problem.dtype and kind is Spline else kind)(problem, slack, layers) for kind in kinds]
 
 
 def compare(methods: Sequence[Method], ask: Callable[[Method], Guarantee], eps: Number | None = None) -> Comparison:
@@ -126,7 +120,7 @@ def compare(methods: Sequence[Method], ask: Callable[[Method], Guarantee], eps: 
     results, skipped = [], []
     for method in methods:
         try:
-            method.check_depth()
+            method.check_suited()
             check_time()
             results.append(in_problems_norm(method.problem, ask(method), eps and eps.value))
         except NotApplicableError as reason:

@@ -1,4 +1,4 @@
-"""The six monotonicity properties, tested on a grid by enclosures."""
+"""That widths and bounds are monotone, and above the floor, tested on a grid by enclosures."""
 
 from __future__ import annotations
 
@@ -13,12 +13,14 @@ from tanhbound.errors import InputError, NotApplicableError
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.numbers import Number
 from tanhbound.problem.targets import SmoothClass
+from tanhbound.proofs.theorems.floor import Floor, floor_of
 from tanhbound.proofs.theorems.method import Guarantee, Method, Theorem
 from tanhbound.proofs.theorems.norms import require_largest_error
 from tanhbound.sizing.comparison import choose_methods
 from tanhbound.sizing.sweeps import SweepGrid
+from tanhbound.theory.counts import monomial_count
 
-PROPERTIES = ("width-vs-eps", "width-vs-d", "width-vs-k", "width-vs-a", "bound-vs-N", "bound-vs-s")
+PROPERTIES = ("width-vs-eps", "width-vs-d", "width-vs-k", "width-vs-a", "bound-vs-N", "bound-vs-s", "size-vs-floor")
 _DEFAULT_RUN = 12
 _DEFAULT_OTHERS = 3
 _FARTHEST_CELLS = 10**300
@@ -34,11 +36,15 @@ class Case(NamedTuple):
 
 
 class Counterexample(NamedTuple):
-    """Two neighbouring cases in the wrong order. A bound that only rises over a hump `falls_from` there."""
+    """Two neighbouring cases in the wrong order. A bound that only rises over a hump `falls_from` there.
+
+    If a case is below its `floor`, it stands for both.
+    """
 
     before: Case
     after: Case
     falls_from: int | None = None
+    floor: Floor | None = None
 
 
 class Property(NamedTuple):
@@ -85,6 +91,12 @@ class _Ladder(NamedTuple):
     hump_end: Callable[[Guarantee], int | None] = lambda after: None
 
 
+def free_parameters(case: Case) -> int:
+    """What a guarantee's network depends on: its polynomial's coefficients if it imitates one, and else its weights."""
+    row = case.guarantee
+    return row.parameters if row.N or row.dtype else min(row.parameters, monomial_count(row.s - 1, case.problem.d + 1))
+
+
 def _ascending(numbers: Iterable[Number]) -> list[Number]:
     def order(first: Number, second: Number) -> int:
         return first.value.compare(second.value) or 0
@@ -94,7 +106,7 @@ def _ascending(numbers: Iterable[Number]) -> list[Number]:
 
 def _case(method: Method, eps: Number | None, cells: int | None = None, order: int | None = None) -> Case | None:
     try:
-        method.check_depth()
+        method.check_suited()
         return Case(method.problem, eps, method.narrowest(eps.value) if eps else method.at(cells, order))
     except NotApplicableError:
         return None
@@ -186,8 +198,22 @@ class Checker:
             given = range(start, start + _DEFAULT_RUN)
         return _Ladder(map(at, given), lambda after: _hump_end(at, max(least, place(after) - 1), farthest))
 
+    def _above_the_floor(self, name: str) -> Property:
+        cases = 0
+        for case in filter(
+            None, (case for place in self._places() for row in self._sized(place).values() for case in row)
+        ):
+            assert case.eps
+            if floor := floor_of(case.problem, case.eps.value, len(case.guarantee.widths)):
+                cases += 1
+                if free_parameters(case) < floor.parameters:
+                    return Property(name, cases, Counterexample(case, case, floor=floor), 0)
+        return Property(name, cases, None, 0)
+
     def check(self, name: str) -> Property:
         quantity, varied = name.split("-vs-")
+        if varied == "floor":
+            return self._above_the_floor(name)
         chains = self._width_chains(varied)
         if quantity == "bound":
             chains = (

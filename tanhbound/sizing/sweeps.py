@@ -11,23 +11,24 @@ from tanhbound.arithmetic.turns import turn
 from tanhbound.problem.norms import read_measure
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.axes import RangesLike
+from tanhbound.problem.reading.choices import NamesLike
 from tanhbound.problem.reading.inputs import PairsLike
 from tanhbound.problem.reading.numbers import Number, NumberLike
-from tanhbound.problem.reading.options import ClassOptions, EquationOptions, ProblemReader, is_given, read_problem
+from tanhbound.problem.reading.options import (
+    ClassOptions,
+    EquationOptions,
+    FloatOptions,
+    ProblemReader,
+    is_given,
+    read_problem,
+)
 from tanhbound.proofs.theorems.method import DEFAULT_DEPTH
 from tanhbound.sizing import grids
-from tanhbound.sizing.comparison import (
-    Comparison,
-    NamesLike,
-    choose_methods,
-    compare_widths,
-    read_max_width,
-    within_seconds,
-)
+from tanhbound.sizing.comparison import Comparison, choose_methods, compare_widths, read_max_width, within_seconds
 from tanhbound.sizing.grids import Values, ValuesLike
 
 
-class SharedOptions(ClassOptions, total=False):
+class SharedOptions(ClassOptions, FloatOptions, total=False):
     """The options of a target that a grid does not vary."""
 
     f: str | None

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from tanhbound.arithmetic.integers import first_true
 from tanhbound.arithmetic.real import ONE, PI, E, Real, smallest
 
 MultiIndex = tuple[int, ...]
@@ -73,3 +74,14 @@ def multi_factorial(index: MultiIndex) -> int:
 def multinomial(index: MultiIndex) -> int:
     """The coefficient (1)."""
     return math.factorial(sum(index)) // multi_factorial(index)
+
+
+def least_width(parameters: int, dimension: int, depth: int) -> int:
+    """The least width at which so many hidden layers have this many weights and biases."""
+    if not parameters:
+        return 0
+    square, linear = depth - 1, dimension + depth + 1
+    guess = (
+        (math.isqrt(linear**2 + 4 * square * parameters) - linear) // (2 * square) if square else parameters // linear
+    )
+    return first_true(lambda width: parameter_count(dimension, (width,) * depth) >= parameters, 0, None, guess)

@@ -46,7 +46,7 @@ def test_version_and_completion(run, monkeypatch):
         "COMP_CWORD": "3",
     }.items():
         monkeypatch.setenv(name, value)
-    assert run("").out.split() == ["plain,sobolev", "plain,shallow", "plain,stacked", "plain,spline"]
+    assert run("").out.split() == ["plain,sobolev", "plain,shallow", "plain,stacked", "plain,spline", "plain,stable"]
 
 
 def test_the_calculator_loads_no_heavy_library():

@@ -85,7 +85,7 @@ def test_each_target_in_each_norm(run, name, kind):
         assert norm not in ("k", "Hk") or int(problem["k"]) == 1
 
 
-@pytest.mark.parametrize(("name", "key"), [("build", "pde"), ("size", "against"), ("check", "norm"), ("fit", "a")])
+@pytest.mark.parametrize(("name", "key"), [("check", "pde"), ("size", "against"), ("check", "norm"), ("fit", "a")])
 def test_a_problem_file_is_given_the_same_reason(run, name, key):
     Path("p.toml").write_text(f'{key} = "1"')
     reason = run(f"{REQUESTS[name]} --{key} 1").err.partition(f"--{key}: ")[2]

@@ -46,7 +46,7 @@ def test_the_headline_command(run):
     assert answer["best"]["method"] == "stacked" and answer["best"]["steps"] == [4]
     table = " ".join(run("size --d 1 --eps 1e-6").out.split())
     assert all(
-        words in table for words in ("a = 2*pi (assumed", "Theorem 5.1", "existence results", "weights can be huge")
+        words in table for words in ("a = 2*pi (assumed", "Theorem 5.1", "--dtype float64", "need more than float64")
     )
 
 
@@ -229,7 +229,7 @@ def test_a_huge_count_is_the_least(k):
     assert signs == [1, -1]
 
 
-@pytest.mark.parametrize("name", [name for name in METHODS if name != "composed"])
+@pytest.mark.parametrize("name", [name for name in METHODS if name not in ("composed", "stable")])
 def test_every_method_keeps_the_contract(name):
     options = {"seminorm": {1: 3, 12: 500}, "method": name, "domain": "-1:1"}
     row = tanhbound.size("1e-3", **options).best

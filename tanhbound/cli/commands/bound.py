@@ -19,6 +19,7 @@ from tanhbound.errors import NoBoundError
 @shared.norm_options
 @shared.method_options
 @shared.depth_option
+@shared.float_options
 @shared.timeout_option(limits.SIZE_SECONDS)
 @shared.format_options
 @shared.problem_option

@@ -15,7 +15,7 @@ from tanhbound.theory.stacked import steps_text
 if TYPE_CHECKING:
     from tanhbound.construction.builder import Construction
 
-_METHODS = ("deep", "shallow", "narrow", "stacked", "composed", "spline")
+_METHODS = ("deep", "shallow", "narrow", "stacked", "composed", "spline", "stable")
 
 
 def _document(result: Construction, saved: str | None, digits: int) -> Document:
@@ -59,14 +59,19 @@ def _show(result: Construction, saved: str | None, digits: int) -> None:
 @click.command()
 @shared.eps_option
 @shared.option(
-    "--method", "M", f"One of {', '.join(_METHODS)}. Default: narrow.", shell_complete=shared.completing(_METHODS)
+    "--method",
+    "M",
+    f"One of {', '.join(_METHODS)}. Default: narrow, or with --dtype the narrowest.",
+    shell_complete=shared.completing(_METHODS),
 )
 @shared.output_option
 @shared.formula_options
+@shared.equation_options
 @shared.frequency_option
 @shared.support_option
 @shared.delta_option
 @shared.depth_option
+@shared.float_options
 @shared.exact_option
 @shared.timeout_option(limits.BUILD_SECONDS)
 @shared.format_options
@@ -79,6 +84,7 @@ def build(**options: Any) -> int:
     \b
     Examples:
       tanhbound build --eps 1e-6 --method narrow -o narrow.json
+      tanhbound build --f "exp(sin(3x))" --eps 1e-6 --dtype float64 -o stable.onnx
       tanhbound build --f "abs(x-1/3)" --eps 1e-2 --method spline -o kink.onnx
     """
     form = shared.take_format(options)

@@ -7,7 +7,7 @@ from tanhbound.arithmetic.printing import count_json, count_text, round_down, ro
 from tanhbound.cli import options as shared
 from tanhbound.cli.documents import Document, problem_document, row_document
 from tanhbound.cli.output import ANSWERED, REFUTED, UNDECIDED, write_json
-from tanhbound.sizing.monotonicity import PROPERTIES, Case, CheckReport, Counterexample, Property
+from tanhbound.sizing.monotonicity import PROPERTIES, Case, CheckReport, Counterexample, Property, free_parameters
 
 
 def _setting(case: Case) -> str:
@@ -19,6 +19,9 @@ def _setting(case: Case) -> str:
 
 def _message(name: str, found: Counterexample, digits: int) -> str:
     (quantity, varied), first, second = name.split("-vs-"), found.before.guarantee, found.after.guarantee
+    if found.floor:
+        own, floor = count_text(free_parameters(found.before)), count_text(found.floor.parameters)
+        return f"{first.method}: it has {own} parameters, below the floor of {floor} ({_setting(found.before)})."
     if quantity == "width":
         change = f"width falls from {count_text(first.width)}", count_text(second.width)
     else:

@@ -17,6 +17,7 @@ from tanhbound.errors import NoBoundError
 @shared.norm_options
 @shared.method_options
 @shared.depth_option
+@shared.float_options
 @shared.max_width_option
 @shared.timeout_option(limits.SIZE_SECONDS)
 @shared.format_options
@@ -27,6 +28,7 @@ def size(**options: Any) -> int:
     \b
     Examples:
       tanhbound size --d 1 --eps 1e-6
+      tanhbound size --d 1 --eps 1e-6 --dtype float64
       tanhbound size --f "1/(1+25x^2)" --domain -1:1 --eps 1e-6
       tanhbound size --pde "u'' = exp(u)" --bc "x=0,1: u = 0" --eps 1e-6
       tanhbound size --lipschitz 1 --eps 0.01 --max-width 64 --json

@@ -12,6 +12,7 @@ from tanhbound.problem.box import Axis, Box
 from tanhbound.problem.norms import read_measure
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.axes import RangesLike
+from tanhbound.problem.reading.choices import read_name
 from tanhbound.problem.reading.inputs import WrittenFormula, arrange
 from tanhbound.problem.reading.lets import PairsLike, is_in_ranges, read_pairs, read_ranges
 from tanhbound.problem.reading.numbers import Number, NumberLike, read_integer, read_number, read_positive
@@ -54,7 +55,12 @@ class EquationOptions(TypedDict, total=False):
     outputs: TextsLike | None
 
 
-class ProblemOptions(FormulaOptions, ClassOptions, total=False):
+class FloatOptions(TypedDict, total=False):
+    dtype: str | None
+    max_weight: NumberLike | None
+
+
+class ProblemOptions(FormulaOptions, ClassOptions, FloatOptions, total=False):
     """The command line's options that describe a target, by the same names."""
 
     a: NumberLike | None
@@ -128,6 +134,14 @@ def _on_box(spans: list[Axis], box: Box) -> tuple[Axis, ...]:
     return tuple(span._replace(name=axis.name) for span, axis in zip(spans, box.axes, strict=False))
 
 
+def with_floats(problem: Problem, dtype: str | None, max_weight: NumberLike | None) -> Problem:
+    """A cap on the weights with no type is for float64."""
+    if not is_given(dtype) and not is_given(max_weight):
+        return problem
+    cap = None if max_weight is None else read_positive(max_weight, "--max-weight", "100")
+    return problem._replace(dtype=read_name(dtype or "float64", "--dtype", ("float64", "float32")), max_weight=cap)
+
+
 def read_problem(**given: Unpack[ProblemOptions]) -> Problem:
     if unknown := given.keys() - ProblemOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
@@ -156,8 +170,10 @@ def read_problem(**given: Unpack[ProblemOptions]) -> Problem:
     if written:
         from tanhbound.problem.formula import FormulaTarget  # Loads Arb, which a class never needs.
 
-        return Problem.of(FormulaTarget(written.on(box), box, support), box, measure, support)
-    problem = Problem.of(_read_class(options), box, measure, support)
+        target: Target = FormulaTarget(written.on(box), box, support)
+    else:
+        target = _read_class(options)
+    problem = with_floats(Problem.of(target, box, measure, support), options.get("dtype"), options.get("max_weight"))
     if isinstance(problem.target, SmoothClass) and problem.unit_support():
         raise InputError(
             "--support: an analytic function that vanishes on part of the box is zero; "

@@ -13,7 +13,6 @@ from tanhbound.arithmetic.balls import ball, exact_real, fraction, precision
 from tanhbound.arithmetic.elementary import float_above
 from tanhbound.arithmetic.real import ONE, ZERO, Real, largest, smallest
 from tanhbound.errors import NoBoundError
-from tanhbound.graph.primitives import accuracy
 from tanhbound.graph.tree import Node
 from tanhbound.models.exact_maps import maps_of
 from tanhbound.models.float_chains import GAIN_AND_SHIFT, in_activation, network_on
@@ -28,7 +27,7 @@ from tanhbound.proofs.plans.fit_task import Found, Task
 from tanhbound.proofs.plans.joining import constants_of, joined
 from tanhbound.proofs.plans.propagation import check_identities, propagated
 from tanhbound.proofs.requests import Request
-from tanhbound.proofs.rounding.arithmetic import Arithmetic
+from tanhbound.proofs.rounding.arithmetic import Arithmetic, activation_error
 from tanhbound.proofs.rounding.models import running_errors
 from tanhbound.proofs.theorems.norms import norm_factor
 from tanhbound.proofs.verdicts import Gate
@@ -57,13 +56,6 @@ class Chain:
     @property
     def saved(self) -> list[Floats]:
         return [floats(layer).astype(self._task.dtype).astype(float) for layer in self.exact]
-
-
-def _activation_error(task: Task) -> arb:
-    """Of a value that is at most 1 in size."""
-    arithmetic, assumed = Arithmetic.of(task.dtype), accuracy(task.activation, task.dtype)
-    assert not assumed.operand
-    return arb(arithmetic.unit) * (assumed.absolute + assumed.relative) + arithmetic.underflow
 
 
 def _sum_errors(exact: Array, saved: Floats, sizes: Sequence[arb], arithmetic: Arithmetic | None) -> list[arb]:
@@ -102,7 +94,7 @@ def value_error(task: Task, chain: Chain, block_errors: Mapping[int, arb], as_ru
     layer then has its exact sum, but for an error of its own. So rounding is one more error of each block.
     """
     blueprint, arithmetic = chain.blueprint, Arithmetic.of(task.dtype) if as_run else None
-    activation_error = _activation_error(task) if as_run else arb(0)
+    in_values = arb(activation_error(task.activation, task.dtype) if as_run else 0)
     gain, _ = GAIN_AND_SHIFT[task.activation]
     sizes, errors = [arb(max(-low, high)) for low, high in blueprint.cell], dict(block_errors)
     for layer, (exact, saved) in enumerate(zip(chain.exact, chain.saved, strict=True), 1):
@@ -111,8 +103,8 @@ def value_error(task: Task, chain: Chain, block_errors: Mapping[int, arb], as_ru
         for place, (block, block_network) in enumerate(zip(blueprint.blocks, chain.block_networks, strict=True)):
             if block.layer == layer:
                 own = [next(unread) / gain for _ in range(block_network.widths[0])]
-                errors[place] += _block_deviation(block_network, own, gain * activation_error)
-        sizes = [1 + activation_error] * len(exact)
+                errors[place] += _block_deviation(block_network, own, gain * in_values)
+        sizes = [1 + in_values] * len(exact)
     (in_the_output,) = sum_errors
     uppers = {place: error.upper() for place, error in errors.items()}
     return propagated(blueprint, uppers, _coefficient_error(blueprint)).bound + in_the_output

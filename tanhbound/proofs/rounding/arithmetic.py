@@ -8,6 +8,7 @@ import numpy as np
 
 from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.arithmetic.elementary import SAFETY, TINY
+from tanhbound.graph.primitives import accuracy
 
 
 class Arithmetic(NamedTuple):
@@ -23,6 +24,10 @@ class Arithmetic(NamedTuple):
         limits = np.finfo(dtype)
         return cls(float(limits.eps) / 2, max(TINY, float(limits.tiny)), float(limits.max) / 2)
 
+    def saving_error(self, sizes: Floats) -> Floats:
+        """Of rounding numbers of at most these sizes to the type, by way of float64."""
+        return np.asarray(self.unit * SAFETY * sizes + self.underflow)
+
     def sum_error(self, count: Array | int, terms: Floats, total: Floats) -> Floats:
         """Of adding `count` + 1 terms in any order, each of which came of at most one rounding.
 
@@ -37,3 +42,10 @@ class Arithmetic(NamedTuple):
         terms = weights @ sizes + bias
         flushed = self.underflow * (weights.sum(axis=1, keepdims=True) + sizes.sum(axis=0))
         return self.sum_error(np.count_nonzero(weights, axis=1, keepdims=True), terms, total) + flushed, terms
+
+
+def activation_error(name: str, dtype: str) -> float:
+    """What is assumed of a runtime's tanh or sigmoid, whose values and slopes are at most 1 in size."""
+    arithmetic, assumed = Arithmetic.of(dtype), accuracy(name, dtype)
+    assert not assumed.operand
+    return (arithmetic.unit * (assumed.absolute + assumed.relative) + 2 * arithmetic.underflow) * SAFETY

@@ -30,7 +30,8 @@ class Guarantee(NamedTuple):
     """A network with these hidden widths exists whose error is at most `error_bound`.
 
     `steps` are those of the stacked theorem. `plan` lists each hidden layer's blocks in words, and `blueprint`
-    is whatever a method hands to its own builder.
+    is whatever a method hands to its own builder. With a `dtype`, the bound holds as the network runs in that type,
+    and no weight or bias exceeds `max_weight`.
     """
 
     method: str
@@ -45,6 +46,8 @@ class Guarantee(NamedTuple):
     steps: tuple[int, ...] | None = None
     plan: tuple[tuple[str, ...], ...] | None = None
     blueprint: object = None
+    dtype: str | None = None
+    max_weight: Real | None = None
 
     @property
     def width(self) -> int:
@@ -120,6 +123,7 @@ class Method(ABC):
     # The fewest that it can do with.
     hidden_layers: ClassVar[int] = 1
     has_cells: ClassVar[bool] = False
+    runs_in_floats: ClassVar[bool] = False
     least_cells = 1
 
     def __init__(self, problem: Problem, delta: Real | None = None, depth: int = DEFAULT_DEPTH) -> None:
@@ -141,7 +145,10 @@ class Method(ABC):
     def within(self, widths: Sequence[int]) -> Guarantee:
         """The guarantee of least error whose network fits in these hidden widths."""
 
-    def check_depth(self) -> None:
+    def check_suited(self) -> None:
+        """To the float type and the depth that are asked for."""
+        if self.problem.dtype and not self.runs_in_floats:
+            raise NotApplicableError(f"its weights can be huge, so it is not proved to run in {self.problem.dtype}")
         if self.hidden_layers > self.depth:
             raise NotApplicableError(f"it needs {self.hidden_layers} hidden layers, and --depth is {self.depth}")
 

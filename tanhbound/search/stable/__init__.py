@@ -1,0 +1,1 @@
+"""Chooses the neurons, output weights and steps of a network that runs in floats."""
