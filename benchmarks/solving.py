@@ -3,28 +3,48 @@
 import importlib.util
 import json
 import time
+import tomllib
 
-from benchmarks.measure import Row, call, command, timed, within
+from benchmarks.measure import ROOT, Row, call, command, timed, within
 from benchmarks.training import FOLDER, Pinn, train_pinn
 
 MEGABYTES = 2000
 _UNIT = (0, 1)
-_SQUARE, _STRIP, _WIDE = {"x": _UNIT, "y": _UNIT}, {"t": _UNIT, "x": _UNIT}, {"t": _UNIT, "x": (-1, 1)}
-_CUBE = _SQUARE | {"t": _UNIT}
-# The equation, the initial values if any, the domain, the distance to reach, and the seconds allowed.
-# Each is zero on the boundary.
-PINNED = [
-    ("-laplacian(u) = 1", None, _SQUARE, 7e-5, 30),
-    ("-laplacian(u) = 50*exp(-30*((x-0.4)^2 + (y-0.5)^2))", None, _SQUARE, 1e-8, 30),
-    ("-laplacian(u) + u^3 = 20*sin(pi*x)*sin(pi*y)", None, _SQUARE, 5e-10, 30),
-    ("u_t = 0.1*u_xx", "x*(1-x)", _STRIP, 1e-3, 30),
-    ("u_t = 0.05*u_xx + 3*u*(1-u)", "0.2*sin(pi*x)", _STRIP, 2e-5, 30),
-    ("u_t + u*u_x = 0.1*u_xx", "-sin(pi*x)", _WIDE, 6e-5, 30),
-    ("u_t = 0.1*laplacian(u)", "sin(pi*x)*sin(pi*y)", _CUBE, 1e-4, 60),
-    ("u_t = 0.1*laplacian(u)", "x*(1-x)*y*(1-y)", _CUBE, 1e-4, 60),
-    ("u_t + u*u_x = 0.1/pi*u_xx", "-sin(pi*x)", _WIDE, 1e-5, 60),
-    ("u_t + u*u_x = 0.07/pi*u_xx", "-sin(pi*x)", _WIDE, 1e-2, 60),
-]
+_SQUARE, _STRIP = {"x": _UNIT, "y": _UNIT}, {"t": _UNIT, "x": _UNIT}
+PROBLEMS = ROOT / "examples" / "problems"
+
+
+def _zero_outside(pde, domain, start=None):
+    return {"pde": pde, "bc": "boundary: u = 0", "ic": start and f"t=0: u = {start}", "domain": domain}
+
+
+def _at_rest(pde, end):
+    return {"pde": pde, "ic": ["u(0) = 2", "u'(0) = 0"], "domain": f"t=0:{end}"}
+
+
+def _usual(name):
+    return tomllib.loads((PROBLEMS / f"{name}.toml").read_text(encoding="utf-8"))
+
+
+_LORENZ = ["x' = 10*(y - x)", "y' = x*(28 - z) - y", "z' = x*y - 8/3*z"]
+# The problem, the distance to reach, and the seconds allowed.
+PINNED = {
+    "a pendulum, to t = 10": (_at_rest("u'' = -9.81*sin(u)", 10), 1e-9, 5),
+    "lotka_volterra": (_usual("lotka_volterra"), 1e-9, 5),
+    "Lorenz, to t = 5": (
+        {"pde": _LORENZ, "ic": [f"t=0: {each} = 1" for each in "xyz"], "outputs": "x,y,z", "domain": "t=0:5"},
+        1e-9,
+        5,
+    ),
+    "Van der Pol at 5, to t = 20": (_at_rest("u'' = 5*(1 - u^2)*u' - u", 20), 1e-9, 5),
+    **{name: (_usual(name), 1e-3, 60) for name in ("burgers", "allen_cahn", "allen_cahn_periodic")},
+    "Poisson, with singular corners": (_zero_outside("-laplacian(u) = 1", _SQUARE), 7e-5, 30),
+    "Poisson, with a bump": (_zero_outside("-laplacian(u) = 50*exp(-30*((x-0.4)^2 + (y-0.5)^2))", _SQUARE), 1e-8, 30),
+    "Poisson, with u^3": (_zero_outside("-laplacian(u) + u^3 = 20*sin(pi*x)*sin(pi*y)", _SQUARE), 5e-10, 30),
+    "heat, from a tent": (_zero_outside("u_t = 0.1*u_xx", _STRIP, "min(x/0.3, (1-x)/0.7)"), 1e-3, 30),
+    "Fisher": (_zero_outside("u_t = 0.05*u_xx + 3*u*(1-u)", _STRIP, "0.2*sin(pi*x)"), 2e-5, 30),
+    "heat in a plane": (_zero_outside("u_t = 0.1*laplacian(u)", _SQUARE | {"t": _UNIT}, "x*(1-x)*y*(1-y)"), 1e-4, 60),
+}
 PINNS = {
     "Poisson": Pinn(
         [2, 50, 50, 50, 50, 1],
@@ -35,24 +55,35 @@ PINNS = {
     "heat": Pinn([2, 32, 32, 32, 1], _STRIP, ["u_t = 0.1*u_xx"], ["t=0: u = 16*x**2*(1-x)**2", "x=0,1: u = 0"]),
 }
 _RATIO = 1.1
+_WITH_NO_THEOREM = ("cavity", "disk_polar", "kdv", "schroedinger")
 
 
-def pinned(place):
-    """As a function for `call`: the distance that is proved, and the degrees."""
+def pinned(name):
+    """As a function for `call`: the distance that is proved, and the number of cells."""
     from tanhbound.api.solutions import read_solution
-    from tanhbound.search.solutions.degrees import SolutionSearch
 
-    pde, start, domain, distance, seconds = PINNED[place]
+    options, distance, seconds = PINNED[name]
 
     def work():
-        problem = read_solution(pde=pde, bc="boundary: u = 0", ic=start and f"t=0: u = {start}", domain=domain)
-        deadline = time.monotonic() + seconds
-        search = SolutionSearch(problem.target.equations, deadline)
+        deadline = time.monotonic() + 2 * seconds
+        search = read_solution(**options).target.search(0, deadline)
         while search.closer(deadline) and float(search.pinning.found[-1].within) > distance:
             pass
-        return [(float(each.within), each.polynomial.degrees) for each in search.pinning.found[-1:]]
+        return [(float(each.within), each.margins.shape[1]) for each in search.pinning.found[-1:]]
 
     return timed(work)
+
+
+def usual_problems():
+    for path in sorted(PROBLEMS.glob("*.toml")):
+        if path.stem in _WITH_NO_THEOREM:
+            yield Row(path.stem, None, None, "no theorem; residuals only")
+            continue
+        cost = command("size", "--problem", path, "--eps", "1e-2")
+        answer = json.loads(cost.output)
+        widths = ", ".join(map(str, answer["best"]["widths"]))
+        note = f"{answer['best']['method']} {widths}; pinned within {answer['solution']['within']:.1e}"
+        yield within(path.stem, cost, 60, MEGABYTES, note)
 
 
 def trained(name):
@@ -64,11 +95,12 @@ def trained(name):
 
 
 def solving():
-    for place, (pde, start, _, distance, seconds) in enumerate(PINNED):
-        cost, found = call(pinned, place)
-        reached, degrees = found[0] if found else (float("inf"), ())
-        note = f"within {reached:.1e} at degrees {' x '.join(map(str, degrees))}, for {distance:g}"
-        yield within(f"{pde} from {start}" if start else pde, cost, seconds, MEGABYTES, note, reached <= distance)
+    yield from usual_problems()
+    for name, (_, distance, seconds) in PINNED.items():
+        cost, found = call(pinned, name)
+        reached, cells = found[0] if found else (float("inf"), 0)
+        note = f"within {reached:.1e} on {cells} cells, for {distance:g}"
+        yield within(name, cost, seconds, MEGABYTES, note, reached <= distance)
     if not importlib.util.find_spec("torch"):
         yield Row("errors of PINNs", None, None, "PyTorch is absent")
         return

@@ -81,12 +81,12 @@ def _apply(node: Node, series: arb_series) -> arb_series:
     return result
 
 
-_SERIES = Algebra(lambda value: arb_series([ball(value)]), lambda: arb_series([arb.pi()]), _apply)
+SERIES = Algebra(lambda value: arb_series([ball(value)]), lambda: arb_series([arb.pi()]), _apply)
 
 
 def taylor_coefficients(root: Node, centre: arb) -> list[arb]:
     """The first `ctx.cap` coefficients of a formula in one variable, with no kink, at every point of a ball."""
-    terms = series_terms(_SERIES.evaluate(root, [arb_series([centre, 1])] * (max(root.axes, default=0) + 1)))
+    terms = series_terms(SERIES.evaluate(root, [arb_series([centre, 1])] * (max(root.axes, default=0) + 1)))
     if not all(term.is_finite() for term in terms):
         raise UnboundedError
     return terms

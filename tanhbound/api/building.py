@@ -71,8 +71,6 @@ def build(
     saving = Saving(output is not None and check_destination(output) != ".json", read_flag(exact, "--exact"))
     problem = read_any_problem(**target)
     require_largest_error(problem, "build")
-    if problem.k and problem.target.fields["class"] == "equation":
-        raise InputError("--k: a solution is built for its values alone; drop it")
     is_class = isinstance(problem.target, SmoothClass | Seminorms)
     if member is not None and not (callable(member) and is_class):
         raise InputError("member: it must be a function, and the target a class, as in a=3; give a formula as f= alone")

@@ -40,12 +40,12 @@ from tanhbound.proofs.errors.references import Reference
 from tanhbound.proofs.errors.residuals import ResidualBound, residual_bounds
 from tanhbound.proofs.requests import DEFAULT_RATIO, GRACE_SECONDS, Request, share_of
 from tanhbound.proofs.second_opinion import confirm_on, derivatives_up_to
-from tanhbound.proofs.solutions.errors import against_solution
+from tanhbound.proofs.solutions.errors import PartialError, against_a_part, against_solution
 from tanhbound.proofs.solutions.target import SolutionTarget
-from tanhbound.proofs.verdicts import Verdict, counts_rounding, overall
+from tanhbound.proofs.verdicts import Gate, Verdict, counts_rounding, overall
 from tanhbound.search.requests import searching
 from tanhbound.search.solutions.aims import pinned_for_error
-from tanhbound.search.solutions.degrees import SolutionSearch
+from tanhbound.search.solutions.finder import SolutionSearch
 
 _RATIO_PLACES = 6
 # With a target too, the residuals take at most this share of the time.
@@ -58,7 +58,8 @@ class Certification:
     """It is true only if every gate is proved, or, with no gate, if every figure is within the ratio.
 
     `error` is None if there is no target to measure against, and `missing` then says why. If the target is the
-    solution of the equations, every classical solution is `within` that distance of the polynomial that stood in.
+    solution of the equations, that is `within` this distance of the polynomials that stood in. If it was followed for
+    only a part of the time, `partial` has what that shows.
     `counts_rounding` says that the verdict is about the network as it runs. `left_out` names what else is in
     the files of bare weights.
     """
@@ -74,6 +75,7 @@ class Certification:
     within: Real | None = None
     counts_rounding: bool = True
     left_out: tuple[str, ...] = ()
+    partial: PartialError | None = None
 
     def _error(self) -> Assessment:
         if self.error is None:
@@ -110,6 +112,8 @@ class Certification:
     def verdict(self) -> Verdict | None:
         """On `eps` and `max_residual` together."""
         on_error: Verdict | None = self.error.verdict if self.error else "undecided" if self.eps else None
+        if self.partial and self.eps:
+            on_error = Gate(self.eps.value).verdict(self.partial.lower, None)
         return overall([on_error, *(each.verdict for each in self.residuals)])
 
     @property
@@ -171,6 +175,7 @@ def _confirm(model: Model, statement: Statement, reference: Reference | None, kn
     box, order, worst = statement.box, statement.measure.k, None
     if known is not None:
         places = [known.certificate.at if known.error else (), *(row.at for row in known.residuals)]
+        places.append(known.partial.at if known.partial else ())
         worst = list(filter(None, places))
     measured = derivatives_up_to(order, reference.outputs if reference else (), box)
     confirm_on(model, box, [*measured, *statement.equations.unknowns()], worst)
@@ -191,12 +196,19 @@ def _residuals(model: Model, statement: Statement, request: Request, exact: bool
 
 def _with_solution(known: Certification, request: Request, exact: bool) -> tuple[Certification, Reference | None]:
     """Whatever stands in the way becomes the reason, so that the residuals are never lost."""
+    model, problem = known.network, known.problem
+    assert isinstance(problem.target, SolutionTarget)
     try:
-        pinning = pinned_for_error(known.network, known.problem, request)
-        reference, within, error = against_solution(known.network, known.problem, pinning, request, exact)
+        solution = pinned_for_error(model, problem, request)
+        error = against_solution(model, problem, solution, request, exact)
     except InputError as obstacle:
-        return replace(known, missing=str(obstacle)), None
-    return replace(known, outputs=reference.outputs, error=error, missing=None, within=within), reference
+        known, part = replace(known, missing=str(obstacle)), problem.target.closest
+        if part and known.eps and not problem.relative:
+            with suppress(NoBoundError):
+                known = replace(known, partial=against_a_part(model, problem, part, request))
+        return known, None
+    found = replace(known, outputs=solution.outputs, error=error, missing=None, within=solution.within)
+    return found, solution.reference(problem.target, problem.norm)
 
 
 def certify(

@@ -30,7 +30,6 @@ from tanhbound.proofs.errors.certificate import check_order, formula_of
 from tanhbound.proofs.errors.references import Reference
 from tanhbound.proofs.requests import share_of
 from tanhbound.proofs.second_opinion import confirm_on, derivatives_up_to
-from tanhbound.proofs.solutions.errors import reference_solution
 from tanhbound.search.requests import searching
 from tanhbound.search.solutions.aims import pinned_for_fit
 
@@ -112,10 +111,9 @@ def _another_network(options: dict[str, Any], deadline: float) -> Asked:
 
 
 def _solution(options: dict[str, Any], tolerance: Real, deadline: float) -> Asked:
-
     problem = read_solution(**options)
-    pinning = pinned_for_fit(problem, tolerance, share_of(deadline, _SOLUTION_SHARE))
-    return Asked(problem, reference_solution(pinning, problem, False)[1])
+    check_order(problem.k, problem.d)
+    return Asked(problem, pinned_for_fit(problem, tolerance, share_of(deadline, _SOLUTION_SHARE)))
 
 
 def _asked(options: dict[str, Any], tolerance: Real, deadline: float) -> Asked:

@@ -152,6 +152,6 @@ def fit(
         proof=found.proof,
         depth=layers,
         seconds_left=max(0, deadline - time.monotonic()),
-        solution_within=None if formulas or reference.model else reference.within,
+        solution_within=problem.target.pinned.within if problem.target.pinned else None,
         left_out=reference.model.left_out if reference.model else (),
     )

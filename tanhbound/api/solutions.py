@@ -14,7 +14,7 @@ from tanhbound.problem.reading.numbers import read_integer
 from tanhbound.problem.reading.options import EquationOptions, InputOptions, is_given
 from tanhbound.problem.reading.written_equations import WrittenEquations, read_output_names, unknowns_named
 from tanhbound.proofs.solutions.target import SolutionTarget
-from tanhbound.search.solutions.degrees import SolutionSearch
+from tanhbound.search.solutions.finder import SolutionSearch
 
 
 class SolutionOptions(EquationOptions, InputOptions, total=False):
@@ -39,4 +39,8 @@ def read_solution(**given: Unpack[SolutionOptions]) -> Problem:
     if not box.dimension:
         raise InputError("--domain: every input is fixed; give at least one a range, as in x=0:1")
     target = SolutionTarget(written.on(box, range(len(outputs))), SolutionSearch)
+    if target.outputs != len(outputs):
+        raise InputError(
+            f"--outputs: it names {len(outputs)}, but the equations are about {target.outputs}; name only those"
+        )
     return Problem.of(target, box, measure)

@@ -6,6 +6,7 @@ Only + − × ÷ and sqrt are trusted, as IEEE 754 defines them. Every other val
 from __future__ import annotations
 
 import math
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache, partial
@@ -38,13 +39,18 @@ _TABLES = {
 _TABLE_ERROR = 8 * UNIT
 LN2 = 0.6931471805599453
 _LEAST_EXP, _MOST_EXP = -300, 710
-_THREADS = ThreadpoolController()
+
+
+@cache
+def _threads(with_scipy: bool) -> ThreadpoolController:
+    """It knows only the libraries that are loaded when it is made."""
+    return ThreadpoolController()
 
 
 @contextmanager
 def float_work() -> Iterator[None]:
     """Overflow and NaN are expected, and read as "no bound". The matrices are small, so threads only cost time."""
-    with np.errstate(all="ignore"), _THREADS.limit(limits=1, user_api="blas"):
+    with np.errstate(all="ignore"), _threads("scipy.linalg" in sys.modules).limit(limits=1, user_api="blas"):
         yield
 
 

@@ -7,7 +7,7 @@ from tanhbound.arithmetic.printing import round_down, round_up
 from tanhbound.arithmetic.real import largest
 from tanhbound.cli import enclosures
 from tanhbound.cli.documents import Document, down, problem_document, unrounded
-from tanhbound.cli.solutions import solution_document, solution_fact
+from tanhbound.cli.solutions import solution_document, solution_facts
 from tanhbound.proofs.deciding import Figure
 from tanhbound.proofs.errors.residuals import ResidualBound
 
@@ -29,6 +29,15 @@ def _residual_document(row: ResidualBound, digits: int) -> Document:
     return {key: value for key, value in document.items() if value not in (None, [])}
 
 
+def _partial_document(result: Certification, digits: int) -> Document:
+    if not (part := result.partial):
+        return {}
+    return {
+        "error_at_least": down(part.lower, digits),
+        **({"at": [each.json() for each in part.at]} if part.at else {}),
+    }
+
+
 def document(result: Certification, digits: int) -> Document:
     problem = problem_document(result.problem, digits, result.eps)
     problem |= {"output": result.output} if len(result.outputs) == 1 else {"outputs": list(result.outputs)}
@@ -44,10 +53,9 @@ def document(result: Certification, digits: int) -> Document:
         found |= enclosures.certificate_document(result.certificate, digits)
         found["parts"] = enclosures.parts_document(result.certificate, digits)
         found |= enclosures.rounding_document(result.rounding_error_bound, network.dtype, digits)
-        if result.within is not None:
-            found["solution"] = solution_document(result.within, digits)
+        found |= solution_document(result.problem.target, digits)
     else:
-        found |= {"dtype": network.dtype, "solution": {"reason": result.missing}}
+        found |= {"dtype": network.dtype, "solution": {"reason": result.missing} | _partial_document(result, digits)}
     if result.residuals:
         found["residuals"] = [_residual_document(row, digits) for row in result.residuals]
     outcome = {"verdict": result.verdict, "reason": result.reason}
@@ -116,11 +124,11 @@ def _setting_facts(result: Certification) -> list[tuple[str, str]]:
 
 def _error_facts(result: Certification, digits: int) -> list[tuple[str, str]]:
     if not result.error:
-        return [("Error", f"not known: {result.missing}")]
+        shown = f"at least {round_down(result.partial.lower, digits)}, and no more is" if result.partial else "not"
+        return [("Error", f"{shown} known: {result.missing}")]
     rows = enclosures.certificate_facts(result.certificate, result.problem, digits)
     rows += enclosures.parts_facts(result.certificate, result.problem, digits)
-    if result.within is not None:
-        rows.append(solution_fact(result.within))
+    rows += solution_facts(result.problem.target)
     if result.network.has_float_weights:
         rows.append(enclosures.rounding_fact(result.rounding_error_bound, result.network.dtype, digits))
     return rows

@@ -90,8 +90,7 @@ def comparison_document(comparison: Comparison, digits: int) -> Document:
         "results": list(rows.values()),
         "skipped": [skipped._asdict() for skipped in comparison.skipped],
     }
-    if (within := comparison.problem.target.within) is not None:
-        document["solution"] = solution_document(within, digits)
+    document |= solution_document(comparison.problem.target, digits)
     if floor := comparison.floor:
         document["floor"] = {
             "parameters": count_json(floor.parameters, digits, upward=False),

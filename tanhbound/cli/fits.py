@@ -6,7 +6,7 @@ from tanhbound.api.fitting import Fit
 from tanhbound.arithmetic.printing import count_json, count_text, round_up
 from tanhbound.cli import enclosures
 from tanhbound.cli.documents import Document, problem_document
-from tanhbound.cli.solutions import solution_document, solution_fact
+from tanhbound.cli.solutions import solution_document, solution_facts
 from tanhbound.models.network import Network
 
 
@@ -15,7 +15,7 @@ def _parameters(network: Network) -> int:
 
 
 def document(result: Fit, saved: str | None, digits: int) -> Document:
-    network, within = result.network, result.solution_within
+    network = result.network
     return {
         "problem": problem_document(result.problem, digits, result.eps) | {"depth": result.depth},
         **enclosures.network_document(network, result.certificate, digits),
@@ -23,7 +23,7 @@ def document(result: Fit, saved: str | None, digits: int) -> Document:
         "activation": network.layers[0].activation,
         "proof": result.proof,
         **({"left_out": list(result.left_out)} if result.left_out else {}),
-        **({} if within is None else {"solution": solution_document(within, digits)}),
+        **solution_document(result.problem.target, digits),
         **enclosures.rounding_document(result.rounding_error_bound, network.dtype, digits),
         "guaranteed_widths": {row.method: count_json(row.width, digits) for row in result.guaranteed.results},
         **enclosures.outcome_document(result.reason, saved),
@@ -44,7 +44,7 @@ def show(result: Fit, saved: str | None, digits: int) -> None:
         *([("Theorems", f"guarantee widths: {promised}")] if promised else []),
         *enclosures.certificate_facts(result.certificate, result.problem, digits),
         *([] if result.proof == "certify" else [("Proof", result.proof)]),
-        *([] if result.solution_within is None else [solution_fact(result.solution_within)]),
+        *solution_facts(result.problem.target),
         enclosures.rounding_fact(result.rounding_error_bound, network.dtype, digits),
         ("Weights", f"up to {round_up(network.max_weight, 3)}"),
     ]

@@ -11,7 +11,7 @@ from rich.table import Table
 from tanhbound.arithmetic.printing import count_text, round_up
 from tanhbound.cli.documents import unrounded
 from tanhbound.cli.skipped import skipped_sentences
-from tanhbound.cli.solutions import solution_fact
+from tanhbound.cli.solutions import solution_facts
 from tanhbound.problem.box import Axis
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.numbers import Number
@@ -138,9 +138,10 @@ def _floor_lines(comparison: Comparison, digits: int) -> list[str]:
     return [f"Floor: {size}, for any continuous method."]
 
 
-def _evidence_lines(rows: Sequence[Guarantee]) -> Iterator[str]:
+def _evidence_lines(rows: Sequence[Guarantee], outputs: int) -> Iterator[str]:
     if any(row.dtype is None for row in rows):
-        yield "These networks can need more than float64; --dtype float64 gives one that runs."
+        way = "`fit`" if outputs > 1 else "--dtype float64"
+        yield f"These networks can need more than float64; {way} gives one that runs."
         yield _SYMBOLS
     else:
         yield f"Each bound holds as the network runs in {rows[0].dtype}. `tanhbound build` makes it."
@@ -150,8 +151,7 @@ def _evidence_lines(rows: Sequence[Guarantee]) -> Iterator[str]:
 
 def show_comparison(comparison: Comparison, digits: int) -> None:
     given = [("Widths", widths_text(comparison.widths))] if comparison.widths else []
-    within = comparison.problem.target.within
-    given += [] if within is None else [solution_fact(within)]
+    given += solution_facts(comparison.problem.target)
     say(facts(problem_facts(comparison.problem, comparison.eps) + given), "")
     if rows := comparison.results:
         best = comparison.best
@@ -178,4 +178,4 @@ def show_comparison(comparison: Comparison, digits: int) -> None:
     say(f"{'Narrowest' if comparison.eps else 'Least error'}: {best.method}, {size}.", style="bold")
     if comparison.max_width is not None:
         say(f"That is {'within' if comparison.ok else 'over'} --max-width {count_text(comparison.max_width)}.")
-    say(*_floor_lines(comparison, digits), *_evidence_lines(rows))
+    say(*_floor_lines(comparison, digits), *_evidence_lines(rows, comparison.problem.target.outputs))

@@ -28,7 +28,7 @@ from tanhbound.proofs.plans.blueprint import Block, Blueprint, centred, unit_cel
 from tanhbound.proofs.plans.boxes import Ranges
 from tanhbound.proofs.plans.identities import Part
 from tanhbound.proofs.plans.joining import constants_of, joined
-from tanhbound.proofs.plans.kinds import FIRST, FIXED, Kind, block_steps, product_of
+from tanhbound.proofs.plans.kinds import FIRST, FIXED, Kind, block_steps, product_node
 from tanhbound.proofs.plans.layouts import Layout, Linear, Unit
 from tanhbound.proofs.plans.propagation import influence, propagated
 from tanhbound.proofs.plans.wiring import wired
@@ -95,7 +95,7 @@ class _Builder:
 
         step = Part(Kind.TANH, FIXED[Kind.TANH].function, (tree.scaled(slope, u),))
         factors = (*[u] * power, middle + height * function("tanh", step.arguments[0]))
-        whole = Part(Kind.PRODUCT if power > 1 else Kind.QUADRATIC, product_of(power + 1), factors)
+        whole = Part(Kind.PRODUCT if power > 1 else Kind.QUADRATIC, product_node(power + 1), factors)
         units = {
             step: Unit(step.kind, (linear(slope),), 1),
             whole: Unit(whole.kind, (*[linear(1)] * power, Linear(middle, {step: height})), 2),

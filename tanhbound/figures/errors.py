@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -30,6 +31,7 @@ from tanhbound.proofs.errors.references import Reference
 from tanhbound.proofs.errors.residuals import ResidualBound
 from tanhbound.proofs.numbers.ball_arrays import lost_bits, partials_at
 from tanhbound.proofs.numbers.pieces import Frame, Pieces
+from tanhbound.theory.counts import multi_indices_up_to
 
 if TYPE_CHECKING:
     from matplotlib.artist import Artist
@@ -50,6 +52,8 @@ class Panel(NamedTuple):
     size: Real
     bound: bool
     worst: tuple[Number, ...]
+    # Takes the root's values and their points in the unit cube, and gives what is drawn.
+    against: Callable[[Floats, Floats], Floats] | None = None
 
 
 class _Plotted(NamedTuple):
@@ -83,7 +87,9 @@ def _samples(panel: Panel) -> _Plotted:
     lines, points = grid(_POINTS[drawn])
     with float_work():
         values, radii = (each / np.float64(10) ** decade for each in _in_floats(panel.root, frame, points))
-    if not np.median(radii) < _VISIBLE_BLUR:
+        if panel.against:
+            values = panel.against(values * np.float64(10) ** decade, points) / np.float64(10) ** decade
+    if not (panel.against or np.median(radii) < _VISIBLE_BLUR):
         lines, points = grid(_SLOW_POINTS[drawn])
         with precision(frame.bits + lost_bits(panel.root) + max(0, math.ceil(-decade * math.log2(10)))):
             (exact,) = partials_at(panel.root, frame.coordinates(points.astype(object)), [(0,) * len(through)]).values()
@@ -150,12 +156,26 @@ def _error_panels(model: Model, problem: Problem, reference: Reference, certific
     summary = _summary(problem, kind, problem.k, certificate.lower, certificate.upper)
     summary = summary if len(reference.outputs) == 1 else f"together: {summary}"
     panels = []
-    for output, node in zip(reference.outputs, reference.nodes, strict=True):
+    indices = multi_indices_up_to(problem.k, problem.d)
+
+    def against_solution(component: int, values: Floats, points: Floats) -> Floats:
+        assert reference.piecewise
+        solution = reference.piecewise.values(points)[component]
+        return np.asarray((solution + values) / (solution if problem.pointwise else 1))
+
+    for place, (output, node) in enumerate(zip(reference.outputs, reference.nodes, strict=True)):
         name = shortened(problem.target.label, 50) if len(reference.outputs) == 1 else f"output {output}"
         label = f"error_{along} (sampled)" if along else f"{'relative ' * problem.pointwise}error (sampled)"
-        error = (node - own[output]) * tree.power(node, -1) if problem.pointwise else node - own[output]
+        error = (node - own[output]) * (
+            tree.power(node, -1) if problem.pointwise and not reference.piecewise else tree.ONE
+        )
+        against = (
+            partial(against_solution, place * len(indices) + indices.index(index)) if reference.piecewise else None
+        )
         size = part.upper if bound or not part.lower.certainly_above(0) else part.lower
-        panels.append(Panel(f"{name}\n{summary}", label, derivative(error, index), box, size, bound, certificate.at))
+        panels.append(
+            Panel(f"{name}\n{summary}", label, derivative(error, index), box, size, bound, certificate.at, against)
+        )
     return panels
 
 

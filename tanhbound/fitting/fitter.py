@@ -20,12 +20,10 @@ from tanhbound.fitting.encoding import Encoding
 from tanhbound.fitting.many_variables import ManyVariables
 from tanhbound.fitting.neurons import Hidden
 from tanhbound.fitting.search import NetworkSearch
-from tanhbound.graph.primitives import NONZERO
 from tanhbound.models.float_chains import network_on
 from tanhbound.models.network import Network
 from tanhbound.problem.norms import MAY_VANISH
 from tanhbound.proofs.errors.assessment import Assessment, assess
-from tanhbound.proofs.errors.signs import meets
 from tanhbound.proofs.plans.blockwise import Chain, side_by_side
 from tanhbound.proofs.plans.fit_task import Found, Task
 from tanhbound.search.plans.float_plans import BLOCK_FORMS, float_plans
@@ -191,9 +189,7 @@ def _check_reach(task: Task, search: NetworkSearch) -> None:
         raise InputError(
             f"--f, --domain: values or slopes pass {largest:g}, which is too much for {task.dtype}; rescale them"
         )
-    if task.problem.pointwise and not all(
-        meets(each, NONZERO, task.problem.box, searching(task.deadline)) for each in sampler.nodes
-    ):
+    if task.problem.pointwise and not task.reference.keeps_off_zero(task.problem.box, searching(task.deadline)):
         raise InputError(MAY_VANISH)
     if task.problem.relative and not sampler.pool.values.any():
         raise InputError("--relative: the target cannot be told from zero on the domain; drop --relative")

@@ -64,12 +64,13 @@ class Samples(NamedTuple):
 
 
 class Sampler:
-    """A dense `pool` for checking, and training sets that grow with the network. Every kind of target is graphs."""
+    """A dense `pool` for checking, and training sets that grow with the network. A target is graphs or pieces."""
 
     def __init__(self, task: Task) -> None:
         problem = task.problem
         self.nodes, self.frame, self.dimension = task.reference.nodes, Frame(problem.box), problem.d
         self.indices, self.stretch = multi_indices_up_to(problem.k, problem.d), 2 / self.frame.sides
+        self._piecewise = task.reference.piecewise
         self._needs_balls = self._floats_fail(float(task.tolerance), problem.relative)
         places = self._pool_places()
         self.pool = self.at(places)
@@ -114,6 +115,8 @@ class Sampler:
         numbers = len(places) * len(self.indices) * sum(node.size for node in tree.in_order(*self.nodes) if node.axes)
         chunks = np.array_split(self.frame.points((places + 1) / 2), min(len(places), 1 + numbers // _NUMBERS_AT_ONCE))
         values = np.concatenate([evaluate(chunk) for chunk in chunks], axis=2)
+        if self._piecewise:
+            values += self._piecewise.values((places + 1) / 2).reshape(values.shape)
         return Samples(np.column_stack([places, np.ones(len(places))]), values).take(np.isfinite(values).all((0, 1)))
 
     def jet(self, samples: Samples) -> Jet:

@@ -10,7 +10,6 @@ import numpy as np
 
 from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.arithmetic.elementary import SAFETY, UNIT
-from tanhbound.polynomials.enclosure import Peak
 from tanhbound.polynomials.means import mean_products
 from tanhbound.polynomials.transforms import along_axes, lebesgue_constant, nodes, synthesis
 from tanhbound.theory.counts import MultiIndex
@@ -33,12 +32,11 @@ def differentiated(series: Floats, errors: Floats, noise: Floats, index: MultiIn
 
     the coefficients' errors, the rounding in differentiating and then scaling, and `noise` in the values at the nodes.
     """
-    count, dimension = series.shape[1], len(index)
-    matrices = [_differentiation(count, order) for order in index]
+    matrices = list(map(_differentiation, series.shape[1:], index))
     markov = [each.sum(axis=1, keepdims=True) for each in matrices]
-    slip = (sum(index) + dimension) * (count + 6) * UNIT
+    slip = (sum(index) + len(index)) * (max(series.shape[1:]) + 6) * UNIT
     rounding = along_axes(errors + slip * np.abs(series), markov).ravel()
-    total = rounding + noise * math.prod(lebesgue_constant(count) * each[-1, 0] for each in markov)
+    total = rounding + noise * math.prod(lebesgue_constant(len(each)) * each[-1, 0] for each in markov)
     return along_axes(series, matrices) if any(index) else series, total * SAFETY
 
 
@@ -55,6 +53,14 @@ def _curvatures(counts: tuple[int, ...], parts: tuple[int, ...]) -> Floats:
 @lru_cache(maxsize=16)
 def _mean_products(count: int) -> Floats:
     return mean_products(count, float)
+
+
+class Peak(NamedTuple):
+    """On each piece, a function's size is at least `low` at the point `place`, and nowhere above `high`."""
+
+    low: Floats
+    high: Floats
+    place: Floats
 
 
 class _GridValues(NamedTuple):
@@ -100,7 +106,7 @@ class Chebyshev(NamedTuple):
         pieces, dimension = len(self.series), self.series.ndim - 1
         total = self._sizes().sum(axis=1) * SAFETY
         if not parts:
-            return Peak(np.zeros(pieces), total, np.zeros((pieces, dimension)))
+            return Peak(np.fmax(2 * self._sizes()[:, 0] - total, 0), total, np.zeros((pieces, dimension)))
         ends, places, rounding, overshoot = self._on_grid((parts,) * dimension)
         heights, place = np.abs(ends).max(axis=0), np.where(ends[1] >= -ends[0], places[1], places[0])
         points = nodes(parts + 1, with_ends=True)[np.stack(np.unravel_index(place, (parts + 1,) * dimension), axis=1)]
@@ -120,8 +126,8 @@ class Chebyshev(NamedTuple):
 
     def mean_square(self) -> tuple[Floats, Floats]:
         """The mean of its square, and a bound on the rounding in that."""
-        count, dimension = self.series.shape[1], self.series.ndim - 1
-        weighted = along_axes(self.series, [_mean_products(count)] * dimension)
+        counts = self.series.shape[1:]
+        weighted = along_axes(self.series, list(map(_mean_products, counts)))
         mean = (weighted * self.series).reshape(len(weighted), -1).sum(axis=1)
-        steps = dimension * (count + 6) + count**dimension
+        steps = sum(counts) + 6 * len(counts) + math.prod(counts)
         return mean, steps * UNIT * self._sizes().sum(axis=1) ** 2 * SAFETY

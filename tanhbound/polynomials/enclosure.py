@@ -2,20 +2,15 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from typing import NamedTuple, Protocol
 
 import numpy as np
 
 from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.arithmetic.elementary import SAFETY, TINY, UNIT
-
-
-class Peak(NamedTuple):
-    """On each piece, a function's size is at least `low` at the point `place`, and nowhere above `high`."""
-
-    low: Floats
-    high: Floats
-    place: Floats
+from tanhbound.polynomials.chebyshev import Chebyshev, Peak
+from tanhbound.polynomials.operations import at_end, on_half, padded, product_of, sizes_of, trimmed
 
 
 class PiecePolynomials(Protocol):
@@ -78,8 +73,67 @@ class Enclosure(NamedTuple):
     def take(self, chosen: Array) -> Enclosure:
         return Enclosure(self.polynomial.take(chosen), self.remainder[chosen], self.rounding[chosen])
 
-    def widened(self, more: float) -> Enclosure:
-        return self._replace(remainder=(self.remainder + more) * SAFETY) if more else self
+    def widened(self, more: Floats | float) -> Enclosure:
+        return self._replace(remainder=(self.remainder + more) * SAFETY) if np.any(more) else self
+
+    @classmethod
+    def of(cls, series: Floats, remainder: Floats | float = 0) -> Enclosure:
+        """Of Chebyshev series."""
+        return cls(Chebyshev(series), (np.zeros(len(series)) + remainder) * SAFETY, np.zeros(len(series)))
+
+    @property
+    def series(self) -> Floats:
+        """Its Chebyshev coefficients. Only a polynomial that has no terms of second order is converted."""
+        if isinstance(self.polynomial, Chebyshev):
+            return self.polynomial.series
+        assert isinstance(self.polynomial, Quadratic) and not len(self.polynomial.second)
+        constant, linear, _ = self.polynomial
+        series = np.zeros((len(constant), *[2] * len(linear)))
+        for index, column in zip(np.eye(len(linear) + 1, len(linear), -1, int), (constant, *linear), strict=True):
+            series[(slice(None), *index)] = column
+        return series
+
+    def __add__(self, other: Enclosure) -> Enclosure:  # type: ignore[override]
+        counts = np.maximum(self.series.shape[1:], other.series.shape[1:]).tolist()
+        series = padded(self.series, counts) + padded(other.series, counts)
+        found = Enclosure.of(series, self.remainder + other.remainder + UNIT * sizes_of(series))
+        return found._replace(rounding=self.rounding + other.rounding + found.rounding)
+
+    def __mul__(self, other: Enclosure) -> Enclosure:  # type: ignore[override]
+        own_size, other_size = sizes_of(self.series), sizes_of(other.series)
+        series, rounding = product_of(self.series, other.series)
+        series, lost = trimmed(series, UNIT * own_size * other_size)
+        carried = self.remainder * other_size + other.remainder * (own_size + self.remainder)
+        return Enclosure.of(series, carried + rounding + lost)
+
+    def scaled(self, factor: Floats | float, error: Floats | float = 0) -> Enclosure:
+        """Times a number for each piece, which is within `error` of the factor."""
+        series, size = (self.series.T * factor).T, sizes_of(self.series)
+        remainder = self.remainder * np.abs(factor) + (size + self.remainder) * error + UNIT * sizes_of(series) + TINY
+        return Enclosure.of(series, remainder)._replace(rounding=self.rounding * np.abs(factor) + np.zeros(len(series)))
+
+    def on_half(self, axis: int, sign: int) -> Enclosure:
+        series, rounding = on_half(self.series, axis, sign)
+        series, lost = trimmed(series, UNIT * sizes_of(series))
+        return Enclosure.of(series, self.remainder + rounding + lost)
+
+    def at_end(self, axis: int, sign: int) -> Enclosure:
+        series, rounding = at_end(self.series, axis, sign)
+        return Enclosure.of(series, self.remainder + rounding)
+
+    def extremes(self, density: int) -> tuple[Floats, Floats, Floats]:
+        """About its least and greatest value on each piece, and how far the true ones may be from those.
+
+        They come from a grid with so many parts for each degree, or from the coefficients alone if that is 0.
+        """
+        series = self.series
+        constant = series.reshape(len(series), -1)[:, 0]
+        if density:
+            parts = tuple(max(1, density * (count - 1)) for count in series.shape[1:])
+            least, greatest, slack = Chebyshev(series).extremes(parts)
+        else:
+            least, greatest, slack = constant, constant, np.abs(series).reshape(len(series), -1)[:, 1:].sum(axis=1)
+        return least, greatest, np.fmin((slack + self.remainder + 2 * UNIT * sizes_of(series)) * SAFETY + TINY, np.inf)
 
     def _outward(self, low: Floats, high: Floats) -> tuple[Floats, Floats]:
         """From the polynomial's norm to the expression's, by the triangle inequality."""
@@ -97,3 +151,10 @@ class Enclosure(NamedTuple):
         mean, rounding = self.polynomial.mean_square()
         rounding = rounding + TINY * TINY
         return self._outward(np.sqrt(np.fmax(mean - rounding, 0)) / SAFETY, np.sqrt(mean + rounding) * SAFETY)
+
+
+def joined_pieces(parts: Sequence[Enclosure]) -> Enclosure:
+    """The pieces of each in turn."""
+    counts = np.max([each.series.shape[1:] for each in parts], axis=0).tolist()
+    series = np.concatenate([padded(each.series, counts) for each in parts])
+    return Enclosure.of(series, np.concatenate([each.remainder for each in parts]))

@@ -82,7 +82,7 @@ def _analysis(count: int, with_ends: bool, cosines: Callable[[int], Array]) -> A
 
 
 @lru_cache(maxsize=64)
-def _float_analysis(count: int) -> Floats:
+def float_analysis(count: int) -> Floats:
     return _analysis(count, False, _float_cosines)
 
 
@@ -96,7 +96,7 @@ def coefficients(values: Floats) -> tuple[Floats, Floats]:
     count, dimension = values.shape[1], values.ndim - 1
     sizes = np.abs(values).max(axis=tuple(range(1, values.ndim)), keepdims=True)
     rounding = dimension * (count + 6) * 2**dimension * UNIT * SAFETY
-    return along_axes(values, [_float_analysis(count)] * dimension), sizes * rounding
+    return along_axes(values, [float_analysis(count)] * dimension), sizes * rounding
 
 
 def ball_coefficients(values: Array, with_ends: bool = False) -> Array:

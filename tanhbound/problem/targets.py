@@ -29,6 +29,17 @@ class Constant(NamedTuple):
     value: Fraction | None = None
 
 
+CLASSICAL, UNIQUE = "every classical solution", "the solution, which exists and is unique"
+WITH_A_JUMP = "every bounded solution that lies between the data where they disagree, and is classical elsewhere"
+
+
+class Pinned(NamedTuple):
+    """What it `holds_for`, in words, is `within` this distance of the polynomials that stood in for it."""
+
+    within: Real
+    holds_for: str
+
+
 class Target(ABC):
     """`fields` says what the target is for JSON, `text` says it for people, and `label` in a few words."""
 
@@ -36,6 +47,8 @@ class Target(ABC):
     text: str
     finite_smoothness = False
     has_series = False
+    # A system has several. Each gets neurons of its own, and the error of a series then holds for them all.
+    outputs = 1
     # Past this order, a search for one polynomial ends as soon as its bound is seen to rise.
     patience = math.inf
 
@@ -44,8 +57,8 @@ class Target(ABC):
         return self.text
 
     @property
-    def within(self) -> Real | None:
-        """For the solution of an equation: its distance from the closest polynomial that has stood in for it."""
+    def pinned(self) -> Pinned | None:
+        """For the solution of an equation, once polynomials have been found to stand in for it."""
         return None
 
     @property

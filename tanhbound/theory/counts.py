@@ -47,9 +47,9 @@ def narrow_width(dimension: int, degree: int) -> int:
     return max(1, min(odd_monomial_count(degree | 1, dimension), common_bias_width(dimension, degree)))
 
 
-def parameter_count(dimension: int, widths: Sequence[int]) -> int:
-    """Weights and biases of the dense network with these hidden widths and one output."""
-    return sum((inputs + 1) * outputs for inputs, outputs in pairwise([dimension, *widths, 1]))
+def parameter_count(dimension: int, widths: Sequence[int], outputs: int = 1) -> int:
+    """Weights and biases of the dense network with these hidden widths."""
+    return sum((before + 1) * after for before, after in pairwise([dimension, *widths, outputs]))
 
 
 def multi_indices(degree: int, dimension: int) -> Iterator[MultiIndex]:

@@ -1,6 +1,5 @@
 """Each search is replaced by a seeded random one. Whatever it chooses, what is proved must still be true."""
 
-import math
 import random
 from contextlib import suppress
 
@@ -23,7 +22,9 @@ from tanhbound.proofs.plans.block_errors import PlanChoice
 from tanhbound.proofs.plans.identities import Part
 from tanhbound.proofs.plans.wiring import errs, wired
 from tanhbound.proofs.requests import Searches
-from tanhbound.proofs.solutions.proof import Pinning
+from tanhbound.proofs.solutions.barriers import March
+from tanhbound.proofs.solutions.form import normal_form
+from tanhbound.proofs.solutions.slabs import Slab
 from tanhbound.search import requests
 from tanhbound.sizing.methods import PlannedComposed
 
@@ -126,12 +127,13 @@ def test_random_solutions():
     )
     truth, x, accepted = Chebyshev.interpolate(lambda x: np.sin(np.pi * x), 16, (0, 1)).coef, np.linspace(0, 1, 201), 0
     for _ in range(40):
-        pinning, scale = Pinning(problem.target.equations, requests.searching()), 10 ** draw.uniform(-6, -1)
+        march, scale = March(normal_form(problem.target.equations, requests.searching())), 10 ** draw.uniform(-6, -1)
         centre = truth + scale * draw.normal(size=17) * 0.2 ** np.arange(17)
         margin = scale * 10 ** draw.uniform(-1, 2) * np.array([1, 0, -0.3])
         with suppress(NoBoundError):
-            accepted += pinning.attempt(centre, margin, math.inf)
-            assert np.abs(Chebyshev(centre, (0, 1))(x) - np.sin(np.pi * x)).max() <= float(pinning.found[-1].within)
+            march.advance(Slab((np.array([0.0, 1]),), centre[None, None], margin[None, None]))
+            accepted += 1
+            assert np.abs(Chebyshev(centre, (0, 1))(x) - np.sin(np.pi * x)).max() <= float(march.solution().within)
     assert 5 < accepted < 35
 
 

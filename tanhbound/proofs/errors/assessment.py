@@ -4,21 +4,23 @@ from __future__ import annotations
 
 import time
 from dataclasses import dataclass, replace
+from fractions import Fraction
 
 import numpy as np
 
-from tanhbound.arithmetic.real import ONE, ZERO, Real, largest
+from tanhbound.arithmetic.elementary import float_work
+from tanhbound.arithmetic.real import ONE, ZERO, Real, largest, real, smallest
 from tanhbound.errors import InputError
 from tanhbound.graph import tree
-from tanhbound.graph.primitives import NONZERO
 from tanhbound.models.model import Model
 from tanhbound.problem.norms import MAY_VANISH
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.numbers import Number
 from tanhbound.proofs.deciding import Question, Rounding
 from tanhbound.proofs.errors.bounds import measure_of
 from tanhbound.proofs.errors.certificate import Certificate, certificate_of, is_tight, outputs_on
+from tanhbound.proofs.errors.expression import Expression
 from tanhbound.proofs.errors.references import Reference
-from tanhbound.proofs.errors.signs import meets
 from tanhbound.proofs.numbers.pieces import Frame
 from tanhbound.proofs.requests import Request, share_of
 from tanhbound.proofs.rounding.models import in_norm, running_errors
@@ -46,15 +48,12 @@ class Assessment:
 
 class _Assessor:
     def __init__(self, model: Model, reference: Reference, problem: Problem, request: Request, each_part: bool) -> None:
-        if problem.k and reference.within.certainly_above(0):
-            raise ValueError("a reference solution says nothing about derivatives")
         self.model, self.reference, self.problem, self.request = model, reference, problem, request
         self.each_part, self.frame = each_part, Frame(problem.box)
         own = outputs_on(model, problem.box, problem.k)
         self.errors = [node - own[output] for output, node in zip(reference.outputs, reference.nodes, strict=True)]
         # How far the norm of the target, or of an error, may be from that of its reference.
-        copies = 1 if problem.norm == "max" else len(self.errors)
-        self.distance = reference.within * measure_of(self.frame, problem.norm)[1] * copies
+        self.distance = reference.within * measure_of(self.frame, problem.norm)[1]
         # The error is divided by a figure between these two.
         self.least_norm, self.greatest_norm = ONE, ONE
         # What rounding adds is divided by this too.
@@ -70,11 +69,17 @@ class _Assessor:
         Then |N − f|/|p| is within ρ of |N − p|/|p|, and |f|/|p| is within ρ of 1.
         """
         nodes, request = self.reference.nodes, self.request.until(share_of(self.request.deadline, _NORM_SHARE))
-        if not all(meets(node, NONZERO, self.problem.box, request) for node in nodes):
+        if self.reference.piecewise:
+            with float_work():
+                self.least_size = real(Fraction(self.reference.piecewise.least_size()))
+        elif self.reference.keeps_off_zero(self.problem.box, request):
+            reciprocals = [tree.power(node, -1) for node in nodes]
+            self.errors = [error * reciprocal for error, reciprocal in zip(self.errors, reciprocals, strict=True)]
+            self.least_size = 1 / certificate_of(Expression(reciprocals, self.frame, 0), request, False).upper
+        else:
+            self.least_size = ZERO
+        if not self.least_size.certainly_above(0):
             raise InputError(MAY_VANISH)
-        reciprocals = [tree.power(node, -1) for node in nodes]
-        self.errors = [error * reciprocal for error, reciprocal in zip(self.errors, reciprocals, strict=True)]
-        self.least_size = 1 / certificate_of(reciprocals, self.frame, 0, request, False).upper
         self.distance = self.reference.within / self.least_size
         self.least_norm, self.greatest_norm = 1 - self.distance, 1 + self.distance
         if not self.least_norm.certainly_above(0):
@@ -90,8 +95,15 @@ class _Assessor:
     def _target_norm(self) -> tuple[Real, Real]:
         ratio, deadline = 1 + (self.request.ratio - 1) / _CLOSER_NORM, share_of(self.request.deadline, _NORM_SHARE)
         request = Request(self.request.searches, self.problem.norm, ratio, deadline=deadline)
-        found = certificate_of(self.reference.nodes, self.frame, self.problem.k, request, False)
-        lower, upper = self._widened(found.lower, found.upper)
+        if self.reference.piecewise:
+            with float_work():
+                ends = zip(
+                    self.reference.piecewise.norm(request.norm), measure_of(self.frame, request.norm), strict=True
+                )
+            lower, upper = self._widened(*(measure * Fraction(end) for end, measure in ends))
+        else:
+            found = certificate_of(Expression(self.reference.nodes, self.frame, self.problem.k), request, False)
+            lower, upper = self._widened(found.lower, found.upper)
         if not lower.certainly_above(0):
             raise InputError("--relative: the target cannot be told from zero on the domain; drop --relative")
         return lower, upper
@@ -99,7 +111,11 @@ class _Assessor:
     def certificate(self, tolerance: Real | None) -> Certificate:
         room = None if tolerance is None else tolerance * self.least_norm - self.distance
         request = self.request._replace(tolerance=room if room and room.certainly_above(0) else None)
-        found = certificate_of(self.errors, self.frame, self.problem.k, request, self.each_part)
+        added = self.reference.piecewise
+        if added:  # An error below the distance cannot be told from zero.
+            request = request._replace(enough=smallest(filter(None, [self.distance, request.tolerance])))
+        expression = Expression(self.errors, self.frame, self.problem.k, added, bool(added) and self.problem.pointwise)
+        found = certificate_of(expression, request, self.each_part)
         if self.reference.within is ZERO and not self.problem.relative:
             return found
         lower, upper = self._widened(found.lower, found.upper)
@@ -134,6 +150,7 @@ def assess(
     The model must be defined on the box. The verdict is about exact arithmetic if that is asked for, or if no float
     type holds the weights.
     """
+    assert reference.piecewise is None or reference.piecewise.is_whole
     assessor = _Assessor(model, reference, problem, request._replace(norm=problem.norm), each_part)
     tolerance, as_it_runs, rounding = request.tolerance, counts_rounding(model, exact), assessor.rounding(1)
     if tolerance is None:
@@ -145,3 +162,14 @@ def assess(
     )
     found = question.decide(first, rounding)
     return Assessment(found.figure, (found.rounding or rounding).bound, as_it_runs, found.verdict, found.reason)
+
+
+def least_error(
+    model: Model, reference: Reference, problem: Problem, request: Request
+) -> tuple[Real, tuple[Number, ...]]:
+    """A lower bound on the absolute error, and where it is seen, from a reference that covers only part of the box."""
+    assert not problem.relative
+    found = _Assessor(model, reference, problem, request._replace(norm=problem.norm), False).certificate(
+        request.tolerance
+    )
+    return found.lower, found.at

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -28,7 +27,7 @@ from tanhbound.proofs.errors.enclosing import enclose
 from tanhbound.proofs.errors.expression import Expression
 from tanhbound.proofs.errors.samples import SampledSizes
 from tanhbound.proofs.errors.signs import first_unmet
-from tanhbound.proofs.errors.witnesses import witness
+from tanhbound.proofs.errors.witnesses import witness_of
 from tanhbound.proofs.numbers.domains import conditions
 from tanhbound.proofs.numbers.pieces import Frame
 from tanhbound.proofs.requests import Figures, Request
@@ -127,9 +126,8 @@ def _certificate(expression: Expression, bounds: list[Bound], request: Request) 
     derivative: MultiIndex = ()
     if request.norm == "max":
         worst = max(range(len(bounds)), key=lambda place: bounds[place].lower.log_estimate())
-        root, index = expression.components[worst]
-        lower, at = witness(root, index, expression.frame, bounds[worst], request.deadline)
-        derivative = box.for_every_input(index)
+        lower, at = witness_of(expression, worst, bounds[worst], request.deadline)
+        derivative = box.for_every_input(expression.components[worst][1])
         bounds = [each._replace(lower=smallest([each.lower, lower])) for each in bounds]
         bounds[worst] = bounds[worst]._replace(lower=lower)
     parts = []
@@ -140,14 +138,13 @@ def _certificate(expression: Expression, bounds: list[Bound], request: Request) 
     return Certificate(lower.as_lower_bound(), upper, at, derivative, tight, parts=tuple(parts), cut_short=cut_short)
 
 
-def certificate_of(roots: Sequence[Node], frame: Frame, order: int, request: Request, each_part: bool) -> Certificate:
-    """For the norm of these expressions together, with their derivatives. They must be defined on the box.
+def certificate_of(expression: Expression, request: Request, each_part: bool) -> Certificate:
+    """For the norm of all its components together. They must be defined on the box.
 
     With `each_part`, the search also brings each derivative's own figure within the ratio.
     """
-    expression = Expression(roots, frame, order)
-    groups = np.tile(np.arange(len(expression.indices)), len(roots))
-    if not each_part or frame.dimension > FAST_DIMENSION:
+    groups = np.tile(np.arange(len(expression.indices)), len(expression.roots))
+    if not each_part or expression.dimension > FAST_DIMENSION:
         groups[:] = 0
     return _certificate(expression, enclose(expression, request, Figures(groups, True)), request)
 
@@ -160,7 +157,7 @@ def prove(network: Model, problem: Problem, request: Request) -> Certificate:
     """The absolute error of a network's first output against the problem's formula, in the problem's norm."""
     check_defined(network, problem.box, request)
     request = request._replace(norm=problem.norm)
-    return certificate_of([_error(network, problem)], Frame(problem.box), problem.k, request, False)
+    return certificate_of(Expression([_error(network, problem)], Frame(problem.box), problem.k), request, False)
 
 
 def sampled_certificate(network: Model, problem: Problem, upper: Real, request: Request) -> Certificate:

@@ -69,7 +69,9 @@ class NormCover(Cover, ABC):
 
     def _enclosed(self, places: Array, enclosures: Iterable[Enclosure]) -> Iterator[Enclosed]:
         made_for = self.pieces
-        for component, enclosure in enumerate(enclosures):
+        for component, enclosure in enumerate(
+            self.expression.with_added(self.pieces.take(places), enclosures, unit=self.unit)
+        ):
             check_time()
             assert self.pieces is made_for
             yield Enclosed(self, places, component, enclosure.widened(self._neglected))
@@ -83,7 +85,7 @@ class NormCover(Cover, ABC):
     def look_at(self, places: Array) -> list[Enclosure]:
         """Each component at the centres of these pieces. The unit must be 1."""
         assert not self.unit
-        return self.expression.by_intervals(Pieces.points(self.pieces.centre[places]))
+        return self.expression.near(Pieces.points(self.pieces.centre[places]))
 
     def polydiscs(self, places: Array, blocks: int, formulas_in_balls: bool) -> Polydiscs:
         """Bounds the expression around these pieces. The `rows` of the three methods below count among them."""
@@ -148,7 +150,8 @@ class SupremumCover(NormCover):
 
     @cached_property
     def wide_layer(self) -> WideLayer | None:
-        return WideLayer.find(self.expression.roots[0]) if len(self.expression.roots) == 1 else None
+        is_plain = len(self.expression.roots) == 1 and not self.expression.added
+        return WideLayer.find(self.expression.roots[0]) if is_plain else None
 
 
 class LocalCover(SupremumCover):
@@ -172,7 +175,7 @@ class IntegralCover(NormCover):
     """For the root of the mean square over the unit cube. `lows` bounds that on each piece from below."""
 
     def __init__(self, expression: Expression, unit: int) -> None:
-        super().__init__(expression, unit, Pieces.whole(expression.dimension))
+        super().__init__(expression, unit, expression.start)
         components = len(expression.components)
         self.lows = np.zeros_like(self.highs)
         self._best_lowers: Floats = np.zeros(components)

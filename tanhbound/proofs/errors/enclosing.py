@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import time
 from contextlib import suppress
+from fractions import Fraction
 
 import numpy as np
 
 from tanhbound.arithmetic.balls import exact_real, precision
 from tanhbound.arithmetic.elementary import float_work
-from tanhbound.arithmetic.real import ZERO
+from tanhbound.arithmetic.real import ZERO, Real
 from tanhbound.deadlines import OutOfTimeError, time_limit
 from tanhbound.graph import tree
 from tanhbound.proofs.errors.bounds import Bound
@@ -36,17 +37,27 @@ def _at_the_only_point(expression: Expression, request: Request) -> list[Bound]:
     return found
 
 
+def _with_added(expression: Expression, size: Real) -> Real:
+    """A bound on a whole component, from one on its root."""
+    if not (added := expression.added):
+        return size
+    return (size + Fraction(added.norm("max")[1])) / (Fraction(added.least_size()) if expression.divides else 1)
+
+
 def _add_crude_bounds(norms: NormBounds, found: list[Bound]) -> None:
     """Wherever the search found no upper bound."""
     expression, width = norms.expression, len(norms.expression.indices)
     for place, root in enumerate(expression.roots):
         own = slice(place * width, (place + 1) * width)
-        if root is tree.ZERO:
+        if root is tree.ZERO and not expression.added:
             found[own] = [bound._replace(upper=ZERO) for bound in found[own]]
         elif any(bound.upper is None for bound in found[own]) and (
             crude := crude_bounds(root, expression.frame, expression.order)
         ):
-            uppers = (exact_real(crude[sum(index)]) * norms.measure[1] for index in expression.indices)
+            uppers = (
+                _with_added(expression, exact_real(crude[sum(index)])) * norms.measure[1]
+                for index in expression.indices
+            )
             found[own] = [
                 each.best_with(each._replace(upper=upper)) for each, upper in zip(found[own], uppers, strict=True)
             ]

@@ -6,7 +6,7 @@ Any way may be asked about any piece. What it returns is true, though it may say
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from fractions import Fraction
 from functools import cached_property
 from typing import NamedTuple
@@ -30,10 +30,11 @@ from tanhbound.polynomials.enclosure import Enclosure, Quadratic
 from tanhbound.proofs.errors import interpolation
 from tanhbound.proofs.errors.cancellation import DISC_BITS, Cancellation, has_huge_weights, normalised
 from tanhbound.proofs.errors.interpolation import Interpolant
+from tanhbound.proofs.errors.piecewise import Piecewise
 from tanhbound.proofs.numbers.affine_forms import LINEAR, QUADRATIC, AffineForm, affine_maps_before
 from tanhbound.proofs.numbers.ball_arrays import lost_bits
 from tanhbound.proofs.numbers.discs import Bend, Discs, RealForms
-from tanhbound.proofs.numbers.float_intervals import FLOAT_INTERVALS
+from tanhbound.proofs.numbers.float_intervals import FLOAT_INTERVALS, outward
 from tanhbound.proofs.numbers.pieces import Frame, Pieces
 from tanhbound.proofs.rounding.deviations import OwnRounding, within
 from tanhbound.theory.counts import MultiIndex, multi_indices_up_to
@@ -43,6 +44,7 @@ NO_BOUND = 2**30
 ORDINARY_EXPONENT = 200
 _VECTOR_OPERATIONS = ("constants", "affine", "pick", "concat", "call")
 _GUARD_BITS = 32
+_FLOAT_EXPONENT = 1000
 
 
 def is_formula(node: Node) -> bool:
@@ -105,12 +107,23 @@ class Expression:
 
     Each way gives an enclosure for each of the `components`: a root's derivative, up to `order`. The ways in
     Arb give them in units of 2^unit. The ways in floats are for a unit of 1.
+
+    Each component may have a piecewise function `added` to it, and pieces must then lie in its cells. If that
+    `divides`, the sum is also divided by it.
     """
 
-    def __init__(self, roots: Sequence[Node], frame: Frame, order: int) -> None:
+    def __init__(
+        self, roots: Sequence[Node], frame: Frame, order: int, added: Piecewise | None = None, divides: bool = False
+    ) -> None:
+        self.added, self.divides = added, divides
         self.roots, self.frame, self.order, self.dimension = tuple(roots), frame, order, frame.dimension
         self.indices = multi_indices_up_to(order, frame.dimension)
         self.components = [(root, index) for root in self.roots for index in self.indices]
+
+    @property
+    def start(self) -> Pieces:
+        """The largest pieces that it can be enclosed on."""
+        return self.added.cells if self.added else Pieces.whole(self.dimension)
 
     @cached_property
     def terms(self) -> list[list[Term]]:
@@ -129,6 +142,21 @@ class Expression:
             return algebra.evaluate_all(self.roots, inputs)
         return [value for root in self.roots for value in partials(algebra, root, inputs, self.indices).values()]
 
+    def with_added(
+        self, pieces: Pieces, enclosures: Iterable[Enclosure], at_points: bool = False, unit: int = 0
+    ) -> Iterator[Enclosure]:
+        """From enclosures of the roots alone, which is what each way below gives, those of the whole components."""
+        for component, enclosure in enumerate(enclosures):
+            if self.added is None:
+                yield enclosure
+                continue
+            added = self.added.near(component, pieces) if at_points else self.added.on(component, pieces)
+            total = enclosure + added.scaled(math.ldexp(1, -unit) if abs(unit) < _FLOAT_EXPONENT else math.nan)
+            if self.divides:
+                least, greatest, slack = added.extremes(2)
+                total = total.scaled(*outward(least - slack, greatest + slack).reciprocal().middle_and_radius())
+            yield total
+
     def by_intervals(self, pieces: Pieces) -> list[Enclosure]:
         """Constants, from interval arithmetic. It suits pieces that are points."""
         zeros, flat = np.zeros(len(pieces.half)), np.zeros(pieces.half.T.shape)
@@ -137,6 +165,10 @@ class Expression:
             middle, radius = (each[0] + zeros for each in value.middle_and_radius())
             found.append(Enclosure(Quadratic(middle, flat, flat[:0]), radius, radius))
         return found
+
+    def near(self, points: Pieces) -> list[Enclosure]:
+        """The whole components, at points or within tiny half-widths of them."""
+        return list(self.with_added(points, self.by_intervals(points), at_points=True))
 
     def by_forms(self, pieces: Pieces, quadratic: bool, blocks: int) -> tuple[list[Enclosure], list[Bend]]:
         """Polynomials of degree one or two. They need no analyticity, and stay cheap with many inputs."""

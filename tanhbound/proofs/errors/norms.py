@@ -12,7 +12,6 @@ from tanhbound.proofs.errors.bounds import Bound, measure_of
 from tanhbound.proofs.errors.cover import IntegralCover, NormCover, SupremumCover
 from tanhbound.proofs.errors.expression import Expression
 from tanhbound.proofs.errors.samples import SampledSizes
-from tanhbound.proofs.numbers.pieces import Pieces
 
 
 class NormBounds:
@@ -25,9 +24,10 @@ class NormBounds:
 
     def open_cover(self, unit: int) -> NormCover:
         """A new one, of the whole box, in units of 2^unit."""
-        whole = Pieces.whole(self.expression.dimension)
         if self.norm == "max":
-            self._covers.append(SupremumCover(self.expression, unit, whole, self.samples.attained(unit)))
+            self._covers.append(
+                SupremumCover(self.expression, unit, self.expression.start, self.samples.attained(unit))
+            )
         else:
             self._covers.append(IntegralCover(self.expression, unit))
         return self._covers[-1]

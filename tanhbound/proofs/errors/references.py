@@ -5,13 +5,18 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from tanhbound.arithmetic.elementary import float_work
 from tanhbound.arithmetic.real import ZERO, Real
 from tanhbound.errors import InputError
+from tanhbound.graph.primitives import NONZERO
 from tanhbound.graph.tree import Node
 from tanhbound.models.model import Model
 from tanhbound.models.statement import Statement
+from tanhbound.problem.box import Box
 from tanhbound.problem.targets import ListedTarget, Target
 from tanhbound.proofs.errors.certificate import check_defined, check_smoothness, outputs_on
+from tanhbound.proofs.errors.piecewise import Piecewise
+from tanhbound.proofs.errors.signs import meets
 from tanhbound.proofs.requests import Request
 
 
@@ -30,9 +35,9 @@ class Described(ListedTarget):
 class Reference(NamedTuple):
     """For each of these `outputs`, a node in the box's free inputs that is defined on the box.
 
-    The target's values are `within` this distance of the nodes', which in L² need only bound the root mean square.
-    If it is not 0, nothing is known of the target's derivatives. If the target is a `model`, its own rounding counts
-    too, at its `model_outputs`.
+    A solution is `piecewise`, with a component for each output and derivative, and its nodes are zero. It is `within`
+    this distance of those: at each point, or in L² as the root of the sum of their mean squares. If the target is a
+    `model`, its own rounding counts too, at its `model_outputs`.
     """
 
     target: Target
@@ -41,6 +46,13 @@ class Reference(NamedTuple):
     within: Real = ZERO
     model: Model | None = None
     model_outputs: tuple[int, ...] = ()
+    piecewise: Piecewise | None = None
+
+    def keeps_off_zero(self, box: Box, request: Request) -> bool:
+        if self.piecewise:
+            with float_work():
+                return self.piecewise.least_size() > 0
+        return all(meets(node, NONZERO, box, request) for node in self.nodes)
 
 
 def of_formulas(statement: Statement) -> Reference:

@@ -9,7 +9,7 @@ from flint import arb
 
 from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.arithmetic.balls import precision
-from tanhbound.polynomials.enclosure import Peak
+from tanhbound.polynomials.chebyshev import Peak
 from tanhbound.proofs.errors.expression import Expression
 from tanhbound.proofs.numbers.pieces import Pieces
 from tanhbound.proofs.numbers.points import resolved, smallest_sizes
@@ -46,9 +46,11 @@ class SampledSizes:
 
     def __init__(self, expression: Expression) -> None:
         order, count = expression.order, len(expression.components)
-        while math.comb(order + 2 * expression.dimension, order) > _MOST_PRODUCTS and order > 1:
+        while (
+            math.comb(order + 2 * expression.dimension, order) > _MOST_PRODUCTS and order > 1 and not expression.added
+        ):
             order -= 1
-        self.sampled = Expression(expression.roots, expression.frame, order)
+        self.sampled = Expression(expression.roots, expression.frame, order, expression.added, expression.divides)
         starts = np.arange(len(expression.roots)) * len(expression.indices)
         self.components = np.add.outer(starts, np.arange(len(self.sampled.indices))).ravel()
         self.sizes: Array = np.full(count, arb(0))
@@ -63,13 +65,15 @@ class SampledSizes:
 
     def in_floats(self, points: Floats) -> tuple[Floats, Floats]:
         """Returns bounds on the sizes at the points, with a row for each of the `components`."""
-        peaks = [each.supremum(0) for each in self.sampled.by_intervals(Pieces.points(points))]
+        peaks = [each.supremum(0) for each in self.sampled.near(Pieces.points(points))]
         lows = np.array([peak.low for peak in peaks])
         self._note(points, lows)
         return lows, np.array([peak.high for peak in peaks])
 
     def in_balls(self, points: Floats) -> Array:
-        """The same in Arb. Returns the lower bounds."""
+        """The same in Arb. Returns the lower bounds. A piecewise function is known in floats only."""
+        if self.sampled.added:
+            return self.in_floats(points)[0]
         frame, indices = self.sampled.frame, self.sampled.indices
         found = [
             resolved(root, lambda: frame.coordinates(points.astype(object)), indices, frame.bits, _FIRST_BITS)

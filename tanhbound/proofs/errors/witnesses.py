@@ -10,14 +10,16 @@ from typing import NamedTuple
 import numpy as np
 
 from tanhbound.arithmetic.balls import ball, exact_real, precision
-from tanhbound.arithmetic.real import ZERO, Real
+from tanhbound.arithmetic.elementary import UNIT, float_work
+from tanhbound.arithmetic.real import ZERO, Real, real
 from tanhbound.deadlines import OutOfTimeError, time_limit
 from tanhbound.graph.derivatives import indices_below
 from tanhbound.graph.tree import Node
 from tanhbound.problem.box import fraction_above
 from tanhbound.problem.reading.numbers import Number, rational_number
 from tanhbound.proofs.errors.bounds import Bound
-from tanhbound.proofs.numbers.pieces import Frame
+from tanhbound.proofs.errors.expression import Expression
+from tanhbound.proofs.numbers.pieces import Frame, Pieces
 from tanhbound.proofs.numbers.points import resolved, smallest_sizes
 from tanhbound.proofs.requests import GRACE_SECONDS
 from tanhbound.theory.counts import MultiIndex
@@ -44,11 +46,15 @@ def _short_point(frame: Frame, bound: Bound) -> list[Fraction]:
     return point
 
 
+def _at(frame: Frame, point: list[Fraction]) -> tuple[Number, ...]:
+    free = iter(point)
+    return tuple(axis.low if axis.fixed else rational_number(next(free)) for axis in frame.box.inputs)
+
+
 def witness(root: Node, index: MultiIndex, frame: Frame, bound: Bound, deadline: float) -> Witness:
     """For one derivative of the root. Its size is given as 0 if time runs out first."""
     point = _short_point(frame, bound)
-    free = iter(point)
-    at = tuple(axis.low if axis.fixed else rational_number(next(free)) for axis in frame.box.inputs)
+    at = _at(frame, point)
     if not point:
         return Witness(bound.lower, at)
     bits = -(bound.lower if bound.lower.certainly_above(0) else bound.upper or ZERO).magnitude()
@@ -61,3 +67,17 @@ def witness(root: Node, index: MultiIndex, frame: Frame, bound: Bound, deadline:
         return Witness(ZERO, at)
     with precision(53):
         return Witness(exact_real(smallest_sizes(values)[0, 0]), at)
+
+
+def witness_of(expression: Expression, component: int, bound: Bound, deadline: float) -> Witness:
+    """The same for a whole component. With a piecewise function added, it is proved in floats."""
+    frame = expression.frame
+    if not expression.added:
+        return witness(*expression.components[component], frame, bound, deadline)
+    point = _short_point(frame, bound)
+    shares = [float((place - axis.low.value) / axis.side) for place, axis in zip(point, frame.box.axes, strict=True)]
+    with float_work():
+        size = (
+            expression.near(Pieces(np.array([shares]), np.full((1, len(point)), 4 * UNIT)))[component].supremum(1).low
+        )
+    return Witness(real(Fraction(size.item())), _at(frame, point))

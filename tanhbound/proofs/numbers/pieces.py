@@ -17,7 +17,7 @@ from tanhbound.graph.balls import BALLS
 from tanhbound.problem.box import Box
 from tanhbound.proofs.numbers.float_intervals import FloatInterval, around
 
-_WORKING_BITS = 128
+WORKING_BITS = 128
 # A half-width must stay above the last digit of its centre, and far above TINY.
 _FINEST_SHARE, _FINEST_HALF = 2.0**-50, 2.0**-200
 
@@ -65,7 +65,7 @@ class Frame:
         self.box, self.dimension = box, box.dimension
         self._starts = [axis.low.node for axis in box.axes]
         self._sides = [axis.high.node - axis.low.node for axis in box.axes]
-        self.bits = _WORKING_BITS
+        self.bits = WORKING_BITS
         while True:
             with precision(self.bits):
                 starts, sides = self._balls()

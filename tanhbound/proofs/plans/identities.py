@@ -20,7 +20,7 @@ from tanhbound.graph.primitives import function
 from tanhbound.graph.tree import ONE, ZERO, Node
 from tanhbound.proofs.plans import rewrites
 from tanhbound.proofs.plans.cores import in_terms_of, innermost_core, linear_cores, single_cores, with_operand
-from tanhbound.proofs.plans.kinds import FIRST, FIXED, Kind, product_of
+from tanhbound.proofs.plans.kinds import FIRST, FIXED, Kind, product_node
 from tanhbound.proofs.plans.sums import as_product, as_sum, connected, direction, multiplied, times, total, weighted
 
 MOST_POLYNOMIAL_FORMS = 3
@@ -94,7 +94,7 @@ def _quadratic(products: Sequence[tuple[Node, Sequence[Node]]], linear: Node = Z
 def _product(factors: Sequence[Node]) -> Iterator[Part]:
     """One block for the product of two or more expressions."""
     if len(factors) > 2:
-        yield Part(Kind.PRODUCT, product_of(len(factors)), tuple(factors))
+        yield Part(Kind.PRODUCT, product_node(len(factors)), tuple(factors))
         return
     yield _quadratic([(ONE, factors)])
     for one, other in (factors, factors[::-1]):

@@ -61,7 +61,7 @@ FIXED = {
 }
 
 
-def product_of(count: int) -> Node:
+def product_node(count: int) -> Node:
     return tree.product(map(tree.variable, range(count)))
 
 

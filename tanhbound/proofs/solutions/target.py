@@ -6,55 +6,35 @@ from collections.abc import Callable, Iterator
 from fractions import Fraction
 from itertools import count
 
-from flint import arb
-
-from tanhbound.arithmetic.arrays import balls
-from tanhbound.arithmetic.balls import ball, precision, rational
-from tanhbound.arithmetic.real import Real, largest
+from tanhbound.arithmetic.elementary import float_work
+from tanhbound.arithmetic.real import Real, real
 from tanhbound.deadlines import OutOfTimeError, current_deadline
 from tanhbound.errors import InputError, NoBoundError, NotApplicableError
-from tanhbound.polynomials.extremes import close_range
-from tanhbound.polynomials.series import ChebyshevSeries, SeriesAxis
+from tanhbound.polynomials.series import ChebyshevSeries
 from tanhbound.problem.equations import Equations
 from tanhbound.problem.norms import MAY_VANISH, Norm
-from tanhbound.problem.targets import ListedTarget
+from tanhbound.problem.targets import ListedTarget, Pinned
 from tanhbound.proofs.errors.bounds import measure_of
-from tanhbound.proofs.errors.certificate import certificate_of
 from tanhbound.proofs.numbers.pieces import Frame
-from tanhbound.proofs.requests import Request
-from tanhbound.proofs.solutions.proof import Solution, SolutionFinder
+from tanhbound.proofs.requests import share_of
+from tanhbound.proofs.solutions.one_series import SolutionSeries
+from tanhbound.proofs.solutions.pinning import SolutionFinder
+from tanhbound.proofs.solutions.solution import Solution
 
-# The search ends this long before the deadline, so that what it has found can still be sized.
-_KEPT_SECONDS = 0.5
-VALUES_ONLY = "a solution is pinned in its values alone, and nothing is proved of its derivatives; use k = 0"
-_SERIES_BITS = 192
-# A series serves the orders at which it cuts off this many times its own distance. A closer one is costly.
-_NEGLIGIBLE = 10
+# The search takes this share of the time, and leaves these seconds, so that what it has found can still be sized.
+_SEARCH_SHARE, _KEPT_SECONDS = 0.7, 0.5
+_STUCK = 20
 # For its norm, the solution is pinned to this share of its size.
-_NORM_SHARE = Fraction(1, 200)
-
-
-class _SolutionSeries(ChebyshevSeries):
-    def __init__(self, solution: Solution) -> None:
-        polynomial = solution.polynomial
-        axes = [SeriesAxis(axis, rational(high - low) / 2) for axis, (low, high) in enumerate(polynomial.spans)]
-        with precision(_SERIES_BITS):
-            distance: arb = ball(solution.within).upper()
-            super().__init__(balls(polynomial.coefficients()), axes, {(0,) * len(axes): distance})
-
-    @property
-    def sharp_order(self) -> int:
-        least = _NEGLIGIBLE * self.error(self.full_order)
-        return sum(1 for order in range(1, self.full_order) if self.error(order).certainly_above(least))
+_NORM_SHARE = 1 / 200
 
 
 class SolutionTarget(ListedTarget):
-    """It stands for every classical solution of the equations. It searches only when it is asked for a figure."""
+    """It stands for every solution of the equations. It searches only when it is asked for a figure."""
 
     orders = ()
     has_series = True
 
-    def __init__(self, equations: Equations, finder: Callable[[Equations, float], SolutionFinder]) -> None:
+    def __init__(self, equations: Equations, finder: Callable[[Equations, int, float], SolutionFinder]) -> None:
         self.equations, self._finder = equations, finder
         pdes = [each.text for each in equations.pdes]
         conditions = [f"{each.where}: {each.text}" for each in equations.conditions]
@@ -66,6 +46,7 @@ class SolutionTarget(ListedTarget):
             **({"periodic": periodic} if periodic else {}),
         }
         self.text = f"the solution of {'; '.join(pdes)}" if pdes else "given by its conditions"
+        self.outputs = len({unknown.output for each in equations.pdes for unknown in each.pieces[0].local.unknowns})
         self._label = "solution of " + "; ".join([*pdes, *conditions])
         self._search: SolutionFinder | None = None
         self._series: list[ChebyshevSeries] = []
@@ -80,73 +61,79 @@ class SolutionTarget(ListedTarget):
     def seminorm(self, order: int) -> None:
         return None
 
+    def search(self, order: int, deadline: float) -> SolutionFinder:
+        """For the solution with its derivatives up to this order."""
+        if self._search is None or self._search.pinning.order != order:
+            self._search, self._series = self._finder(self.equations, order, deadline), []
+        assert self._search.pinning.equations is self.equations and self._search.pinning.order == order
+        return self._search
+
     @property
-    def within(self) -> Real | None:
-        return self._search.pinning.found[-1].within if self._search and self._search.pinning.found else None
+    def closest(self) -> Solution | None:
+        """So far. If there is none on the whole box, it is the one on the most of it."""
+        pinning = self._search and self._search.pinning
+        return (pinning.found[-1] if pinning.found else pinning.partial) if pinning else None
+
+    @property
+    def pinned(self) -> Pinned | None:
+        solution = self.closest
+        return Pinned(solution.within, solution.holds_for) if solution and solution.polynomials.is_whole else None
 
     @property
     def cut_short(self) -> bool:
         return self._search is not None and self._search.cut_short
 
-    def _solutions(self) -> Iterator[Solution]:
+    def _solutions(self, order: int) -> Iterator[Solution]:
         """Ever closer ones. `NoBoundError` says why there is none."""
         for place in count():
             deadline = current_deadline() - _KEPT_SECONDS
-            search = self._search = self._search or self._finder(self.equations, deadline)
-            assert search.pinning.equations is self.equations
+            search = self.search(order, deadline)
             if place == len(search.pinning.found):
-                search.closer(deadline)
+                search.closer(share_of(deadline, _SEARCH_SHARE))
             if not search.pinning.found:
                 raise OutOfTimeError if search.cut_short else NoBoundError(search.obstacle)
             if place == len(search.pinning.found):
                 return
             yield search.pinning.found[place]
 
+    def _series_of(self, solution: Solution, order: int) -> ChebyshevSeries:
+        first, *others = (SolutionSeries(solution, place, self.equations.box, order) for place in range(self.outputs))
+        for other in others:
+            first.answer_for(other)
+        return first
+
     def chebyshev_series(self, order: int) -> Iterator[ChebyshevSeries]:
-        if order:
-            raise NotApplicableError(VALUES_ONLY)
         try:
-            for place, solution in enumerate(self._solutions()):
+            for place, solution in enumerate(self._solutions(order)):
                 if place == len(self._series):
-                    self._series.append(_SolutionSeries(solution))
-                yield self._series[place]
+                    self._series.append(self._series_of(solution, order))
+                yield (series := self._series[place])
+                if series.error(series.full_order).certainly_above(_STUCK * solution.within):
+                    return  # It is the one polynomial that falls short, and a closer solution would not help.
         except NoBoundError as obstacle:
             raise NotApplicableError(str(obstacle)) from None
 
-    def _pinned_to(self, scale: Callable[[Solution], Fraction], option: str) -> Solution:
-        """The first solution whose distance is small beside its scale, or else the closest."""
+    def _least(self, figure: Callable[[Solution], float], order: int, option: str) -> tuple[Solution, Real]:
+        """The first solution whose distance is small beside its figure, or else the closest, and that figure."""
         try:
-            for solution in self._solutions():
-                if solution.within.certainly_at_most(scale(solution) * _NORM_SHARE):
+            for solution in self._solutions(order):
+                with float_work():
+                    least = figure(solution)
+                if float(solution.within) <= least * _NORM_SHARE:
                     break
         except NoBoundError as obstacle:
-            raise InputError(f"{option}: the solution's size is not known, as {obstacle}") from None
-        return solution
+            raise InputError(f"{option}: the solution's size is not known: {obstacle}") from None
+        return solution, real(Fraction(least))
 
     def least_norm(self, norm: Norm, order: int) -> Real:
-        if order:
-            raise InputError(f"--relative: {VALUES_ONLY}")
-        solution = self._pinned_to(lambda each: each.polynomial.size(), "--relative")
-        assert self._search
-        request = self._search.pinning.request.until(current_deadline())._replace(norm=norm)
-        return least_norm(solution, Frame(self.equations.box), request)
-
-    def least_size(self) -> Real:
-        def clearance(solution: Solution) -> Fraction:
-            low, high = close_range(solution.polynomial, _NORM_SHARE**2)
-            return max(low, -high)
-
-        solution = self._pinned_to(lambda each: abs(clearance(each)), "--pointwise")
-        if not (least := clearance(solution) - solution.within).certainly_above(0):
-            raise InputError(MAY_VANISH)
+        solution, size = self._least(lambda each: each.polynomials.norm(norm)[0], order, "--relative")
+        least = (size - solution.reference(self, norm).within) * measure_of(Frame(self.equations.box), norm)[0]
+        if not least.certainly_above(0):
+            raise InputError("--relative: the solution cannot be told from zero on the domain; drop --relative")
         return least
 
-
-def least_norm(solution: Solution, frame: Frame, request: Request) -> Real:
-    """A positive lower bound on the norm of every classical solution."""
-    rough = solution.shortened(solution.polynomial.size() * _NORM_SHARE**2)
-    found = certificate_of([rough.polynomial.graph()], frame, 0, request, False)
-    least = largest([0, found.lower - rough.within * measure_of(frame, request.norm)[1]])
-    if not least.certainly_above(0):
-        raise InputError("--relative: the solution cannot be told from zero on the domain; drop --relative")
-    return least
+    def least_size(self) -> Real:
+        solution, size = self._least(lambda each: each.polynomials.least_size(), 0, "--pointwise")
+        if not (least := size - solution.within).certainly_above(0):
+            raise InputError(MAY_VANISH)
+        return least

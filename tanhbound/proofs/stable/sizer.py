@@ -113,7 +113,7 @@ class StableSizer:
         if not self._has_series:
             return (None, count) if (count := self._nodes(tolerance)) else None
         for series in target.chebyshev_series(self._problem.k):
-            allowed = tolerance * (_CHEAP_SHARE if target.within is None else _COSTLY_SHARE)
+            allowed = tolerance * (_CHEAP_SHARE if target.pinned is None else _COSTLY_SHARE)
             if (least := float(series.error(series.full_order))) <= allowed:
                 break
         order = first_true(lambda each: float(series.error(each)) <= least + allowed, 1, series.full_order)

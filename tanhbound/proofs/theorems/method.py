@@ -220,7 +220,7 @@ class Theorem(Method):
         if tolerance is not None:
             bound = printable_bound(bound, tolerance)
         widths = self.widths(cells, smoothness)
-        parameters = parameter_count(self.problem.d, widths)
+        parameters = parameter_count(self.problem.d, widths, self.problem.target.outputs)
         shown_cells = cells if self.has_cells else None
         return Guarantee(self.name, self.source, shown_cells, smoothness, delta, widths, parameters, bound)
 

@@ -9,4 +9,4 @@ class Narrow(PolynomialMethod):
     source = "narrow theorem"
 
     def widths(self, cells: int, smoothness: int) -> tuple[int, ...]:
-        return (narrow_width(self.problem.d, smoothness - 1),)
+        return (narrow_width(self.problem.d, smoothness - 1) * self.problem.target.outputs,)

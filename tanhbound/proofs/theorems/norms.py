@@ -17,7 +17,9 @@ def norm_factor(problem: Problem) -> Real:
     """An error in the problem's norm is at most this times the W^{k,∞} error."""
     factor = ONE
     if problem.norm == "L2":
-        square = math.prod(problem.box.sides, start=ONE) * monomial_count(problem.k, problem.d + 1)
+        square = math.prod(problem.box.sides, start=ONE) * (
+            monomial_count(problem.k, problem.d + 1) * problem.target.outputs
+        )
         factor = ONE if square.compare(1) == 0 else square.sqrt()
     return factor / problem.divisor() if problem.relative else factor
 

@@ -49,6 +49,8 @@ class Stable(FloatMethod):
     def _sizer(self) -> StableSizer:
         if self.problem.d > limits.STABLE_DIMENSION:
             raise NotApplicableError(f"it takes up to {limits.STABLE_DIMENSION} free inputs")
+        if self.problem.target.outputs > 1:
+            raise NotApplicableError("it has one output, and this system has several unknowns; `fit` takes them all")
         if self.problem.k and self.problem.d > 1:
             raise NotApplicableError("it covers derivatives in one variable only")
         from tanhbound.proofs.stable.sizer import StableSizer  # Loads NumPy, which the other methods never need.

@@ -19,7 +19,10 @@ class Stacked(PolynomialMethod):
     hidden_layers = 2
 
     def widths(self, cells: int, smoothness: int) -> tuple[int, ...]:
-        return stacked_widths(best_steps(self.problem.d, smoothness - 1), smoothness - 1)
+        return self._widths_of(best_steps(self.problem.d, smoothness - 1), smoothness)
+
+    def _widths_of(self, steps: Steps, smoothness: int) -> tuple[int, ...]:
+        return tuple(width * self.problem.target.outputs for width in stacked_widths(steps, smoothness - 1))
 
     def _guarantee(self, cells: int, smoothness: int, tolerance: Real | None = None) -> Guarantee:
         guarantee = super()._guarantee(cells, smoothness, tolerance)
@@ -31,7 +34,9 @@ class Stacked(PolynomialMethod):
         return [steps for steps in found if steps]
 
     def _rooms(self, widths: Sequence[int]) -> list[tuple[int, ...]]:
-        return _rooms(tuple(widths), self.problem.d, self.hidden_layers)
+        """For each output."""
+        rooms, outputs = _rooms(tuple(widths), self.problem.d, self.hidden_layers), self.problem.target.outputs
+        return rooms if outputs == 1 else [(first // outputs, second // outputs) for first, second in rooms]
 
     def _last_order_within(self, widths: Sequence[int]) -> int:
         top = 0
@@ -45,8 +50,11 @@ class Stacked(PolynomialMethod):
     def within(self, widths: Sequence[int]) -> Guarantee:
         """The narrowest steps need not fit in layers of unequal widths."""
         guarantee = super().within(widths)
-        if any(all(map(int.__le__, guarantee.widths, room)) for room in self._rooms(widths)):
+        own = [width // self.problem.target.outputs for width in guarantee.widths]
+        if any(all(map(int.__le__, own, room)) for room in self._rooms(widths)):
             return guarantee
         steps = self._steps_in(widths, guarantee.s)[0]
-        fitted = stacked_widths(steps, guarantee.s - 1)
-        return guarantee._replace(steps=steps, widths=fitted, parameters=parameter_count(self.problem.d, fitted))
+        fitted = self._widths_of(steps, guarantee.s)
+        return guarantee._replace(
+            steps=steps, widths=fitted, parameters=parameter_count(self.problem.d, fitted, self.problem.target.outputs)
+        )

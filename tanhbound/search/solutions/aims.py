@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -13,20 +13,21 @@ from tanhbound.arithmetic.printing import round_up
 from tanhbound.arithmetic.real import Real
 from tanhbound.arithmetic.spread import spread_points
 from tanhbound.errors import NoBoundError
-from tanhbound.graph import tree
-from tanhbound.graph.tree import Node
+from tanhbound.graph.derivatives import partials
 from tanhbound.models.model import Model
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.targets import WITH_A_JUMP
 from tanhbound.proofs.deciding import MORE_TIME
 from tanhbound.proofs.errors.bounds import measure_of
 from tanhbound.proofs.errors.certificate import outputs_on
+from tanhbound.proofs.errors.references import Reference
 from tanhbound.proofs.numbers.float_values import FLOAT_VALUES
 from tanhbound.proofs.numbers.pieces import Frame
 from tanhbound.proofs.requests import Request, share_of
-from tanhbound.proofs.solutions.errors import reference_solution
-from tanhbound.proofs.solutions.proof import Pinning
-from tanhbound.proofs.solutions.target import VALUES_ONLY, SolutionTarget
-from tanhbound.search.solutions.degrees import SolutionSearch
+from tanhbound.proofs.solutions.solution import Solution
+from tanhbound.proofs.solutions.target import SolutionTarget
+from tanhbound.search.solutions.finder import USUAL_GAIN
+from tanhbound.theory.counts import multi_indices_up_to
 
 _SAMPLES = 2_000
 # The share of the time that `certify` gives to the search.
@@ -36,89 +37,103 @@ _SEARCH_SHARE = 0.6
 _RATIO_SHARE, _ROOM_SHARE, _FITTING_SHARE = 1 / 6, 1 / 4, 1 / 12
 # A tolerance asks for at most this many times the accuracy that the ratio does.
 _MOST_CLOSER = 1_000
+# The search is asked for this many times the gain that seems to be needed.
+_TO_SPARE = 5
+_JUMP_SHARE = 0.2
 
 
 class _NormGuesser:
-    """Guesses norms, as the size of a constant that would have that norm."""
+    """Guesses norms from samples, as the size of a constant that would have that norm."""
 
     def __init__(self, problem: Problem) -> None:
-        frame, units = Frame(problem.box), spread_points(_SAMPLES, problem.d)
-        self._problem, self._inputs = problem, [row[None] for row in frame.points(units).T]
-        self._weights = np.sqrt(units * (1 - units)).prod(axis=1)  # They crowd toward the faces.
+        frame, self._units = Frame(problem.box), spread_points(_SAMPLES, problem.d)
+        self._problem, self._inputs = problem, [row[None] for row in frame.points(self._units).T]
+        self._weights = np.sqrt(self._units * (1 - self._units)).prod(axis=1)  # They crowd toward the faces.
         self._measure = float(measure_of(frame, problem.norm)[1])
 
-    def _sizes(self, node: Node) -> Floats:
-        with float_work():
-            return np.broadcast_to(np.abs(FLOAT_VALUES.evaluate(node, self._inputs)[0]), _SAMPLES)
+    def of_solution(self, solution: Solution) -> Floats:
+        """By component and point."""
+        return solution.polynomials.values(self._units)
 
-    def size(self, node: Node) -> float:
-        values = self._sizes(node)
-        return (
-            float(values.max())
-            if self._problem.norm == "max"
-            else math.sqrt(np.average(values**2, weights=self._weights))
+    def of_model(self, model: Model, outputs: Sequence[int]) -> Floats:
+        nodes, indices = (
+            outputs_on(model, self._problem.box, self._problem.k),
+            multi_indices_up_to(self._problem.k, self._problem.d),
         )
+        with float_work():
+            found = [partials(FLOAT_VALUES, nodes[output], self._inputs, indices) for output in outputs]
+        return np.array([np.broadcast_to(part[0], _SAMPLES) for each in found for part in each.values()])
 
-    def divisor(self, solution: Node) -> float:
+    def size(self, values: Floats) -> float:
+        if self._problem.norm == "max":
+            return float(abs(values).max())
+        return math.sqrt(np.average((values**2).sum(axis=0), weights=self._weights))
+
+    def divisor(self, solution: Floats) -> float:
         """What a relative error is divided by, at the least."""
-        return float(self._sizes(solution).min()) if self._problem.pointwise else self.size(solution)
+        return float(abs(solution).min()) if self._problem.pointwise else self.size(solution)
 
-    def allowed(self, tolerance: Real, solution: Node) -> float:
+    def allowed(self, tolerance: Real, solution: Floats) -> float:
         return float(tolerance) * (self.divisor(solution) if self._problem.relative else 1 / self._measure)
 
 
-def _pinned(
-    search: SolutionSearch, problem: Problem, is_typical: bool, aim: Callable[[Node], float], deadline: float
-) -> None:
-    """Until the solution is as close as `aim` asks, given its polynomial, or as close as it gets."""
-    if problem.k:
-        raise NoBoundError(VALUES_ONLY)
-    while search.closer(deadline):
-        _, reference = reference_solution(search.pinning, problem, is_typical)
-        if float(reference.within) <= aim(reference.nodes[0]):
-            return
+def _is_at_a_jump(solution: Solution) -> bool:
+    """Whether the largest distance is that of data which disagree widely, so that no mesh can lessen it."""
+    return (
+        solution.holds_for == WITH_A_JUMP and float(solution.within) > _JUMP_SHARE * solution.polynomials.norm("max")[0]
+    )
+
+
+def _pinned(problem: Problem, aim: Callable[[Solution], float], deadline: float) -> Solution:
+    """As close as `aim` asks, or as close as it gets. `NoBoundError` says why there is none."""
+    assert isinstance(problem.target, SolutionTarget)
+    search, gain = problem.target.search(problem.k, deadline), USUAL_GAIN
+    while search.closer(deadline, gain):
+        solution = search.pinning.found[-1]
+        with float_work():
+            shortfall = np.divide(float(solution.reference(problem.target, problem.norm).within), aim(solution))
+        if (problem.norm == "max" and _is_at_a_jump(solution)) or not shortfall > 1:
+            break
+        gain = _TO_SPARE * shortfall
     if not search.pinning.found:
         raise NoBoundError(search.obstacle)
+    return search.pinning.found[-1]
 
 
-def pinned_for_error(model: Model, problem: Problem, request: Request) -> Pinning:
-    """Closely enough to enclose the model's error as requested, if that is in reach. It may raise `NoBoundError`."""
-    assert isinstance(problem.target, SolutionTarget)
+def pinned_for_error(model: Model, problem: Problem, request: Request) -> Solution:
+    """Closely enough to enclose the model's error as requested, if that is in reach."""
     if request.progress:
         request.progress(None, "seeking the solution")
-    deadline = share_of(request.deadline, _SEARCH_SHARE)
-    search, sampler = (
-        SolutionSearch(problem.target.equations, deadline, request.tolerance is not None),
-        _NormGuesser(problem),
-    )
-    output = outputs_on(model, problem.box, 0)[search.form.output]
+    sampler = _NormGuesser(problem)
 
-    def aim(polynomial: Node) -> float:
-        error = sampler.size(polynomial - output)
-        scale = min(error, sampler.divisor(polynomial)) if problem.relative else error
+    def aim(solution: Solution) -> float:
+        values = sampler.of_solution(solution)
+        errors = values - sampler.of_model(model, solution.outputs)
+        error = sampler.size(errors)
+        scale = min(error, sampler.divisor(values)) if problem.relative else error
         if problem.pointwise:
-            error = scale = sampler.size((polynomial - output) * tree.power(polynomial, -1)) * sampler.divisor(
-                polynomial
-            )
+            error = scale = sampler.size(errors / values) * sampler.divisor(values)
         for_ratio = scale * min(float(request.ratio) - 1, 1) * _RATIO_SHARE
         if request.tolerance is None:
             return for_ratio
-        room = abs(sampler.allowed(request.tolerance, polynomial) - error) * _ROOM_SHARE
+        room = abs(sampler.allowed(request.tolerance, values) - error) * _ROOM_SHARE
         return min(for_ratio, max(room, for_ratio / _MOST_CLOSER))
 
-    _pinned(search, problem, problem.norm != "max", aim, deadline)
-    return search.pinning
+    return _pinned(problem, aim, share_of(request.deadline, _SEARCH_SHARE))
 
 
-def pinned_for_fit(problem: Problem, tolerance: Real, deadline: float) -> Pinning:
+def pinned_for_fit(problem: Problem, tolerance: Real, deadline: float) -> Reference:
     """Within about a tenth of a tolerance in the problem's norm. `NoBoundError` says why, if not within half of it."""
-    assert isinstance(problem.target, SolutionTarget)
-    search, sampler = SolutionSearch(problem.target.equations, deadline), _NormGuesser(problem)
-    _pinned(search, problem, False, lambda graph: sampler.allowed(tolerance, graph) * _FITTING_SHARE, deadline)
-    within, reference = reference_solution(search.pinning, problem, False)
-    if not float(within) <= sampler.allowed(tolerance, reference.nodes[0]) / 2:
+    sampler = _NormGuesser(problem)
+
+    def allowed(solution: Solution) -> float:
+        return sampler.allowed(tolerance, sampler.of_solution(solution))
+
+    solution = _pinned(problem, lambda each: allowed(each) * _FITTING_SHARE, deadline)
+    reference = solution.reference(problem.target, problem.norm)
+    if not float(reference.within) <= allowed(solution) / 2:
         raise NoBoundError(
-            f"the solution was pinned only within {round_up(within, 2)}, which is too far for the tolerance"
-            + (MORE_TIME if search.cut_short else "")
+            f"the solution was pinned only within {round_up(reference.within, 2)}, which is too far for the tolerance"
+            + (MORE_TIME if problem.target.cut_short else "")
         )
-    return search.pinning
+    return reference

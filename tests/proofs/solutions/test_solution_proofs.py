@@ -1,173 +1,66 @@
-"""The parts that prove a solution's distance, each alone, against exact arithmetic and mpmath."""
+"""Polynomials that are made by hand, to see that the proof takes sound ones, and skips no hypothesis."""
 
 import math
-from fractions import Fraction
-from itertools import product
+from itertools import pairwise
 
-import mpmath as mp
 import numpy as np
 import pytest
-from numpy.polynomial import Chebyshev
-from oracles import real
+from numpy.polynomial import chebyshev
 
 from tanhbound.api.solutions import read_solution
-from tanhbound.arithmetic.arrays import balls
-from tanhbound.arithmetic.balls import precision, rational
 from tanhbound.errors import NoBoundError
 from tanhbound.graph import tree
-from tanhbound.polynomials.exact import Polynomial
-from tanhbound.polynomials.extremes import is_above, ranges_of
-from tanhbound.polynomials.means import ball_means
-from tanhbound.problem.reading.options import read_problem
-from tanhbound.proofs.numbers.ball_arrays import partials_at
-from tanhbound.proofs.solutions.composition import ChebyshevModel, ChebyshevModels, NoModelError
+from tanhbound.proofs.solutions.barriers import March
 from tanhbound.proofs.solutions.form import normal_form
+from tanhbound.proofs.solutions.helmholtz import helmholtz_of, helmholtz_solution
 from tanhbound.proofs.solutions.monotonicity import never_falls
-from tanhbound.proofs.solutions.proof import _Substitution, proved
+from tanhbound.proofs.solutions.slabs import Slab
 from tanhbound.search.requests import searching
 
-SPANS = ((Fraction(-1, 3), Fraction(2)), (Fraction(0), Fraction(1)), (Fraction(1), Fraction(4)))
-POINT = (Fraction(2, 7), Fraction(9, 10), Fraction(5, 3))
-UNIT_SPAN = SPANS[1:2]
+WHOLE, HALVES = (0.0, 1.0), (0.0, 0.5, 1.0)
+STRIP, SQUARE = ["t=0:1", "x=0:1"], ["x=0:1", "y=0:1"]
+NODES = chebyshev.chebpts1(21)
+FIT = np.linalg.inv(chebyshev.chebvander(NODES, 20))
 
 
-def random_polynomial(seed, shape):
-    integers = np.random.default_rng(seed).integers(-(10**9), 10**9, shape).astype(object)
-    return Polynomial(integers, Fraction(seed + 2, 7 * 10**9), SPANS[: len(shape)])
+def form_of(pde, bc="x=0,1: u = 0", **options):
+    return normal_form(read_solution(pde=pde, bc=bc, **options).target.equations, searching())
 
 
-def value(polynomial, point):
-    """By the three-term recurrence, exactly."""
-    total = polynomial.integers
-    for place, (low, high) in zip(point, polynomial.spans, strict=False):
-        basis = [Fraction(1), (2 * place - low - high) / (high - low)]
-        while len(basis) < len(total):
-            basis.append(2 * basis[1] * basis[-1] - basis[-2])
-        total = sum(row * each for row, each in zip(total, basis, strict=False))
-    return total * polynomial.unit
+def fitted(function, cuts):
+    """Coefficients on each cell of the unit interval or square."""
+    lines = [np.array([low + (high - low) * (1 + NODES) / 2 for low, high in pairwise(each)]) for each in cuts]
+    if len(lines) == 1:
+        return (function(*lines) + 0 * lines[0]) @ FIT.T
+    first, second = lines[0][:, None, :, None], lines[1][None, :, None, :]
+    return FIT @ (function(first, second) + 0 * first * second) @ FIT.T
 
 
-@pytest.mark.parametrize(
-    ("first", "second"), [((5,), (9,)), ((1,), (4,)), ((4, 1), (1, 3)), ((3, 6), (5, 2)), ((2, 5, 3), (4, 1, 3))]
-)
-def test_arithmetic_is_exact(first, second):
-    one, other = random_polynomial(0, first), random_polynomial(1, second)
-    assert value(one * other, POINT) == value(one, POINT) * value(other, POINT)
-    assert value(one - other, POINT) == value(one, POINT) - value(other, POINT)
-    assert value(one.coordinate(0), POINT) == POINT[0]
-    for sign, end in zip((-1, 1), SPANS[0], strict=True):
-        assert value(one.at_end(0, sign), POINT) == value(one, (end, *POINT[1:]))
-        assert value(one.half(len(first) - 1, sign), POINT) == value(one, POINT)
-    assert one.half(0, -1).spans[0][1] == one.half(0, 1).spans[0][0] == sum(SPANS[0]) / 2
+def slab(centres, margins, *cuts):
+    parts = (np.array([fitted(each, cuts) for each in np.atleast_1d(functions)]) for functions in (centres, margins))
+    return Slab(tuple(map(np.array, cuts)), *parts)
 
 
-def test_the_mean_and_the_mean_square():
-    x, y = (random_polynomial(0, (1, 1)).coordinate(axis) for axis in range(2))
-    with precision(100):
-        mean, size = ball_means(balls((x * y * y).coefficients()))
-        assert abs(mean - rational(Fraction(5, 18))) < 1e-25 > abs(size**2 - rational(Fraction(31, 135)))
-
-
-@pytest.mark.parametrize("side", [Fraction(1, 7), Fraction(13, 7)])
-def test_a_narrow_dip_beside_a_high_peak_decides_a_sign(side):
-    x, y = (random_polynomial(0, (1, 1)).coordinate(axis) for axis in range(2))
-    across, along = x - x.constant(side), y - y.constant(Fraction(3, 11))
-    bowl = (across * across + along * along) * (x * x * x * x * x * x + x.constant(Fraction(1)))
-    assert is_above(bowl, Fraction(-1, 10**9)) and not is_above(bowl, Fraction(0))
-
-
-@pytest.mark.parametrize("shape", [(1,), (2,), (19,), (3, 7), (6, 1, 4)])
-def test_the_graph_has_the_same_values_and_derivatives(shape):
-    polynomial, indices = random_polynomial(2, shape), sorted(product(range(3), repeat=len(shape)), key=sum)
-    with precision(200):
-        found = partials_at(polynomial.graph(), balls(np.array([POINT[: len(shape)]])), indices)
-        for index in indices:
-            assert abs(found[index][0] - rational(value(polynomial.derivative(index), POINT))) < 1e-40
-
-
-def test_shortening_counts_all_that_it_drops():
-    polynomial = Polynomial.near(np.outer(0.3 ** np.arange(12), (-0.2) ** np.arange(9)), SPANS[:2])
-    short, lost = polynomial.shortened(Fraction(1, 1000))
-    assert short.integers.size < 50 and (polynomial - short).size() == lost <= Fraction(1, 1000)
-
-
-@pytest.mark.parametrize("seed", range(6))
-def test_a_range_holds_the_extremes_between_its_points(seed):
-    polynomial = random_polynomial(seed, (3 + 5 * seed,))
-    series = Chebyshev(polynomial.rounded())
-    values = series(np.append(series.deriv().roots().real.clip(-1, 1), (-1, 1)))
-    for found in ranges_of(polynomial):
-        assert found.low - 1e-13 <= values.min() and values.max() <= found.high + 1e-13
-    assert found.high - found.low < 1.001 * np.ptp(values)
-
-
-def test_a_range_holds_a_spike_at_a_corner():
-    polynomial = Polynomial(np.ones((7, 5, 4), object), Fraction(1), SPANS)
-    for found, _ in zip(ranges_of(polynomial), range(4), strict=False):
-        assert found.high >= 140
-    assert found.greatest < 140 and found.high < 145
-
-
-FUNCTIONS = {
-    "x*y*pi - x^3": lambda x, y: x * y * mp.pi - x**3,
-    "exp(3*x)*sin(5*y)": lambda x, y: mp.exp(3 * x) * mp.sin(5 * y),
-    "1/(1 + x^2) - 7*sqrt(2 + y)": lambda x, y: 1 / (1 + x**2) - 7 * mp.sqrt(2 + y),
-    "abs(x + 5)*tanh(x - y)": lambda x, y: abs(x + 5) * mp.tanh(x - y),
-}
-
-
-@pytest.mark.parametrize("text", FUNCTIONS)
-@pytest.mark.parametrize(("bits", "blur"), [(8, 0), (50, 0), (50, Fraction(1, 1000))])
-def test_a_model_holds_its_function(text, bits, blur):
-    """Coarse models leave large errors to their remainders, and so do inputs that are themselves uncertain."""
-    like, accuracy = random_polynomial(0, (1, 1)), Fraction(1, 2**bits)
-    inputs = [ChebyshevModel(like.coordinate(axis), Fraction(blur), accuracy) for axis in range(2)]
-    root = read_problem(f=text, domain=["x=-9:9", "y=-1:2"]).target.root
-    model = ChebyshevModels(like, accuracy).evaluate(root, inputs)
-    with mp.workdps(40):
-        for x, y, move in product((SPANS[0][0], POINT[0], SPANS[0][1]), (Fraction(0), POINT[1]), (-blur, blur)):
-            truth = FUNCTIONS[text](real(x + move), real(y + move))
-            assert abs(truth - real(value(model.polynomial, (x, y)))) <= real(model.remainder)
-    assert model.remainder < 10**4 * (accuracy + blur)
-
-
-@pytest.mark.parametrize("text", ["1/x", "log(x)", "sqrt(x)", "abs(x - 1)"])
-def test_a_function_that_is_not_analytic_has_no_model(text):
-    like, root = random_polynomial(0, (1,)), read_problem(f=text, domain="0.5:2").target.root
-    models = ChebyshevModels(like, Fraction(1, 2**30))
-    with pytest.raises(NoModelError):
-        models.evaluate(root, [models.exactly(like.coordinate(0))])
-
-
-def test_a_remainder_counts_against_a_sign():
-    line = random_polynomial(0, (1,)).coordinate(0).scaled(Fraction(3))  # From −1 up.
-    lifted = line + line.constant(Fraction(11, 10))
-    assert (
-        ChebyshevModel(lifted, Fraction(9, 100), 0).is_above_zero()
-        and not ChebyshevModel(lifted, Fraction(1, 10), 0).is_above_zero()
-    )
-
-
-def form_of(pde, bc="x=0,1: u = 0"):
-    return normal_form(read_solution(pde=pde, bc=bc).target.equations, searching())
-
-
-def fitted(function):
-    return Polynomial.near(Chebyshev.interpolate(lambda x: function(x) + 0 * x, 20, (0, 1)).coef, UNIT_SPAN)
+def proved(form, *slabs):
+    march = March(form)
+    for each in slabs:
+        march.advance(each)
+    return march.solution()
 
 
 def cap(x):
     return 1e-3 * (2 - x * x)
 
 
-def test_a_sound_pair_is_proved_at_its_own_distance():
-    solution = proved(form_of("-u'' = 2"), fitted(lambda x: x * (1 - x) + 9e-4), fitted(cap), searching())
+def rising(t, x=0):
+    return 1e-3 * (1 + t)
+
+
+@pytest.mark.parametrize("cuts", [WHOLE, (0.0, 0.25, 0.5, 1.0)])
+def test_a_sound_pair_is_proved_at_its_own_distance(cuts):
+    solution = proved(form_of("-u'' = 2"), slab(lambda x: x * (1 - x) + 9e-4, cap, cuts))
     assert 2e-3 <= float(solution.within) < 2.03e-3
-    box, truth = form_of("u'' = 0").box, 1e-3 * math.sqrt(43 / 15)
-    assert truth * (1 - 1e-12) <= float(solution.typically_within(box)) < 1.001 * truth
-    short = solution.shortened(Fraction(1))
-    lost = float((solution.polynomial - short.polynomial).size())
-    assert float(short.within) >= 2e-3 + lost > 0.1 and float(short.typically_within(box)) > lost + 1e-3
+    assert 1 <= solution.typically_within / (1e-3 * math.sqrt(43 / 15)) < 1.001
 
 
 @pytest.mark.parametrize(
@@ -194,7 +87,82 @@ def test_a_sound_pair_is_proved_at_its_own_distance():
 )
 def test_no_hypothesis_is_skipped(pde, bc, centre, margin, fault):
     with pytest.raises(NoBoundError, match=fault):
-        proved(form_of(pde, bc), fitted(centre), fitted(margin), searching())
+        proved(form_of(pde, bc), slab(centre, margin, WHOLE))
+
+
+@pytest.mark.parametrize("centre", [lambda x: np.minimum(x, 1 - x), lambda x: x - (x > 0.5)])
+def test_pieces_must_join_with_their_slopes(centre):
+    """Each piece solves the equation, and the ends are met. The solution is 0."""
+    with pytest.raises(NoBoundError, match="no strict"):
+        proved(form_of("u'' = 0"), slab(centre, cap, HALVES))
+
+
+def test_periodic_faces_must_join():
+    """x is at rest under the heat equation on the interval, and not on the ring."""
+    form = form_of("u_t = u_xx", "t=0: u = x", periodic="x", domain=STRIP)
+    with pytest.raises(NoBoundError):
+        proved(form, slab(lambda t, x: x, rising, WHOLE, WHOLE))
+
+
+def test_a_slab_must_start_outside_the_last_and_where_it_ended():
+    form = form_of("u' = 0", "t=0: u = 0")
+    first, later = slab(lambda t: 0, rising, (0.0, 0.5)), (0.5, 1.0)
+    assert proved(form, first).covered == 0.5
+    assert proved(form, first, slab(lambda t: 4e-4, lambda t: 4.1e-4 + rising(t), later)).polynomials.is_whole
+    for centre in (lambda t: 4e-4, lambda t: -4e-4):
+        with pytest.raises(NoBoundError, match="start outside"):
+            proved(form, first, slab(centre, lambda t: 3.9e-4 + rising(t), later))
+    with pytest.raises(ValueError, match="does not follow"):
+        proved(form, first, slab(lambda t: 0, lambda t: 2 * rising(t), (0.75, 1.0)))
+
+
+def test_an_outflow_face_is_checked_along_the_barriers():
+    """With u = −1 the flow enters by x = 1, so anything may come in there."""
+    for level, is_sound in ((1, True), (-1, False)):
+        bc = [f"t=0: u = {level}", "x=0: u = 1"]
+        form = form_of("u_t + (1 - x + x*u)*u_x = 0", [f"t=0: u = 1 + ({level} - 1)*x^20", bc[1]], domain=STRIP)
+        pair = slab(lambda t, x, level=level: 1 + (level - 1) * x**20, rising, WHOLE, WHOLE)
+        if is_sound:
+            assert proved(form, pair).polynomials.is_whole
+        else:
+            with pytest.raises(NoBoundError, match="not proved to leave"):
+                proved(form, pair)
+
+
+def test_the_other_unknowns_may_be_anywhere_between_their_barriers():
+    """u = 10 t/1000 at most, if v may be anywhere within 1/1000. Here it is 0.0009."""
+    form = form_of(["u' = 10*v", "v' = 0"], ["t=0: u = 0", "t=0: v = 0.0009"], outputs="u,v")
+    zeros = [lambda t: 0] * 2
+    assert float(proved(form, slab(zeros, [lambda t: 1e-3 + 0.021 * t, rising], WHOLE)).within) > 0.009
+    with pytest.raises(NoBoundError, match="for an equation"):
+        proved(form, slab(zeros, [rising, rising], WHOLE))
+
+
+def test_a_coupling_that_is_not_linear_counts_at_its_steepest():
+    """Its slope is 0 at the centre."""
+    form = form_of(["u' = 10000*v^2", "v' = 0"], ["t=0: u = 0", "t=0: v = 0.0009"], outputs="u,v")
+    with pytest.raises(NoBoundError, match="for an equation"):
+        proved(form, slab([lambda t: 0] * 2, [rising, rising], WHOLE))
+
+
+@pytest.mark.parametrize("kappa", [5, 19, 30, 49.2, 150])
+def test_helmholtz_counts_the_residual_and_the_misfit(kappa):
+    """With p = 0, the distance must be at least the solution's size."""
+    mode = 1 if kappa < 35 else 2
+    inside = form_of(f"-laplacian(u) - {kappa}*u = sin({mode}*pi*x)*sin(pi*y)", "boundary: u = 0", domain=SQUARE)
+    truth = 1 / abs((1 + mode**2) * math.pi**2 - kappa)
+    assert truth <= float(helmholtz_solution(inside, np.zeros((4, 4))).within) < 30 * truth
+    # This solution is cos(a(x − 1/2)) sin(πy)/cos(a/2).
+    edge = form_of(f"-laplacian(u) = {kappa}*u", "boundary: u = sin(pi*y)", domain=SQUARE)
+    truth = max(1, abs(1 / np.cos(np.sqrt(complex(kappa - math.pi**2)) / 2)))
+    assert truth <= float(helmholtz_solution(edge, np.zeros((4, 4))).within)
+
+
+def test_helmholtz_sums_the_modes_that_it_does_not_list():
+    gain = helmholtz_of(form_of("-laplacian(u) = 30*u", "boundary: u = 0", domain=[*SQUARE, "z=0:1"])).gain
+    squares = np.arange(1, 201) ** 2
+    eigenvalues = math.pi**2 * (squares[:, None, None] + squares[:, None] + squares)
+    assert 1 < gain / math.sqrt(8 * np.sum((eigenvalues - 30) ** -2.0)) < 1.01
 
 
 @pytest.mark.parametrize(
@@ -232,13 +200,3 @@ def test_a_slope_that_is_never_negative_is_not_enough_across_a_pole():
     box, u = form_of("u'' = 0").box, tree.variable(1)
     assert never_falls(tree.power(u, 3), 1, box, 1)
     assert not never_falls(tree.scaled(-1, tree.power(u, -1)), 1, box, 1)
-
-
-def test_an_irrational_face_is_not_taken_for_the_end_of_the_span():
-    """The span ends a hair past π, where x − π is positive. On the face itself it is 0."""
-    form = normal_form(
-        read_solution(pde="u'' = 0", bc=["x=0: u = 0", "x=pi: u = pi"], domain="0:pi").target.equations, searching()
-    )
-    line = Polynomial(np.ones(1, object), Fraction(1), (form.box.axes[0].outer_span(),)).coordinate(0)
-    row = next(row for row in form.rows if row.face and row.face.sign > 0)
-    assert not _Substitution(form.box, row, line, Fraction(1, 2**400), searching()).meets(row.root, "positive")

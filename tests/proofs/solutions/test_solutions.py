@@ -18,8 +18,7 @@ from tanhbound.arithmetic.real import real
 from tanhbound.errors import NoBoundError
 from tanhbound.models.model import GraphModel
 from tanhbound.problem.reading.options import read_problem
-from tanhbound.proofs.solutions.errors import reference_solution
-from tanhbound.search.solutions import degrees
+from tanhbound.search.solutions import finder, refinement
 from tanhbound.search.solutions.aims import pinned_for_fit
 
 LINE, TIME, SQUARE, STRIP = ["x=0:1"], ["t=0:1"], ["x=0:1", "y=0:1"], ["t=0:1", "x=0:1"]
@@ -58,6 +57,32 @@ KNOWN = {
     "a final value": ("u_t + u_xx = 0", ["t=1: u = x^2", "boundary: u = x^2 + 2 - 2*t"], STRIP, "x^2 + 2 - 2*t"),
     "Burgers": ("u_t + u*u_x = u_xx", ["t=0: u = x", "boundary: u = x/(1 + t)"], STRIP, "x/(1 + t)"),
     "porous": ("u_t = (u*u_x)_x", ["t=0: u = 1 + x", "boundary: u = 1 + x + t"], STRIP, "1 + x + t"),
+    "fourth order": ("u'''' = 24", [ENDS, "x=0: u' = 0", "x=1: u'' = 6"], LINE, "x^4 - x^3"),
+    "a condition inside": ("u'' = -u", ["x=0: u = 0", "x=0.5: u = sin(0.5)"], LINE, "sin(x)"),
+    "past resonance": ("-u'' - 16*u = 1", [ENDS], LINE, "(cos(4*x - 2)/cos(2) - 1)/16"),
+    "stiff": ("u' = -1e6*(u - cos(t)) - sin(t)", ["t=0: u = 1"], TIME, "cos(t)"),
+    "a kink in the source": ("-u'' = abs(x - 0.5)", [ENDS], LINE, "(1/8 - abs(x - 0.5)^3)/6"),
+    "outflow": ("u_t + 2*u_x = 0", ["t=0: u = sin(3*x)", "x=0: u = -sin(6*t)"], STRIP, "sin(3*x - 6*t)"),
+    "periodic": (
+        "u_t + u_x = 0.1*u_xx",
+        ["t=0: u = sin(x)", "u(t, 0) = u(t, 2*pi)", "u_x(t, 0) = u_x(t, 2*pi)"],
+        ["t=0:1", "x=0:2*pi"],
+        "exp(-t/10)*sin(x - t)",
+    ),
+    "a wave": ("u_tt = 4*u_xx", [HEAT_START, "t=0: u_t = 0", ENDS], STRIP, "cos(2*pi*t)*sin(pi*x)"),
+    "a damped wave with a free end": (
+        "u_tt + 2*u_t + u = u_xx",
+        ["t=0: u = cos(x)", "t=0: u_t = -cos(x)", "x=0: u_x = 0", "x=1: u = exp(-t)*cos(t)*cos(1)"],
+        STRIP,
+        "exp(-t)*cos(t)*cos(x)",
+    ),
+    "a wave of varying speed": (
+        "u_tt = (1 + x)^2*u_xx/2",
+        ["t=0: u = (1 + x)^2", "t=0: u_t = (1 + x)^2", "x=0,1: u = exp(t)*(1 + x)^2"],
+        STRIP,
+        "exp(t)*(1 + x)^2",
+    ),
+    "Helmholtz": ("laplacian(u) + 25*u = 0", ["boundary: u = sin(3*x + 4*y)"], SQUARE, "sin(3*x + 4*y)"),
     "heat in a plane": (
         "u_t = laplacian(u)",
         ["t=0: u = sin(x + y)", "boundary: u = exp(-2*t)*sin(x + y)"],
@@ -104,9 +129,21 @@ def test_other_norms(options, truth):
     assert float(result.lower) <= truth <= float(result.upper) and result.certificate.tight
 
 
-def test_the_distance_counts_where_the_solution_is_pinned_loosely(monkeypatch):
+@pytest.fixture
+def coarse(monkeypatch):
+    """Only a single polynomial of degree 8 is tried."""
+
+    def refuse(*_):
+        raise NoBoundError("not by steps")
+
+    monkeypatch.setattr(finder.Pinning, "by_steps", refuse)
+    monkeypatch.setitem(refinement._FIRST_TERMS, 1, 9)
+    monkeypatch.setattr(refinement, "_WHOLE_ENTRIES", 0)
+
+
+@pytest.mark.usefixtures("coarse")
+def test_the_distance_counts_where_the_solution_is_pinned_loosely():
     """The polynomial's own error is 1e-4 or so here, and the network's is 0."""
-    monkeypatch.setattr(degrees, "SOLUTION_DEGREE", 11)
     result = certified("(1/8 - abs(x - 0.5)^3)/6", "-u'' = abs(x - 0.5)", [ENDS], LINE, eps="1e-9")
     assert float(result.lower) == 0 and float(result.upper) > 1e-5
     assert result.verdict == "undecided" and "pinned within" in result.reason
@@ -119,20 +156,12 @@ def test_singular_corners_against_a_series():
     assert float(result.lower) <= middle <= float(result.upper) and result.certificate.tight
 
 
-def test_the_degree_rises_only_where_and_as_far_as_it_must():
-    options = {"pde": "u_t = 20*cos(20*t) + u_xx", "bc": ["t=0: u = x", "boundary: u = x + sin(20*t)"], "domain": STRIP}
-    rough, fine = (tanhbound.size(eps, method="narrow", **options).problem.target for eps in ("1e-1", "1e-8"))
-    (rough_time, _), (fine_time, fine_space) = (
-        each._search.pinning.found[-1].polynomial.degrees for each in (rough, fine)
-    )
-    assert rough_time < fine_time and fine_space < fine_time / 2
-
-
 TRAPS = {
-    "past resonance": ("-u'' - 16*u = 1", [ENDS], LINE, "no positive barrier"),
-    "at resonance": ("u'' + pi^2*u = 0", [ENDS], LINE, "was found"),
-    "all Neumann": ("u'' = 0", ["x=0,1: u' = 0"], LINE, "was found"),
-    "a Robin resonance": ("u'' = 0", ["x=0: u = 0", "x=1: u' = u"], LINE, "was found"),
+    "past resonance": ("-laplacian(u) - (30 + x)*u = 1", ["boundary: u = 0"], SQUARE, "no positive barrier"),
+    "Helmholtz at resonance": ("laplacian(u) + 5*pi^2*u = 0", ["boundary: u = 0"], SQUARE, "at a resonance"),
+    "at resonance": ("u'' + pi^2*u = 0", [ENDS], LINE, "single out"),
+    "all Neumann": ("u'' = 0", ["x=0,1: u' = 0"], LINE, "single out"),
+    "a Robin resonance": ("u'' = 0", ["x=0: u = 0", "x=1: u' = u"], LINE, "single out"),
     "Bratu": ("u'' + exp(u) = 0", [ENDS], LINE, "nondecreasing"),
     "a square": ("-u'' + u^2 = 0", [ENDS], LINE, "nondecreasing"),
     "a nonlinear face": ("u'' = 0", ["x=0: u = 0", "x=1: u' = u^3"], LINE, "nondecreasing"),
@@ -142,28 +171,45 @@ TRAPS = {
     "backward heat": ("u_t + u_xx = 0", [HEAT_START, ENDS], STRIP, "backward heat"),
     "backward in part": ("u_t = (x - 0.01)*u_xx", [HEAT_START, ENDS], STRIP, "backward heat"),
     "backward by u": ("u_t = u*u_xx", ["t=0: u = -1", "boundary: u = -1"], STRIP, "backward heat"),
-    "time turns round": ("(t - 0.9)*u' = u", ["t=0: u = 0"], TIME, "keep one sign"),
+    "time turns round": ("(t - 0.9)*u' = u", ["t=0: u = 0"], TIME, "past 0.9"),
     "a normal turns round": ("u_t = u_xx", [HEAT_START, "boundary: (t - 0.9)*u_n + u = 0"], STRIP, "keep one sign"),
     "a wave between two times": ("u_tt = u_xx", ["t=0,1: u = 0", ENDS], STRIP, "elliptic"),
-    "a wave": ("u_tt = u_xx", [HEAT_START, "t=0: u_t = 0", ENDS], STRIP, "two conditions"),
+    "a wave that misses its ends": ("u_tt = u_xx", ["t=0: u = 1", "t=0: u_t = 0", ENDS], STRIP, "does not meet"),
+    "a wave with no velocity": ("u_tt = u_xx", [HEAT_START, ENDS], STRIP, "no theorem"),
+    "a wave whose speed is not real": (
+        "u_tt = (x - 0.5)*u_xx",
+        [HEAT_START, "t=0: u_t = 0", ENDS],
+        STRIP,
+        "to be a wave",
+    ),
+    "a wave whose speed is u": ("u_tt = (1 + u^2)*u_xx", [HEAT_START, "t=0: u_t = 0", ENDS], STRIP, "speed depends"),
+    "a wave in a plane": (
+        "u_tt = u_xx + u_yy",
+        ["t=0: u = 0", "t=0: u_t = 1", "x=0,1: u = t", "y=0,1: u = t"],
+        [*STRIP, "y=0:1"],
+        "no theorem",
+    ),
+    "no inflow": ("u_t + u_x = 0", [HEAT_START], STRIP, "not proved to leave"),
+    "a slope in the speed": ("exp(u_x)*u_t = 1", ["t=0: u = 0"], STRIP, "has no condition"),
+    "half periodic": ("u_t = u_xx", ["t=0: u = 0", "u(t, 0) = u(t, 1)"], STRIP, "not all of the periodic"),
+    "dispersion": ("u_t + u_xxx = 0", [HEAT_START, ENDS], STRIP, "dispersive"),
     "a missing face": ("u_t = u_xx", [HEAT_START, "x=0: u = 0"], STRIP, "x=1 has no condition"),
     "a missing start": ("u_t = u_xx", [ENDS], STRIP, "t=0 has no condition"),
     "a slope at the start": ("u' = u", ["t=0: u' = 1"], TIME, "must give the value"),
     "two starts": ("u' = u", ["t=0: u^2 = 1"], TIME, "not linear in the value"),
-    "many ways to leave 0": ("u' = sqrt(u)", ["t=0: u = 0"], TIME, "no strict"),
-    "a blow-up": ("u' = u^2", ["t=0: u = 1"], ["t=0:2"], "was found"),
-    "a jump at a corner": ("u_t = u_xx", ["t=0: u = 1", ENDS], STRIP, "jump by about 1 where"),
-    "a point": ("u'' = 0", ["x=0: u = 0", "x=0.5: u = 0"], LINE, "not on a whole face"),
+    "many ways to leave 0": ("u' = sqrt(u)", ["t=0: u = 0"], TIME, "not smooth"),
+    "a blow-up": ("u' = u^2", ["t=0: u = 1"], ["t=0:2"], "blow up at 1,"),
+    "a point": ("u'' = u^3", ["x=0: u = 0", "x=0.5: u = 0"], LINE, "not on one whole face"),
     "along a face": ("laplacian(u) = 0", ["y=0,1: u = 0", "x=0,1: u_y = 0"], SQUARE, "not a Dirichlet"),
     "a squared slope": ("u'' = 0", ["x=0: u = 0", "x=1: u'^2 = 1"], LINE, "not linear in the derivative"),
     "mixed": ("u_xx + u_xy + u_yy = 0", ["boundary: u = 0"], SQUARE, "mixed"),
-    "fourth order": ("u'''' = 1", [ENDS], LINE, "order above two"),
+    "fourth order": ("u'''' = 1", [ENDS], LINE, "order 4 with 2 condition"),
     "fully nonlinear": ("u''^2 = 1", [ENDS], LINE, "not linear in its highest"),
     "a kink in the highest": ("abs(u'') = 1", [ENDS], LINE, "not linear in its highest"),
-    "a system": (["u' = 0", "u'' = 0"], [ENDS], LINE, "system"),
+    "a system": (["u' = 0", "u'' = 0"], [ENDS], LINE, "one differential equation for each"),
     "no equation": ([], [ENDS], LINE, "no --pde"),
     "a fixed input": ("u_t = u_xx", [ENDS], ["t=0", "x=0:1"], "which the domain fixes"),
-    "four inputs": ("laplacian(u) = 0", ["boundary: u = 0"], [*SQUARE, "z=0:1", "w=0:1"], "not in 4"),
+    "four inputs": ("laplacian(u) = 0", ["boundary: u = 0"], [*SQUARE, "z=0:1", "w=0:1"], "4 free inputs"),
 }
 
 
@@ -178,19 +224,11 @@ def test_a_trap_gets_residuals_and_a_reason_but_no_bound(name):
 
 @pytest.mark.parametrize(
     ("options", "cause"),
-    [({"periodic": "x"}, "periodic"), ({"k": 1}, "derivatives"), ({"relative": True}, "told from zero")],
+    [({"periodic": "x"}, "periodic"), ({"relative": True}, "told from zero")],
 )
 def test_other_obstacles_leave_the_residuals(options, cause):
     result = certified("x", "u'' = u", [ENDS], LINE, **options)
     assert result.error is None and cause in result.missing and float(result.residuals[0].upper) >= 1
-
-
-def test_a_search_that_does_not_converge_stays_small(monkeypatch):
-    sizes, trial = [], degrees.SolutionSearch._trial
-    monkeypatch.setattr(degrees.SolutionSearch, "_trial", lambda self, shape: sizes.append(shape) or trial(self, shape))
-    bc = ["t=0: u = -sin(pi*x)", "x=-1,1: u = 0"]
-    result = certified("x*t", "u_t + u*u_x = 0.01/pi*u_xx", bc, ["t=0:1", "x=-1:1"])
-    assert "was found" in result.missing and max(map(math.prod, sizes)) < 2_500
 
 
 def test_the_command_prints_the_residuals_before_it_searches(run, monkeypatch):
@@ -201,13 +239,13 @@ def test_the_command_prints_the_residuals_before_it_searches(run, monkeypatch):
     assert answer.json["solution"]["within"] < 1e-5 and answer.json["problem"]["target"]["bc"] == ["x=0: u = 0.001"]
     assert run(f"{command} --eps 0.0009").status == 1
     text = " ".join(run(command).out.split())
-    assert text.index("residuals") < text.index("Error") < text.index("every classical solution")
+    assert text.index("residuals") < text.index("Error") < text.index("exists and is unique")
 
     def refuse(*_):
         print("searching")
         raise NoBoundError("no luck")
 
-    monkeypatch.setattr(degrees.SolutionSearch, "closer", refuse)
+    monkeypatch.setattr(finder.SolutionSearch, "closer", refuse)
     text = run(command).out
     assert text.index("interior") < text.index("searching") < text.index("no luck")
     assert run(f"{command} --max-residual 0.01").status == 0 and run(f"{command} --eps 1").status == 3
@@ -215,7 +253,7 @@ def test_the_command_prints_the_residuals_before_it_searches(run, monkeypatch):
 
 def pinned_solution(tolerance, deadline, **options):
     problem = read_solution(**options)
-    return problem, reference_solution(pinned_for_fit(problem, tolerance, deadline), problem, False)[1]
+    return problem, pinned_for_fit(problem, tolerance, deadline)
 
 
 def test_a_search_out_of_time_says_so():
@@ -231,18 +269,18 @@ def least_error(order):
     return math.pi / 4 * np.abs(chebyshev.chebinterpolate(lambda y: np.sin(2.5 * (y + 1)), 40)[order:]).max()
 
 
-@pytest.mark.parametrize("options", [{}, {"norm": "L2", "relative": True}])
+@pytest.mark.parametrize("options", [{}, {"norm": "L2", "relative": True}, {"k": 2}])
 def test_size_is_that_of_the_formula_that_it_was_not_told(options):
     found, told = (
         tanhbound.size("1e-6", method="narrow", **each, **options).best for each in (SINE, {"f": "sin(5*x)"})
     )
-    assert (found.s, found.widths) == (told.s, told.widths) and least_error(found.s) <= float(found.error_bound)
+    assert found.widths == told.widths and least_error(found.s) <= float(found.error_bound)
 
 
-def test_bound_never_goes_below_the_distance(monkeypatch):
-    monkeypatch.setattr(degrees, "SOLUTION_DEGREE", 11)
+@pytest.mark.usefixtures("coarse")
+def test_bound_never_goes_below_the_distance():
     result = tanhbound.bound(widths=100, **SINE)
-    assert least_error(12) <= float(result.problem.target.within) <= float(result.best.error_bound)
+    assert least_error(9) <= float(result.problem.target.pinned.within) <= float(result.best.error_bound)
     assert pickle.loads(pickle.dumps(result)).best.widths == result.best.widths
 
 
@@ -251,7 +289,7 @@ def test_sizing_commands_take_equations(run):
         file.write(f'pde = "{SINE["pde"]}"\nbc = "x=0: u = 0"\nic = "x=1: u = sin(5)"\n')
     answer = run("size --problem sine.toml --eps 1e-6 --json").json
     assert answer["problem"]["target"]["class"] == "equation" and answer["solution"]["within"] < 1e-7
-    assert "every classical solution" in " ".join(run("bound --problem sine.toml --widths 8").out.split())
+    assert "exists and is unique" in " ".join(run("bound --problem sine.toml --widths 8").out.split())
     assert run("size --problem sine.toml --eps 1e-6 --a 5 --json").json["problem"]["target"]["class"] == "frequency"
     requests = [SINE, {"lipschitz": 1}, {}, {"bc": ENDS}]
     lines = run("sweep --from - --problem sine.toml --eps 1e-6 --json", "\n".join(map(json.dumps, requests))).lines
@@ -259,7 +297,10 @@ def test_sizing_commands_take_equations(run):
     assert lines[3]["problem"]["target"]["bc"] == [ENDS]
     refused = run("size --pde \"u'' + exp(u) = 0\" --bc 'x=0,1: u = 0' --eps 1e-3 --json")
     assert refused.status == 1 and "nondecreasing" in refused.json["skipped"][-1]["reason"]
-    assert "derivatives" in tanhbound.size("1e-3", k=1, method="narrow", **SINE).skipped[0].reason
+    assert (
+        "derivatives"
+        in tanhbound.size("1e-3", k=1, method="narrow", pde="u_t = u_xx", bc=[HEAT_START, ENDS]).skipped[0].reason
+    )
 
 
 @pytest.mark.parametrize(
@@ -287,10 +328,10 @@ def test_a_class_loads_nothing_for_equations():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "set()\n"
 
 
-def test_a_solution_is_pinned_for_fitting(monkeypatch):
+def test_a_solution_is_pinned_for_fitting(request):
     problem, reference = pinned_solution(real(1) / 10**8, math.inf, **SINE)
     assert float(reference.within) < 1e-9 and problem.target is reference.target
-    monkeypatch.setattr(degrees, "SOLUTION_DEGREE", 11)
+    request.getfixturevalue("coarse")
     with pytest.raises(NoBoundError, match="pinned only within"):
         pinned_solution(real(1) / 10**12, math.inf, **SINE)
 
