@@ -5,7 +5,7 @@ import json
 import time
 import tomllib
 
-from benchmarks.measure import ROOT, Row, call, command, timed, within
+from benchmarks.measure import ROOT, Row, call, command, relative, timed, within
 from benchmarks.training import FOLDER, Pinn, train_pinn
 
 MEGABYTES = 2000
@@ -26,6 +26,7 @@ def _usual(name):
     return tomllib.loads((PROBLEMS / f"{name}.toml").read_text(encoding="utf-8"))
 
 
+_ON_REGIONS = ("disk", "l_shape", "four_holes")
 _LORENZ = ["x' = 10*(y - x)", "y' = x*(28 - z) - y", "z' = x*y - 8/3*z"]
 # The problem, the distance to reach, and the seconds allowed.
 PINNED = {
@@ -38,6 +39,7 @@ PINNED = {
     ),
     "Van der Pol at 5, to t = 20": (_at_rest("u'' = 5*(1 - u^2)*u' - u", 20), 1e-9, 5),
     **{name: (_usual(name), 1e-3, 60) for name in ("burgers", "allen_cahn", "allen_cahn_periodic")},
+    **{name: (_usual(name), 1e-4, 30) for name in _ON_REGIONS},
     "Poisson, with singular corners": (_zero_outside("-laplacian(u) = 1", _SQUARE), 7e-5, 30),
     "Poisson, with a bump": (_zero_outside("-laplacian(u) = 50*exp(-30*((x-0.4)^2 + (y-0.5)^2))", _SQUARE), 1e-8, 30),
     "Poisson, with u^3": (_zero_outside("-laplacian(u) + u^3 = 20*sin(pi*x)*sin(pi*y)", _SQUARE), 5e-10, 30),
@@ -59,7 +61,7 @@ _WITH_NO_THEOREM = ("cavity", "disk_polar", "kdv", "schroedinger")
 
 
 def pinned(name):
-    """As a function for `call`: the distance that is proved, and the number of cells."""
+    """As a function for `call`: the distance that is proved."""
     from tanhbound.api.solutions import read_solution
 
     options, distance, seconds = PINNED[name]
@@ -69,7 +71,7 @@ def pinned(name):
         search = read_solution(**options).target.search(0, deadline)
         while search.closer(deadline) and float(search.pinning.found[-1].within) > distance:
             pass
-        return [(float(each.within), each.margins.shape[1]) for each in search.pinning.found[-1:]]
+        return [float(each.within) for each in search.pinning.found[-1:]]
 
     return timed(work)
 
@@ -78,6 +80,12 @@ def usual_problems():
     for path in sorted(PROBLEMS.glob("*.toml")):
         if path.stem in _WITH_NO_THEOREM:
             yield Row(path.stem, None, None, "no theorem; residuals only")
+            continue
+        if path.stem in _ON_REGIONS:
+            cost = command("fit", "--problem", path, "--eps", "1e-2")
+            answer = json.loads(cost.output)
+            note = f"fit {answer['width']}; pinned within {answer['solution']['within']:.1e}"
+            yield within(path.stem, cost, 62, MEGABYTES, note, answer["verdict"] == "proved")
             continue
         cost = command("size", "--problem", path, "--eps", "1e-2")
         answer = json.loads(cost.output)
@@ -94,13 +102,23 @@ def trained(name):
     return 0, str(path)
 
 
+def small_plate():
+    FOLDER.mkdir(parents=True, exist_ok=True)
+    command("fit", "--f=sin(pi*x)*sin(pi*y)", "--eps=1e-3", "-o", path := FOLDER / "small_plate.json")
+    return path
+
+
 def solving():
     yield from usual_problems()
     for name, (_, distance, seconds) in PINNED.items():
         cost, found = call(pinned, name)
-        reached, cells = found[0] if found else (float("inf"), 0)
-        note = f"within {reached:.1e} on {cells} cells, for {distance:g}"
+        reached = found[0] if found else float("inf")
+        note = f"within {reached:.1e}, for {distance:g}"
         yield within(name, cost, seconds, MEGABYTES, note, reached <= distance)
+    for norm in ("max", "L2"):
+        options = "certify", small_plate(), "--f=sin(pi*x)*sin(pi*y)", "--pde=u_x + u*u_y = u_yy", f"--norm={norm}"
+        on_box, on_disk = (command(*options, *more, repeats=3) for more in ((), ["--where=(x-.5)^2 + (y-.5)^2 <= .25"]))
+        yield relative(f"a disk, {norm}", on_disk, on_box, 3, "its box", MEGABYTES)
     if not importlib.util.find_spec("torch"):
         yield Row("errors of PINNs", None, None, "PyTorch is absent")
         return

@@ -74,6 +74,7 @@ DENSE_ROWS = 1_024
 # How many factors a product along an axis may have, and how many different exponents one power.
 SEPARATE_STEPS = 256
 SOLVED_DIMENSION = 3
+BESSEL_ORDER = 100
 MOST_VARIABLES_WITHOUT_A_PLAN = 6
 
 # The default of --timeout.

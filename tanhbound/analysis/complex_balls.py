@@ -7,6 +7,7 @@ from flint import acb, arb
 from tanhbound.analysis.intervals import UnboundedError, ball_square
 from tanhbound.analysis.remembering import Remembering
 from tanhbound.arithmetic.balls import ball
+from tanhbound.arithmetic.in_arb import in_arb
 from tanhbound.graph.balls import BALLS
 from tanhbound.graph.primitives import PRIMITIVES
 from tanhbound.graph.tree import Node
@@ -38,6 +39,17 @@ def _hyperbolic(name: str, value: acb) -> acb:
     return acb(arb(middle, radius.upper()), arb(0, radius.upper())) if radius.is_finite() else direct
 
 
+def _special(name: str, value: acb) -> acb:
+    """Arb's own, where it has one and that is narrower than the bound on its size."""
+    record, real = PRIMITIVES[name], value.real
+    assert record.modulus
+    if not record.off_cuts(real, value.imag):
+        raise UnboundedError
+    size = arb(0, record.modulus(real.lower(), real.upper(), value.imag.abs_upper()))
+    direct: acb = acb(size, size) if name.startswith("erfinv") else in_arb(name)(value)
+    return direct if direct.is_finite() and not direct.rad() > size.rad() else acb(size, size)
+
+
 def _continued(node: Node, value: acb) -> acb:
     name, real, imaginary = node.operation, value.real, value.imag
     if name == "kink":
@@ -49,6 +61,8 @@ def _continued(node: Node, value: acb) -> acb:
         return _whole_power(value, node.numbers[0].numerator)
     if name in ("tanh", "sech"):
         return _hyperbolic(name, value)
+    if name in PRIMITIVES and PRIMITIVES[name].modulus:
+        return _special(name, value)
     # Arb returns finite values across a branch cut, so the cuts are guarded here.
     if not PRIMITIVES["log" if name == "power" else name].off_cuts(real, imaginary):
         raise UnboundedError

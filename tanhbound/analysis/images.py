@@ -39,6 +39,9 @@ class AnyInterval(Protocol):
     def falling(self, name: str) -> Self:
         """A primitive that decreases on the interval."""
 
+    def anywhere(self, name: str) -> Self:
+        """A function of `special`."""
+
     def wave(self, name: str) -> Self:
         """The sine or the cosine."""
 
@@ -83,3 +86,6 @@ def image(node: Node, value: Kind) -> Kind:
             return _size(value).falling(node.operation)
         case "sine" | "cosine":
             return value.wave(node.operation)
+
+        case "any":
+            return value.anywhere(node.operation)

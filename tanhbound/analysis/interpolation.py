@@ -19,6 +19,7 @@ from tanhbound.analysis.intervals import INTERVALS, UnboundedError
 from tanhbound.analysis.ranges import Cell, intervals
 from tanhbound.arithmetic.arrays import Array, elementwise
 from tanhbound.arithmetic.balls import ball, magnitude, precision
+from tanhbound.arithmetic.in_arb import in_arb
 from tanhbound.arithmetic.integers import first_true, last_true
 from tanhbound.deadlines import check_time
 from tanhbound.graph import tree
@@ -41,7 +42,7 @@ _WORK_IN_A_FUNCTION, _WORK_IN_A_TRANSFORM, _WORK_IN_A_LONG_TRANSFORM = 3, 2, 30
 
 def _apply(node: Node, values: Array) -> Array:
     check_time()
-    function = getattr(arb, node.operation) if node.operation in PRIMITIVES else partial(BALLS.apply, node)
+    function = in_arb(node.operation) if node.operation in PRIMITIVES else partial(BALLS.apply, node)
     return elementwise(function)(values)
 
 

@@ -14,6 +14,7 @@ from flint import arb, fmpq
 from tanhbound.analysis.images import image
 from tanhbound.analysis.remembering import Remembering
 from tanhbound.arithmetic.balls import ball, rational
+from tanhbound.arithmetic.in_arb import in_arb
 from tanhbound.graph.primitives import PRIMITIVES
 
 End = fmpq | arb
@@ -114,6 +115,13 @@ class Interval:
     def falling(self, name: str) -> Interval:
         return _between(name, arb(self.high), arb(self.low))
 
+    def anywhere(self, name: str) -> Interval:
+        from tanhbound.graph.special import enclosed  # Loads NumPy.
+
+        if not (found := enclosed(name, arb(self.low).lower(), arb(self.high).upper())).is_finite():
+            raise UnboundedError
+        return Interval(found.lower(), found.upper())
+
     def wave(self, name: str) -> Interval:
         low, high = arb(self.low), arb(self.high)
         ends = point(getattr(low, name)()).hull(point(getattr(high, name)()))
@@ -146,7 +154,7 @@ def _between(name: str, first: arb, last: arb) -> Interval:
     """From a primitive's value at `first` up to its value at `last`."""
     if not PRIMITIVES[name].off_cuts(first, arb(0)):
         raise UnboundedError
-    return Interval(getattr(first, name)(), getattr(last, name)())
+    return Interval(in_arb(name)(first), in_arb(name)(last))
 
 
 INTERVALS = Remembering(lambda value: point(_short(rational(value))), lambda: point(arb.pi()), image)

@@ -86,7 +86,11 @@ def _outer_terms(node: Node, value: Interval) -> Iterator[arb]:
     def largest(name: str) -> arb:
         return INTERVALS.apply(_node_of(name), value).largest_size()
 
-    return iter(PRIMITIVES[node.operation].terms(Operand(arb(1), value.smallest_size(), arb(value.high), largest)))
+    return iter(
+        PRIMITIVES[node.operation].terms(
+            Operand(arb(1), arb(value.low), value.smallest_size(), arb(value.high), largest)
+        )
+    )
 
 
 def _uppers(series: arb_series) -> list[arb]:

@@ -29,7 +29,7 @@ _POLE_SEARCHES = (12, 24, 48, 96, 192, 384)
 _BISECTIONS, _QUICK_BISECTIONS = 7, 3
 
 
-class Region(NamedTuple):
+class Oval(NamedTuple):
     """Around [−1, 1]: the segment [−flat, flat] plus an ellipse with these two half-axes."""
 
     flat: int
@@ -37,14 +37,14 @@ class Region(NamedTuple):
     up: Fraction
 
 
-def ellipse(excess: Fraction) -> Region:
+def ellipse(excess: Fraction) -> Oval:
     """Bernstein's ellipse with ρ = 1 + excess."""
     rho = 1 + excess
-    return Region(0, (rho + 1 / rho) / 2, (rho - 1 / rho) / 2)
+    return Oval(0, (rho + 1 / rho) / 2, (rho - 1 / rho) / 2)
 
 
-def stadium(radius: Fraction) -> Region:
-    return Region(1, radius, radius)
+def stadium(radius: Fraction) -> Oval:
+    return Oval(1, radius, radius)
 
 
 # Centres and half-widths of the real and imaginary part of each variable, as shares of the region's own.
@@ -54,7 +54,7 @@ _Rectangle = tuple[tuple[float, float], ...]
 class _Neighbourhood:
     """The product of one region around each side of the cell."""
 
-    def __init__(self, root: Node, cell: Cell, region: Region) -> None:
+    def __init__(self, root: Node, cell: Cell, region: Oval) -> None:
         self.root, self.region, self.axes = root, region, sorted(root.axes)
         self.frames = [(arb((low + high) / 2), arb((high - low) / 2)) for low, high in cell]
         self.reach = region.flat + region.across, region.up
@@ -131,7 +131,7 @@ class _Neighbourhood:
             rectangles.split(inside)
 
 
-def moduli(root: Node, cell: Cell, region: Callable[[Fraction], Region], quick: bool = False) -> dict[Fraction, arb]:
+def moduli(root: Node, cell: Cell, region: Callable[[Fraction], Oval], quick: bool = False) -> dict[Fraction, arb]:
     """Bounds on |f| for a ladder of sizes of the region, crowding toward the first singularity.
 
     If `quick`, they are just those met on the way there, which are true but can be far from sharp.

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
 from flint import fmpq
 
 from tanhbound.analysis.intervals import INTERVALS, Interval, UnboundedError
 from tanhbound.analysis.subdivision import Subdivision
+from tanhbound.analysis.zero_sets import same_side
 from tanhbound.arithmetic.balls import rational
 from tanhbound.graph import tree
 from tanhbound.graph.derivatives import partials
 from tanhbound.graph.primitives import NONNEGATIVE, NONZERO, POSITIVE
+from tanhbound.graph.regions import EVERYWHERE, Region
 from tanhbound.graph.rewriting import rewritten
 from tanhbound.graph.tree import Node
 from tanhbound.theory.counts import multi_indices_up_to
@@ -109,25 +112,50 @@ def _fails(node: Node, requirement: str, place: Cell) -> bool:
     return value.high < 0 if requirement == NONNEGATIVE else value.high <= 0
 
 
-def find_doubt(node: Node, requirement: str, whole: Cell, budget: int = _KINK_BUDGET) -> Doubt | None:
-    """None if the node is proved to meet the requirement on the whole cell."""
+def _surely(region: Region, cell: Cell, strictly: bool) -> bool:
+    def test(inequality: Region) -> bool:
+        with suppress(UnboundedError):
+            value = INTERVALS.evaluate(inequality.node, intervals(cell))
+            return _holds(value, POSITIVE if strictly or inequality.kind == ">" else NONNEGATIVE)
+        return False
+
+    return bool(region.holds(test))
+
+
+def is_inside(region: Region, cell: Cell) -> bool:
+    """With room to spare."""
+    return _surely(region, cell, strictly=True)
+
+
+def is_outside(region: Region, cell: Cell) -> bool:
+    return region != EVERYWHERE and _surely(~region, cell, strictly=False)
+
+
+def find_doubt(
+    node: Node, requirement: str, whole: Cell, budget: int = _KINK_BUDGET, region: Region = EVERYWHERE
+) -> Doubt | None:
+    """None if the node is proved to meet the requirement on all of the cell that lies in the region."""
+    bounding = region.parts if region.kind == "all" else [region]
+    if requirement == NONNEGATIVE and any(each.kind == ">=" and same_side(node, each.node) > 0 for each in bounding):
+        return None
+    axes = node.axes.union(*(each.node.axes for each in region.inequalities()))
     cost = len(tree.in_order(node)) * (1 + len(node.axes)) // 2
-    cells = Subdivision([whole], lambda cell: _proved(node, requirement, cell) or None)
+    cells = Subdivision([whole], lambda cell: is_outside(region, cell) or _proved(node, requirement, cell) or None)
     while (cell := cells.unsettled()) is not None:
         for place in (centre(cell), *(tuple((ends[side],) * 2 for ends in cell) for side in (0, 1))):
-            if _fails(node, requirement, place):
+            if _fails(node, requirement, place) and not is_outside(region, place):
                 return Doubt(place, FAILS)
-        if all(_share(cell, whole, axis) < _FINEST for axis in node.axes):
+        if all(_share(cell, whole, axis) < _FINEST for axis in axes):
             return Doubt(cell, PINPOINTED)
         budget -= cost
         if budget < 0:
             return Doubt(cell, GAVE_UP)
-        cells.split(reversed(halves(cell, whole, node.axes)))
+        cells.split(reversed(halves(cell, whole, axes)))
     return None
 
 
-def resolve_kinks(root: Node, cell: Cell, budget: int = _KINK_BUDGET) -> Node:
-    """The same function on the cell, in which every node but a kink is analytic there."""
+def resolve_kinks(root: Node, cell: Cell, budget: int = _KINK_BUDGET, region: Region = EVERYWHERE) -> Node:
+    """The same function on the region's part of the cell, in which every node but a kink is analytic there."""
     root_budget = DOMAIN_BUDGET if budget else 0
 
     def resolve(node: Node) -> Node:
@@ -136,11 +164,13 @@ def resolve_kinks(root: Node, cell: Cell, budget: int = _KINK_BUDGET) -> Node:
         inner, exponent = node.operands[0], node.numbers[0]
         whole = exponent.denominator == 1
         if node.operation == "power":
-            smooth = whole or exponent < 0 or not find_doubt(inner, POSITIVE, cell, root_budget)
+            smooth = whole or exponent < 0 or not find_doubt(inner, POSITIVE, cell, root_budget, region)
             return node if smooth else tree.kink(inner, exponent, 0)
         for sign, factor in ((1, 1), (-1, node.numbers[1])):
             side = tree.scaled(sign, inner)
-            if not find_doubt(side, NONNEGATIVE if whole or not factor else POSITIVE, cell, budget):
+            if not find_doubt(
+                side, NONNEGATIVE if (whole and exponent) or not factor else POSITIVE, cell, budget, region
+            ):
                 return tree.scaled(factor, tree.power(side, exponent))
         return node
 

@@ -20,6 +20,7 @@ from tanhbound.analysis.moduli import ellipse_moduli, moduli, stadium
 from tanhbound.analysis.ranges import Cell, centre, halves, intervals, kinks
 from tanhbound.analysis.series import taylor_coefficients
 from tanhbound.analysis.subdivision import Subdivision
+from tanhbound.analysis.zero_sets import is_monomial, polynomial_degree
 from tanhbound.arithmetic.balls import ball, precision
 from tanhbound.graph import tree
 from tanhbound.graph.derivatives import partials
@@ -38,29 +39,10 @@ _MOST_SPLITS = 200
 _COMPARING_STEPS, _CYCLE = 2, 5
 
 
-def polynomial_degree(root: Node) -> int | None:
-    degrees: dict[Node, int] = {}
-    for node in tree.in_order(root):
-        parts = [degrees[operand] for operand in node.operands]
-        if not node.axes or node.operation == "input":
-            degrees[node] = len(node.axes)
-        elif node.operation in ("sum", "product"):
-            degrees[node] = max(parts) if node.operation == "sum" else sum(parts)
-        elif _is_monomial(node):
-            degrees[node] = parts[0] * int(node.numbers[0])
-        else:
-            return None
-    return degrees[root]
-
-
-def _is_monomial(node: Node) -> bool:
-    return node.operation == "power" and node.numbers[0].denominator == 1 and node.numbers[0] > 0
-
-
 def _is_entire(node: Node) -> bool:
     if node.operation in PRIMITIVES and node.axes:
         return PRIMITIVES[node.operation].reach is None
-    return not node.axes or node.operation in ("input", "sum", "product") or _is_monomial(node)
+    return not node.axes or node.operation in ("input", "sum", "product") or is_monomial(node)
 
 
 class _Heir(NamedTuple):

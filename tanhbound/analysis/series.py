@@ -62,6 +62,8 @@ def _apply(node: Node, series: arb_series) -> arb_series:
         if node.operation == "sech":
             outer = (-outer.integral()).exp() * first.abs_lower().sech().union(first.abs_upper().sech())
         return composed(outer, [first, *rest])
+    if ":" in node.operation:  # Arb has no series of most special functions.
+        raise UnboundedError
     exponent = node.numbers[0] if node.operation == "power" else Fraction(1)
     needs_positive = exponent.denominator > 1
     if node.operation != "power" and not PRIMITIVES[node.operation].off_cuts(first, arb(0)):

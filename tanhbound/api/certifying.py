@@ -41,6 +41,7 @@ from tanhbound.proofs.errors.residuals import ResidualBound, residual_bounds
 from tanhbound.proofs.requests import DEFAULT_RATIO, GRACE_SECONDS, Request, share_of
 from tanhbound.proofs.second_opinion import confirm_on, derivatives_up_to
 from tanhbound.proofs.solutions.errors import PartialError, against_a_part, against_solution
+from tanhbound.proofs.solutions.solution import Solution
 from tanhbound.proofs.solutions.target import SolutionTarget
 from tanhbound.proofs.verdicts import Gate, Verdict, counts_rounding, overall
 from tanhbound.search.requests import searching
@@ -203,7 +204,7 @@ def _with_solution(known: Certification, request: Request, exact: bool) -> tuple
         error = against_solution(model, problem, solution, request, exact)
     except InputError as obstacle:
         known, part = replace(known, missing=str(obstacle)), problem.target.closest
-        if part and known.eps and not problem.relative:
+        if isinstance(part, Solution) and known.eps and not problem.relative:
             with suppress(NoBoundError):
                 known = replace(known, partial=against_a_part(model, problem, part, request))
         return known, None

@@ -19,12 +19,14 @@ from tanhbound.models.storage import read_models
 from tanhbound.problem.box import Box
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.problem import Problem
+from tanhbound.problem.reading.choices import read_texts
 from tanhbound.problem.reading.inputs import NAME_EACH, WrittenFormula, arrange, formula_text
 from tanhbound.problem.reading.lets import read_ranges
 from tanhbound.problem.reading.numbers import Number, read_integer
 from tanhbound.problem.reading.options import EQUATION_OPTIONS, InputOptions, is_given, read_problem
 from tanhbound.problem.reading.tokens import read_header
-from tanhbound.problem.reading.written_equations import EquationOptions, TextsLike, read_texts
+from tanhbound.problem.reading.written_equations import EquationOptions, TextsLike
+from tanhbound.problem.reading.written_regions import WrittenDomain
 from tanhbound.proofs.errors import references
 from tanhbound.proofs.errors.certificate import check_order, formula_of
 from tanhbound.proofs.errors.references import Reference
@@ -64,11 +66,11 @@ class _Unbuilt(NamedTuple):
 
 def _domain_of(box: Box) -> SavedProblem:
     ends = tuple((axis.low.text, axis.high.text) for axis in box.inputs)
-    return SavedProblem(domain=ends, variables=tuple(axis.name for axis in box.inputs))
+    return SavedProblem(domain=ends, variables=tuple(axis.name for axis in box.inputs), where=box.where or None)
 
 
 def _one_formula(options: dict[str, Any]) -> Asked:
-    problem = read_problem(**options)
+    problem = read_problem(on_region=True, **options)
     formula = formula_of(problem)
     return Asked(problem, Reference(formula, (0,), (formula.root,)), (formula,))
 
@@ -85,7 +87,8 @@ def _named_formulas(texts: Sequence[str], options: dict[str, Any]) -> Asked:
     headers = {tuple(each.header) for each in written if each.header}
     if len(headers) > 1 and not (axes and all(axis.name for axis in axes)):
         raise InputError(f"--domain: the targets list the inputs in different ways; {NAME_EACH}")
-    used = list(dict.fromkeys(name for each in written for name in each.used))
+    region = WrittenDomain(options.get("where"), options.get("let"), [axis.name for axis in axes if axis.name])
+    used = list(dict.fromkeys([*(name for each in written for name in each.used), *region.used]))
     box = arrange(axes, dimension, used, min(headers, default=()))
     named = len(re.findall(r"[^\s,]+", " ".join(read_texts(names, "--outputs")).strip("[]() ")))
     if named != len(texts):
@@ -142,11 +145,11 @@ def read_target(given: TargetOptions, tolerance: Real, deadline: float) -> Asked
     if not asked.problem.d:
         raise InputError("--domain: every input is fixed; give at least one a range, as in x=0:1")
     check_order(asked.problem.k, asked.problem.d)
-    return asked
+    return asked._replace(formulas=()) if asked.problem.box.is_cut else asked  # A plan needs them on the whole box.
 
 
-def with_what_format_1_holds(network: Network, problem: Problem) -> Network:
-    """A file holds one formula, and no norm but the largest absolute error. Of any other problem it gets the box."""
+def with_what_a_file_holds(network: Network, problem: Problem) -> Network:
+    """A file holds one formula, and no norm but the largest absolute error. Of any other problem it gets the domain."""
     if problem.norm != "max" or problem.relative:
         return replace(network, problem=_domain_of(problem.box))
     if isinstance(problem.target, FormulaTarget):

@@ -8,7 +8,7 @@ from functools import cached_property as cached_in_turn
 from typing import Unpack
 
 from tanhbound import limits
-from tanhbound.api.fit_targets import TargetOptions, confirm_target, read_target, with_what_format_1_holds
+from tanhbound.api.fit_targets import TargetOptions, confirm_target, read_target, with_what_a_file_holds
 from tanhbound.arithmetic.printing import round_up
 from tanhbound.arithmetic.real import Real
 from tanhbound.deadlines import Progress
@@ -136,7 +136,7 @@ def fit(
 
     task = Task(problem, reference, tolerance.value, layers, float_type, function, cap, start, deadline, formulas)
     found, ending = Fitter(task, progress).run()
-    network, assessment = with_what_format_1_holds(found.network, problem), found.assessment
+    network, assessment = with_what_a_file_holds(found.network, problem), found.assessment
     confirm_target(problem, reference, [assessment.certificate.at] if assessment.certificate.at else [])
     if output is not None:
         save_network(network, output)

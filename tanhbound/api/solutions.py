@@ -13,6 +13,7 @@ from tanhbound.problem.reading.lets import read_ranges
 from tanhbound.problem.reading.numbers import read_integer
 from tanhbound.problem.reading.options import EquationOptions, InputOptions, is_given
 from tanhbound.problem.reading.written_equations import WrittenEquations, read_output_names, unknowns_named
+from tanhbound.problem.reading.written_regions import WrittenDomain
 from tanhbound.proofs.solutions.target import SolutionTarget
 from tanhbound.search.solutions.finder import SolutionSearch
 
@@ -35,7 +36,9 @@ def read_solution(**given: Unpack[SolutionOptions]) -> Problem:
     if clashes := set(outputs) & set(names):
         raise InputError(f"--domain: {min(clashes)} is the solution; give that input another name")
     written = WrittenEquations(options, options.get("let"), names, outputs)
-    box = arrange(axes, dimension, written.used, taken=[*outputs, *written.lets.names])
+    region = WrittenDomain(options.get("where"), written.lets, names)
+    used = list(dict.fromkeys([*written.used, *region.used]))
+    box = region.on(arrange(axes, dimension, used, taken=[*outputs, *written.lets.names]))
     if not box.dimension:
         raise InputError("--domain: every input is fixed; give at least one a range, as in x=0:1")
     target = SolutionTarget(written.on(box, range(len(outputs))), SolutionSearch)

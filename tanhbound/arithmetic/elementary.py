@@ -17,6 +17,7 @@ from threadpoolctl import ThreadpoolController
 
 from tanhbound.arithmetic.arrays import Floats
 from tanhbound.arithmetic.balls import precision, series_terms
+from tanhbound.arithmetic.in_arb import in_arb
 
 UNIT = 2.0**-53
 # Covers the rounding in a bound that is itself a sum of products of positive floats.
@@ -155,8 +156,8 @@ def _exp_error(operand: Floats, value: Floats) -> Floats:
 
 def _through_arb(name: str, points: Floats) -> Floats:
     def nearest(point: float) -> float:
-        found = getattr(arb(point), name)()
-        return float(found) if found.rad() <= UNIT else math.nan
+        found = in_arb(name)(arb(point))
+        return float(found) if found.rad() <= UNIT * (1 + found.abs_lower() / 2) else math.nan
 
     with precision(TABLE_BITS):
         return np.asarray(np.vectorize(nearest, otypes=[float])(points))

@@ -51,6 +51,8 @@ def _problem(problem: Problem) -> Document:
         "variables": [axis.name for axis in problem.box.inputs],
         "domain": list(map(_range, problem.box.inputs)),
     }
+    if problem.box.where:
+        document |= {"where": list(problem.box.where), "whole_box": not problem.box.is_cut}
     if problem.k and 0 < len(problem.box.axes) < len(problem.box.inputs):
         document["derivatives_along"] = [axis.name for axis in problem.box.axes]
     return document | ({"support": list(map(_range, problem.support))} if problem.support else {})

@@ -16,7 +16,7 @@ _COMMON = {
     "reproduce": "--plot --json --a --eps --seed --d",
 }
 _GROUPS = {
-    "The target and its box": "--f --domain --d --let --support --problem",
+    "The target and its box": "--f --domain --where --d --let --support --problem",
     "A class of functions as the target": "--a --analytic --lipschitz --seminorm",
     "Equations": "--pde --bc --periodic --max-residual",
     "Another network as the target": "--against --against-activation",

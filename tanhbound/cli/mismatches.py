@@ -13,6 +13,7 @@ _KINDS = {
     "formula": "--f --let --domain --k",
     "network": "--against",
     "equation": "--pde --bc --ic --periodic --outputs",
+    "region": "--where",
     "norm": "--norm --relative --pointwise",
 }
 _NETWORK_SUFFIXES = (".onnx", ".json", ".npz", ".safetensors", ".pt", ".pth")
@@ -29,6 +30,10 @@ _REASONS: dict[tuple[str, str], str] = {
     **{(command, "network"): _A_NETWORK for command in ("size", "bound", "sweep", "check", "constants", "build")},
     **{(command, "class"): f"{command} {_ONE_FUNCTION}" for command in ("certify", "build", "fit")},
     **{("reproduce", kind): _THE_PAPER for kind in _KINDS},
+    **{
+        (command, "region"): f"{command} works on the whole box; drop it, or use `tanhbound fit`"
+        for command in ("check", "constants", "build")
+    },
     ("check", "equation"): "a solution is pinned anew for each tolerance, so its bounds need not be monotone; "
     "`tanhbound size --pde` gives its width at one",
     ("constants", "equation"): "the papers' constants need bounds on derivatives, and none are proved of a solution; "

@@ -55,6 +55,7 @@ named_formula_options = together(
     _input_options,
 )
 norm_options = together(
+    option("--where", "CONDITION", "Only where this holds, as in 'x^2 + y^2 <= 1'. Repeatable.", multiple=True),
     option(
         "--norm",
         "NORM",

@@ -77,9 +77,11 @@ def _norm_text(problem: Problem) -> str:
 
 def problem_facts(problem: Problem, eps: Number | None = None) -> list[tuple[str, str]]:
     cap = f", with weights up to {problem.max_weight.text}" if problem.max_weight else ""
+    whole = "" if problem.box.is_cut else " (the figures hold on the whole box, and so there too)"
     return [
         ("Target", problem.target.text),
         ("Domain", f"{_ranges(problem.box.inputs)} (d = {problem.d})"),
+        *([("Where", "; ".join(problem.box.where) + whole)] if problem.box.where else []),
         *([("Support", _ranges(problem.support))] if problem.support else []),
         ("Norm", f"{_norm_text(problem)} (k = {problem.k})" + (f", tolerance {eps.text}" if eps else "")),
         *([("Runs in", problem.dtype + cap)] if problem.dtype else []),

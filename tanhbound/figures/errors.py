@@ -22,7 +22,7 @@ from tanhbound.graph import tree
 from tanhbound.graph.derivatives import derivative
 from tanhbound.graph.tree import Node
 from tanhbound.models.model import Model
-from tanhbound.problem.box import Box
+from tanhbound.problem.box import Box, Chart
 from tanhbound.problem.problem import Problem
 from tanhbound.problem.reading.numbers import Number
 from tanhbound.proofs.errors.certificate import Certificate, outputs_on
@@ -89,11 +89,12 @@ def _samples(panel: Panel) -> _Plotted:
         values, radii = (each / np.float64(10) ** decade for each in _in_floats(panel.root, frame, points))
         if panel.against:
             values = panel.against(values * np.float64(10) ** decade, points) / np.float64(10) ** decade
-    if not (panel.against or np.median(radii) < _VISIBLE_BLUR):
+    if not (panel.against or np.median(radii[~frame.outside(Pieces.points(points))]) < _VISIBLE_BLUR):
         lines, points = grid(_SLOW_POINTS[drawn])
         with precision(frame.bits + lost_bits(panel.root) + max(0, math.ceil(-decade * math.log2(10)))):
             (exact,) = partials_at(panel.root, frame.coordinates(points.astype(object)), [(0,) * len(through)]).values()
             values = np.array(list(map(float, map(arb.mid, exact * ball(power_of_ten(-decade))))))
+    values = np.where(frame.outside(Pieces.points(points)), np.nan, values)
     lines = [start + side * line for start, side, line in zip(frame.start, frame.sides, lines, strict=False)]
     return _Plotted(lines, values.reshape([len(line) for line in lines]), decade, frame.points(through))
 
@@ -103,7 +104,7 @@ def _draw(axes: Axes, panel: Panel) -> None:
     names = [axis.name for axis in panel.box.axes]
     label = panel.label + (f" / 1e{decade}" if decade else "")
     limit = float(panel.size * power_of_ten(-decade)) if panel.bound else np.nanmax(np.abs(values))
-    section = [f"{axis.name} = {axis.low.text}" for axis in panel.box.inputs if axis.fixed]
+    section = [f"{axis.name} = {axis.low.text}" for axis in panel.box.band.inputs if axis.fixed]
     section += [f"{name} = {place:.4g}" for name, place in zip(names[2:], through[2:], strict=True)]
     drawn_at = f"\ndrawn at {shortened(', '.join(section), 50)}" if section else ""
     axes.set(xlabel=names[0], title=panel.title + drawn_at)
@@ -182,11 +183,20 @@ def _error_panels(model: Model, problem: Problem, reference: Reference, certific
 def _residual_panel(problem: Problem, row: ResidualBound, upper: Real) -> Panel:
     """Of its worst face."""
     face = row.faces[0]
+    box = Box(face.box.inputs, face.box.region) if face.box.curve else face.box
     title = f"{shortened(row.equation, 36)} ({shortened(row.where, 20)})"
     summary = _summary(problem, "residual", 0, row.lower, upper)
     bound = problem.norm == "max" and row.tight
     size = upper if bound or not row.lower.certainly_above(0) else row.lower
-    return Panel(f"{title}\n{summary}", "residual (sampled)", face.expression, face.box, size, bound, row.at)
+    return Panel(
+        f"{title}\n{summary}",
+        "residual (sampled)",
+        face.expression,
+        box,
+        size,
+        bound,
+        () if isinstance(box, Chart) else row.at,
+    )
 
 
 def draw_certification(
@@ -204,7 +214,7 @@ def draw_certification(
 def draw_fit(path: PathLike, model: Model, problem: Problem, reference: Reference, certificate: Certificate) -> None:
     """The network's first output, beside its error."""
     output, frame = outputs_on(model, problem.box, 0)[reference.outputs[0]], Frame(problem.box)
-    size = np.abs(_in_floats(output, frame, np.linspace(0, 1, 9)[:, None].repeat(frame.dimension, 1))[0]).max()
+    size = np.abs(_in_floats(output, frame, frame.spread(9))[0]).max()
     scale = power_of_ten(0 if 1e-3 < size < 1e4 or not size else math.floor(math.log10(size)))
     network = Panel(f"the network, {model.description}", "network", output, problem.box, scale, False, certificate.at)
     _draw_all(path, [network, *_error_panels(model, problem, reference, certificate)])

@@ -18,13 +18,13 @@ from tanhbound.graph import tree
 from tanhbound.graph.derivatives import partials
 from tanhbound.proofs.numbers.ball_arrays import lost_bits, partials_at
 from tanhbound.proofs.numbers.float_values import FLOAT_VALUES
-from tanhbound.proofs.numbers.pieces import Frame
+from tanhbound.proofs.numbers.pieces import Frame, Pieces
 from tanhbound.proofs.plans.fit_task import Task
 from tanhbound.theory.counts import multi_indices_up_to
 
 # The pool is a grid of this many points a side, or in more variables, this many points in all.
 _POOL_SIDE, _POOL_POINTS = {1: 2001, 2: 81, 3: 25, 4: 12}, 20_000
-_REFINEMENTS = 24
+_REFINEMENTS, _ANCHORS = 24, 500
 # Neighbours whose values differ by more than this share of the range get a point between them.
 _FRONT = 0.01
 _NUMBERS_AT_ONCE = 2 * 10**6
@@ -77,19 +77,43 @@ class Sampler:
         if len(self.pool.points) < _LEAST_KNOWN_SHARE * len(places):
             raise InputError("--f: float64 cannot hold the target's values on the domain; rescale it, or use build")
         if problem.d == 1:
+            self.pool = self.pool.take(np.unique(self.pool.points[:, 0], return_index=True)[1])
             self._resolve_fronts()
         self.trouble = self.pool.emptied()
         self._sets: dict[int, Samples] = {}
 
     def _pool_places(self) -> Floats:
-        if self.dimension not in _POOL_SIDE:
-            return self._spread(_POOL_POINTS)
+        if self.dimension not in _POOL_SIDE or (self.frame.box.is_cut and self.dimension > 1):
+            return self._spread(_POOL_POINTS if self.dimension > 2 else _POOL_SIDE[2] ** 2)
         line = -np.cos(np.linspace(0, np.pi, _POOL_SIDE[self.dimension]))
-        return np.stack(np.meshgrid(*[line] * self.dimension, indexing="ij"), axis=-1).reshape(-1, self.dimension)
+        return self._in_region(
+            np.stack(np.meshgrid(*[line] * self.dimension, indexing="ij"), axis=-1).reshape(-1, self.dimension)
+        )
+
+    def _in_region(self, places: Floats) -> Floats:
+        """With each one that lies outside moved to the edge, on the way to the nearest of some that are inside."""
+        is_out = ~self.frame.inside(Pieces.points((places + 1) / 2))
+        if not is_out.any():
+            return places
+        anchors, outer = 2 * self.frame.spread(_ANCHORS) - 1, places[is_out]
+        if not len(anchors):
+            raise InputError("--where: the region is too small a part of its box to be sampled; narrow the --domain")
+        inner = anchors[(np.square(anchors).sum(axis=1) - 2 * outer @ anchors.T).argmin(axis=1)]
+        for _ in range(_REFINEMENTS):
+            middle = (inner + outer) / 2
+            is_in = self.frame.inside(Pieces.points((middle + 1) / 2))[:, None]
+            inner, outer = np.where(is_in, middle, inner), np.where(is_in, outer, middle)
+        moved = places.copy()
+        moved[is_out] = inner
+        return moved
 
     def _spread(self, count: int) -> Floats:
         corners = np.array(list(product((-1.0, 1.0), repeat=self.dimension)))
-        return np.vstack([corners, 2 * spread_points(count, self.dimension) - 1])
+        places = np.vstack([corners, 2 * spread_points(count, self.dimension) - 1])
+        if not self.frame.box.is_cut:
+            return places
+        # Some lie on the edge, where errors are often worst.
+        return np.vstack([2 * self.frame.spread(count) - 1, self._in_region(places[: count // 2 + len(corners)])])
 
     def _in_floats(self, inputs: Floats) -> Floats:
         found = (partials(FLOAT_VALUES, node, list(inputs.T[:, None]), self.indices) for node in self.nodes)
@@ -102,7 +126,7 @@ class Sampler:
 
     def _floats_fail(self, tolerance: float, relative: bool) -> bool:
         """Whether the target cancels too badly for floats, as a network from `build` does."""
-        inputs = self.frame.points(spread_points(_PROBES, self.dimension))
+        inputs = self.frame.points(self.frame.spread(_PROBES))
         exact = self._in_balls(inputs)
         known = np.isfinite(exact)
         size = np.abs(exact[known]).max(initial=0)
@@ -111,6 +135,7 @@ class Sampler:
 
     def at(self, places: Floats) -> Samples:
         """Without any point where a derivative has no value."""
+        places = self._in_region(places)
         evaluate = self._in_balls if self._needs_balls else self._in_floats
         numbers = len(places) * len(self.indices) * sum(node.size for node in tree.in_order(*self.nodes) if node.axes)
         chunks = np.array_split(self.frame.points((places + 1) / 2), min(len(places), 1 + numbers // _NUMBERS_AT_ONCE))
@@ -129,7 +154,7 @@ class Sampler:
             if not 0 < len(steep) < len(points) // 2:
                 return
             self.pool = self.pool.joined(self.at((points[steep, None] + points[steep + 1, None]) / 2))
-            self.pool = self.pool.take(np.argsort(self.pool.points[:, 0]))
+            self.pool = self.pool.take(np.unique(self.pool.points[:, 0], return_index=True)[1])
 
     def _along_the_line(self, count: int) -> Floats:
         """Chebyshev's spacing, with a third of the points drawn to where the target bends."""

@@ -16,8 +16,8 @@ _LEAST_SECONDS = 0.5
 
 
 def widths_in_time(problem: Problem, eps: Number, deadline: float) -> Comparison:
-    """As `size` gives them, but a method that the deadline cuts short is skipped. They need one formula."""
-    if not isinstance(problem.target, FormulaTarget):
+    """As `size` gives them, but a method that the deadline cuts short is skipped. They need one formula, on a box."""
+    if not isinstance(problem.target, FormulaTarget) or problem.box.is_cut:
         return Comparison(problem, (), (), eps)
     try:
         with time_limit(max(deadline, time.monotonic() + _LEAST_SECONDS)):

@@ -8,6 +8,7 @@ from flint import arb
 
 from tanhbound.arithmetic import enclosures
 from tanhbound.arithmetic.balls import ball, exact_real, precision
+from tanhbound.arithmetic.in_arb import in_arb
 from tanhbound.arithmetic.real import Real
 from tanhbound.graph.evaluation import Algebra
 from tanhbound.graph.tree import Node
@@ -35,7 +36,7 @@ def _apply(node: Node, value: arb) -> arb:
         if exponent < 0:
             return arb.nan()
         return arb(0) if value.is_zero() and exponent else arb(0, _power(value.abs_upper(), exponent))
-    result: arb = getattr(value, node.operation)()
+    result: arb = in_arb(node.operation)(value)
     return result
 
 

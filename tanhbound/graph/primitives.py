@@ -8,8 +8,9 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
 from fractions import Fraction
+from importlib import import_module
 from itertools import count
-from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, Protocol, cast
 
 from tanhbound.graph import tree
 from tanhbound.graph.tree import ONE, PI, Node
@@ -42,6 +43,7 @@ class Operand(NamedTuple):
     """A real range of u, in Arb. `largest` bounds the size of a named primitive on it."""
 
     one: arb
+    low: arb
     least_size: arb
     high: arb
     largest: Callable[[str], arb]
@@ -64,7 +66,7 @@ class Primitive(NamedTuple):
     """A real analytic function g.
 
     slope:     g′(u), given u and g(u).
-    shape:     how its real range is found: it is increasing, a wave of period 2π, or an even bell.
+    shape:     how its real range is found: it is increasing, a wave of period 2π, an even bell, or any.
     exactly:   one rational argument, and the rational value there.
     terms:     bounds on |g^(j)(u)|/j! over a range of u, for j = 1, 2, …
     reach:     the squared distance from a real point to the nearest singularity, or None if there is none.
@@ -72,12 +74,13 @@ class Primitive(NamedTuple):
     off_cuts:  whether a complex rectangle avoids the branch cuts. Poles need no test, as Arb finds them.
     needs:     what must hold of a real u.
     bounds:    whole numbers between which it stays on the whole real line, if there are any.
+    modulus:   for a function of `special`, a bound on its size within a radius of a real range.
     accuracy:  what is assumed of runtimes, in every float type or in each.
     """
 
     slope: Callable[[Node, Node], Node]
-    shape: Literal["increasing", "sine", "cosine", "bell"]
-    exactly: tuple[int, int]
+    shape: Literal["increasing", "sine", "cosine", "bell", "any"]
+    exactly: tuple[int, int] | None
     terms: Callable[[Operand], Iterable[arb]]
     reach: Callable[[Any], Any] | None
     tail: Callable[[Disc], Any]
@@ -85,6 +88,7 @@ class Primitive(NamedTuple):
     off_cuts: Callable[[arb, arb], bool] = lambda real, imaginary: True
     needs: Needs = lambda u: ()
     bounds: tuple[int, int] | None = None
+    modulus: Callable[[arb, arb, arb], arb] | None = None
 
 
 class Definition(NamedTuple):
@@ -104,8 +108,24 @@ def function(name: str, operand: Node) -> Node:
     """The named function of a node, in terms of primitives."""
     if name in DEFINITIONS:
         return DEFINITIONS[name].value(operand)
-    argument, value = PRIMITIVES[name].exactly
-    return tree.number(value) if operand.value == argument else tree.node(name, [operand])
+    known = PRIMITIVES[name].exactly
+    return tree.number(known[1]) if known and operand.value == known[0] else tree.node(name, [operand])
+
+
+def special_function(family: str, order: Fraction | int, operand: Node) -> Node:
+    return tree.node(f"{family}:{order}", [operand])
+
+
+class _Records(dict[str, Primitive]):
+    """It lists those that a network may use. It also answers for each special function, whose name has a colon."""
+
+    def __contains__(self, name: object) -> bool:
+        return super().__contains__(name) or ":" in str(name)
+
+    def __missing__(self, name: str) -> Primitive:
+        if name not in self:
+            raise KeyError(name)
+        return cast(Primitive, import_module("tanhbound.graph.special").special_record(name))  # It loads Arb.
 
 
 def record(name: str) -> Primitive | Definition:
@@ -191,100 +211,102 @@ def _absolute(**units: float) -> dict[str, Accuracy]:
     return {dtype: Accuracy(absolute=each) for dtype, each in units.items()}
 
 
-PRIMITIVES: dict[str, Primitive] = {
-    "exp": Primitive(
-        slope=lambda u, value: value,
-        shape="increasing",
-        exactly=(0, 1),
-        terms=lambda u: _over_factorials(u.high.exp(), u.one),
-        reach=None,
-        tail=lambda disc: _entire_tail(disc, disc.exp(disc.centre + disc.radius)),
-        accuracy=Accuracy(relative=8),
-    ),
-    "log": Primitive(
-        slope=lambda u, value: _inverse(u),
-        shape="increasing",
-        exactly=(1, 0),
-        terms=lambda u: (1 / (order * u.least_size**order) for order in count(1)),
-        reach=lambda centre: centre.clip(0) * centre.clip(0),
-        tail=_logarithmic_tail,
-        accuracy=Accuracy(absolute=6, relative=6),
-        off_cuts=lambda real, imaginary: real > 0 or not imaginary.contains(0),
-        needs=_positive,
-    ),
-    "sin": Primitive(
-        slope=lambda u, value: function("cos", u),
-        shape="sine",
-        exactly=(0, 0),
-        terms=lambda u: _wave_terms(u, "sin", "cos"),
-        reach=None,
-        tail=lambda disc: _entire_tail(disc, disc.exp(disc.radius)),
-        accuracy=_absolute(float16=2, float32=4, float64=14),
-        bounds=(-1, 1),
-    ),
-    "cos": Primitive(
-        slope=lambda u, value: _minus(function("sin", u)),
-        shape="cosine",
-        exactly=(0, 1),
-        terms=lambda u: _wave_terms(u, "cos", "sin"),
-        reach=None,
-        tail=lambda disc: _entire_tail(disc, disc.exp(disc.radius)),
-        accuracy=_absolute(float16=2, float32=4, float64=14),
-        bounds=(-1, 1),
-    ),
-    "tanh": Primitive(
-        slope=lambda u, value: _one_plus(_minus(_square(value))),
-        shape="increasing",
-        exactly=(0, 0),
-        terms=lambda u: _pole_terms(u, u.least_size.sech() ** 2),
-        reach=lambda centre: centre * centre + _QUARTER_PI_SQUARED_DOWN,
-        tail=_pole_tail,
-        accuracy=_absolute(float16=2, float32=11, float64=20),
-        bounds=(-1, 1),
-    ),
-    "sech": Primitive(
-        slope=lambda u, value: _minus(value * function("tanh", u)),
-        shape="bell",
-        exactly=(0, 1),
-        terms=lambda u: _pole_terms(u, u.least_size.sech().min(u.one / 2)),
-        reach=lambda centre: centre * centre + _QUARTER_PI_SQUARED_DOWN,
-        tail=_pole_tail,
-        accuracy=Accuracy(absolute=7),
-        bounds=(0, 1),
-    ),
-    "atan": Primitive(
-        slope=lambda u, value: _inverse(_one_plus(_square(u))),
-        shape="increasing",
-        exactly=(0, 0),
-        terms=lambda u: (1 / (order * (1 + u.least_size**2).sqrt() ** max(2, order)) for order in count(1)),
-        reach=lambda centre: centre * centre + 1,
-        tail=_logarithmic_tail,
-        accuracy=Accuracy(absolute=8),
-        off_cuts=lambda real, imaginary: imaginary.abs_upper() < 1 or not real.contains(0),
-        bounds=(-2, 2),
-    ),
-    # Its slope is 1/√(1 + u²), whose Taylor coefficients hold Legendre's polynomials, and those are at most 1.
-    "asinh": Primitive(
-        slope=lambda u, value: tree.power(_one_plus(_square(u)), -_HALF),
-        shape="increasing",
-        exactly=(0, 0),
-        terms=lambda u: (1 / (order * (1 + u.least_size**2).sqrt() ** order) for order in count(1)),
-        reach=lambda centre: centre * centre + 1,
-        tail=_logarithmic_tail,
-        accuracy=Accuracy(absolute=5, relative=5),
-        off_cuts=lambda real, imaginary: imaginary.abs_upper() < 1 or not real.contains(0),
-    ),
-    "erf": Primitive(
-        slope=lambda u, value: tree.scaled(2, tree.power(PI, -_HALF) * function("exp", _minus(_square(u)))),
-        shape="increasing",
-        exactly=(0, 0),
-        terms=_erf_terms,
-        reach=None,
-        tail=_erf_tail,
-        accuracy=Accuracy(absolute=4),
-        bounds=(-1, 1),
-    ),
-}
+PRIMITIVES = _Records(
+    {
+        "exp": Primitive(
+            slope=lambda u, value: value,
+            shape="increasing",
+            exactly=(0, 1),
+            terms=lambda u: _over_factorials(u.high.exp(), u.one),
+            reach=None,
+            tail=lambda disc: _entire_tail(disc, disc.exp(disc.centre + disc.radius)),
+            accuracy=Accuracy(relative=8),
+        ),
+        "log": Primitive(
+            slope=lambda u, value: _inverse(u),
+            shape="increasing",
+            exactly=(1, 0),
+            terms=lambda u: (1 / (order * u.least_size**order) for order in count(1)),
+            reach=lambda centre: centre.clip(0) * centre.clip(0),
+            tail=_logarithmic_tail,
+            accuracy=Accuracy(absolute=6, relative=6),
+            off_cuts=lambda real, imaginary: real > 0 or not imaginary.contains(0),
+            needs=_positive,
+        ),
+        "sin": Primitive(
+            slope=lambda u, value: function("cos", u),
+            shape="sine",
+            exactly=(0, 0),
+            terms=lambda u: _wave_terms(u, "sin", "cos"),
+            reach=None,
+            tail=lambda disc: _entire_tail(disc, disc.exp(disc.radius)),
+            accuracy=_absolute(float16=2, float32=4, float64=14),
+            bounds=(-1, 1),
+        ),
+        "cos": Primitive(
+            slope=lambda u, value: _minus(function("sin", u)),
+            shape="cosine",
+            exactly=(0, 1),
+            terms=lambda u: _wave_terms(u, "cos", "sin"),
+            reach=None,
+            tail=lambda disc: _entire_tail(disc, disc.exp(disc.radius)),
+            accuracy=_absolute(float16=2, float32=4, float64=14),
+            bounds=(-1, 1),
+        ),
+        "tanh": Primitive(
+            slope=lambda u, value: _one_plus(_minus(_square(value))),
+            shape="increasing",
+            exactly=(0, 0),
+            terms=lambda u: _pole_terms(u, u.least_size.sech() ** 2),
+            reach=lambda centre: centre * centre + _QUARTER_PI_SQUARED_DOWN,
+            tail=_pole_tail,
+            accuracy=_absolute(float16=2, float32=11, float64=20),
+            bounds=(-1, 1),
+        ),
+        "sech": Primitive(
+            slope=lambda u, value: _minus(value * function("tanh", u)),
+            shape="bell",
+            exactly=(0, 1),
+            terms=lambda u: _pole_terms(u, u.least_size.sech().min(u.one / 2)),
+            reach=lambda centre: centre * centre + _QUARTER_PI_SQUARED_DOWN,
+            tail=_pole_tail,
+            accuracy=Accuracy(absolute=7),
+            bounds=(0, 1),
+        ),
+        "atan": Primitive(
+            slope=lambda u, value: _inverse(_one_plus(_square(u))),
+            shape="increasing",
+            exactly=(0, 0),
+            terms=lambda u: (1 / (order * (1 + u.least_size**2).sqrt() ** max(2, order)) for order in count(1)),
+            reach=lambda centre: centre * centre + 1,
+            tail=_logarithmic_tail,
+            accuracy=Accuracy(absolute=8),
+            off_cuts=lambda real, imaginary: imaginary.abs_upper() < 1 or not real.contains(0),
+            bounds=(-2, 2),
+        ),
+        # Its slope is 1/√(1 + u²), whose Taylor coefficients hold Legendre's polynomials, and those are at most 1.
+        "asinh": Primitive(
+            slope=lambda u, value: tree.power(_one_plus(_square(u)), -_HALF),
+            shape="increasing",
+            exactly=(0, 0),
+            terms=lambda u: (1 / (order * (1 + u.least_size**2).sqrt() ** order) for order in count(1)),
+            reach=lambda centre: centre * centre + 1,
+            tail=_logarithmic_tail,
+            accuracy=Accuracy(absolute=5, relative=5),
+            off_cuts=lambda real, imaginary: imaginary.abs_upper() < 1 or not real.contains(0),
+        ),
+        "erf": Primitive(
+            slope=lambda u, value: tree.scaled(2, tree.power(PI, -_HALF) * function("exp", _minus(_square(u)))),
+            shape="increasing",
+            exactly=(0, 0),
+            terms=_erf_terms,
+            reach=None,
+            tail=_erf_tail,
+            accuracy=Accuracy(absolute=4),
+            bounds=(-1, 1),
+        ),
+    }
+)
 
 
 def _hyperbolic(u: Node, sign: int) -> Node:

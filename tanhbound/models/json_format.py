@@ -18,10 +18,12 @@ from tanhbound.models.weights.dense import EXPORT_ADVICE, needs_activation
 from tanhbound.problem.reading.formulas import exact_decimal
 from tanhbound.problem.reading.numbers import read_integer
 
-FORMAT = 1
+# A file that holds only on a region is of format 2, so that a release that knows no regions refuses it.
+FORMAT, FORMAT_WITH_A_REGION = 1, 2
+_FORMATS = {spelling for each in (FORMAT, FORMAT_WITH_A_REGION) for spelling in (str(each), str(float(each)))}
 # Where the other formats keep the header.
 HEADER_KEY = "tanhbound"
-_HEADER_KEYS = ("format", "activation", "dtype", "target", "domain", "variables", "k")
+_HEADER_KEYS = ("format", "activation", "dtype", "target", "domain", "variables", "k", "where")
 # Any other key might change what the network computes, so it is refused rather than passed over.
 _NOTE_KEYS = ("metadata", "name", "description", "comment", "note", "notes", "source", "author")
 _SPELLINGS = {"weights": "weight", "biases": "bias"}
@@ -56,9 +58,9 @@ def parse(content: bytes | str) -> dict[str, Any]:
         raise InputError(f"it is not valid JSON: {error.msg} at line {error.lineno}, column {error.colno}") from None
     except RecursionError:
         raise InputError("it is nested too deeply to be a network") from None
-    if isinstance(document, dict) and document.get("format", FORMAT) not in (FORMAT, str(FORMAT)):
+    if isinstance(document, dict) and str(document.get("format", FORMAT)) not in _FORMATS:
         raise InputError(
-            f"its format is {quoted(document['format'])}, and this version reads format {FORMAT}; upgrade tanhbound"
+            f"its format is {quoted(document['format'])}, and this version reads formats 1 and 2; upgrade tanhbound"
         )
     return _object(document, "the file", ("layers", *_HEADER_KEYS))
 
@@ -118,7 +120,10 @@ def read_saved_problem(header: dict[str, Any], inputs: int) -> SavedProblem:
             raise InputError(f"{key!r} has {len(values)} entries, but the network has {inputs} inputs")
     order = read_integer(header["k"], "'k'", 0, limits.DERIVATIVE_ORDER) if "k" in header else None
     target = _expression(header["target"], "'target'") if "target" in header else None
-    return SavedProblem(target, domain, tuple(names) if names else None, order)
+    where = header.get("where", [])
+    if not (isinstance(where, list) and all(isinstance(each, str) for each in where)):
+        raise InputError("'where' must be a list of inequalities, such as [\"x^2 + y^2 <= 1\"]")
+    return SavedProblem(target, domain, tuple(names) if names else None, order, tuple(where) or None)
 
 
 def with_header(network: Network, header: dict[str, Any]) -> Network:
@@ -152,7 +157,12 @@ def header(network: Network) -> dict[str, Any]:
             for ends in network.problem.domain
         ]
     activation = next((layer.activation for layer in network.layers if layer.activation), "tanh")
-    return {"format": FORMAT, "activation": activation, "dtype": network.dtype, **fields}
+    return {
+        "format": FORMAT_WITH_A_REGION if network.problem.where else FORMAT,
+        "activation": activation,
+        "dtype": network.dtype,
+        **fields,
+    }
 
 
 def _spelled(values: Array) -> list[Any]:

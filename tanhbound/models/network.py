@@ -125,6 +125,7 @@ class SavedProblem:
     domain: tuple[tuple[str, str], ...] | None = None
     variables: tuple[str, ...] | None = None
     k: int | None = None
+    where: tuple[str, ...] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)

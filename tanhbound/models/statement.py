@@ -29,6 +29,7 @@ from tanhbound.problem.reading.written_equations import (
     read_output_names,
     unknowns_named,
 )
+from tanhbound.problem.reading.written_regions import WrittenDomain
 from tanhbound.problem.targets import Target
 
 
@@ -243,11 +244,12 @@ def read_statement(network: NetworkFacts, *, against: bool = False, **given: Unp
     equations = WrittenEquations(options, options.get("let"), inputs, outputs, declared) if has_equations else None
     let: PairsLike | Lets | None = equations.lets if equations else options.get("let")
     formulas = {output: WrittenFormula(text, let, inputs, taken) for output, text in texts.items()}
-    if "let" in options and not (formulas or equations or is_in_ranges(options)):
+    region = WrittenDomain(options.get("where") or network.problem.where, let, [*inputs, *declared])
+    if "let" in options and not (formulas or equations or "where" in options or is_in_ranges(options)):
         raise InputError("--let: it gives values to names in a formula; add --f or --pde, or drop it")
 
     written: list[WrittenFormula | WrittenEquations] = [*formulas.values(), *([equations] if equations else [])]
-    used = list(dict.fromkeys(name for each in written for name in each.used))
+    used = list(dict.fromkeys(name for each in (*written, region) for name in each.used))
     mentioned = {*used, *(axis.name for axis in given_axes)}
     if not network.problem.variables and used and not mentioned & set(file_names):
         axes = _ranges(network, given_axes, [])  # Lent names such as input_0 give way to x and y.
@@ -257,6 +259,7 @@ def read_statement(network: NetworkFacts, *, against: bool = False, **given: Unp
         [formula.header for formula in formulas.values()],
         [*taken, *(equations.lets.names if equations else ())],
     )
+    box = region.on(box)
     targets = tuple((output, FormulaTarget(formula.on(box), box, ())) for output, formula in formulas.items())
     periodic_outputs = range(network.outputs) if names or chosen is None else [chosen]
     stated = equations.on(box, periodic_outputs) if equations else Equations(box)
@@ -272,5 +275,11 @@ def with_problem(network: Network, problem: Problem) -> Network:
     domain = tuple((axis.low.text, axis.high.text) for axis in inputs)
     return replace(
         network,
-        problem=SavedProblem(text, domain, tuple(axis.name for axis in inputs), problem.k),
+        problem=SavedProblem(
+            text,
+            domain,
+            tuple(axis.name for axis in inputs),
+            problem.k,
+            problem.box.where if problem.box.is_cut else None,
+        ),
     )

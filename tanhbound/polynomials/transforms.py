@@ -48,7 +48,7 @@ def ball_nodes(count: int, with_ends: bool = False) -> Array:
     return np.asarray(_cosines(parts, ctx.prec)[steps])
 
 
-def along_axes(values: Floats, matrices: Sequence[Floats]) -> Floats:
+def along_axes(values: Floats, matrices: Sequence[Array]) -> Floats:
     """Applies one matrix to each axis after the first. A matrix has a column for each new entry."""
     for each in reversed(matrices):
         product = (values.reshape(-1, len(each)) @ each).reshape(*values.shape[:-1], -1)

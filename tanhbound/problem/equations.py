@@ -15,7 +15,7 @@ from tanhbound.graph import tree
 from tanhbound.graph.derivatives import derivative
 from tanhbound.graph.rewriting import rewritten, substituted
 from tanhbound.graph.tree import Node
-from tanhbound.problem.box import Box
+from tanhbound.problem.box import Box, Chart
 from tanhbound.problem.formula import FormulaTarget
 from tanhbound.problem.reading.formulas import OUT_OF_RANGE, Formula
 from tanhbound.problem.reading.places import Place, fixed_at
@@ -30,12 +30,14 @@ class Face(NamedTuple):
 
     It is `equation`, in the same inputs, with a network's outputs and their derivatives as the unknowns.
     It is defined if each node in `conditions` meets its requirement on the box. That is still to be proved.
+    If the box is a `Chart`, `on_band` is the equation in the inputs that the network is run on.
     """
 
     box: Box
     expression: Node
     equation: Equation
     conditions: tuple[tuple[Node, str], ...] = ()
+    on_band: Equation | None = None
 
 
 class Residual(NamedTuple):
@@ -56,6 +58,7 @@ class PlacedEquation(NamedTuple):
     place: Place
     equation: Equation
     local: Equation
+    on_band: Equation | None = None
 
 
 class Stated(NamedTuple):
@@ -101,10 +104,14 @@ def piece_at(source: Source, equation: Equation, place: Place) -> PlacedEquation
             cell = proved.cell
             with precision(proved.bits):
                 root = rewritten(
-                    root, lambda node: resolve_kinks(node, cell) if _may_bend(node) and is_known(node) else node
+                    root,
+                    lambda node: (
+                        resolve_kinks(node, cell, region=place.box.cut) if _may_bend(node) and is_known(node) else node
+                    ),
                 )
     left = tuple(each for each in conditions if not is_known(each.node))
-    return PlacedEquation(place, equation, Equation(root, equation.unknowns, left))
+    on_band = piece_at(source, equation, Place(place.box.band)).local if isinstance(place.box, Chart) else None
+    return PlacedEquation(place, equation, Equation(root, equation.unknowns, left), on_band)
 
 
 @dataclass(frozen=True)
@@ -145,7 +152,10 @@ class Equations:
                     Residual(
                         stated.text,
                         stated.where,
-                        tuple(_face(each.place.box, each.local, partial) for each in stated.pieces),
+                        tuple(
+                            _face(each.place.box, each.local, partial)._replace(on_band=each.on_band)
+                            for each in stated.pieces
+                        ),
                     )
                 )
         for place in self.periodic:

@@ -27,6 +27,7 @@ from tanhbound.arithmetic.real import Real
 from tanhbound.errors import InputError
 from tanhbound.graph import tree
 from tanhbound.graph.primitives import NONZERO
+from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Axis, Box, fraction_above
 from tanhbound.problem.norms import MAY_VANISH, Norm
 from tanhbound.problem.problem import Problem
@@ -48,8 +49,19 @@ _RANGE_PARTS = 10_000
 _LONG_SUM, _HEADS_TRIED, _HEAD_GROWTH = 16, 2, 1.25
 
 
-def _cell(axes: Sequence[Axis]) -> Cell:
+def cell_of(axes: Sequence[Axis]) -> Cell:
     return tuple((rational(low), rational(high)) for low, high in map(Axis.outer_span, axes))
+
+
+def holds_on(box: Box, node: Node, requirement: str) -> bool:
+    """Whether a formula in the free inputs is proved to meet a requirement of `primitives`."""
+    with precision(bits_for(box)):
+        return ranges.find_doubt(node, requirement, cell_of(box.axes), ranges.DOMAIN_BUDGET, box.cut) is None
+
+
+def bits_for(box: Box) -> int:
+    farthest = max((end.value.magnitude() for axis in box.axes for end in (axis.low, axis.high)), default=0)
+    return _WORKING_BITS + max(0, farthest) + max(0, -box.shortest.magnitude())
 
 
 class FormulaTarget(ListedTarget):
@@ -60,16 +72,15 @@ class FormulaTarget(ListedTarget):
 
     def __init__(self, formula: Formula, box: Box, support: Sequence[Axis], quick: bool = False) -> None:
         self._support, self._quick = tuple(support), quick
-        self.formula, self.box, self.cell = formula, box, _cell(box.axes)
-        farthest = max((end.value.magnitude() for axis in box.axes for end in (axis.low, axis.high)), default=0)
-        self.bits = _WORKING_BITS + max(0, farthest) + max(0, -box.shortest.magnitude())
+        self.formula, self.box, self.cell = formula, box, cell_of(box.axes)
+        self.bits = bits_for(box)
         with precision(self.bits):
             self._check_defined()
             try:
-                self.root = ranges.resolve_kinks(formula.root, self.cell)
+                self.root = ranges.resolve_kinks(formula.root, self.cell, region=box.cut)
             except OverflowError:
                 raise InputError(f"{formula.source.option}: its numbers grow too large; {OUT_OF_RANGE}") from None
-            if support and (cell := ranges.find_nonzero(self.root, self.cell, _cell(support))):
+            if support and (cell := ranges.find_nonzero(self.root, self.cell, cell_of(support))):
                 raise InputError(
                     f"--support: the formula is not proved to vanish at {self._place(cell, range(box.dimension))}, "
                     "outside the support; widen the support, or drop it"
@@ -103,6 +114,8 @@ class FormulaTarget(ListedTarget):
         with precision(self.bits):
             doubt = ranges.find_doubt(inner, NONZERO, self.cell)
         place = f" near {self._place(doubt.cell, inner.axes)}" if doubt else ""
+        if any(not node.numbers[0] for node in ranges.kinks(self.root)):
+            return f"{self.label}, which may jump{place}"
         if self.smoothness == 0:
             return f"{self.label}, not Lipschitz as far as can be proved: a root's slope is unbounded{place}"
         kind = "Lipschitz" if self.smoothness == 1 else f"with {self.smoothness} bounded derivatives"
@@ -118,7 +131,7 @@ class FormulaTarget(ListedTarget):
 
     def _check_defined(self) -> None:
         for node, requirement, place in dict.fromkeys(self.formula.conditions):
-            if doubt := ranges.find_doubt(node, requirement, self.cell, ranges.DOMAIN_BUDGET):
+            if doubt := ranges.find_doubt(node, requirement, self.cell, ranges.DOMAIN_BUDGET, self.box.cut):
                 fault = "has a pole" if requirement == NONZERO else "is undefined"
                 where = self._place(doubt.cell, node.axes)
                 found = f"{fault} at {where}"

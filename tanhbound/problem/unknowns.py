@@ -30,6 +30,12 @@ class Direction(NamedTuple):
     sign: int = 1
 
 
+class Slant(NamedTuple):
+    """A direction by a node for each input, in all the inputs. Its length need not be 1."""
+
+    parts: tuple[Node, ...]
+
+
 class Equation(NamedTuple):
     """`root` = 0, which is the left side less the right. `conditions` must hold for it to be defined.
 

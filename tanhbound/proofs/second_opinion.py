@@ -89,7 +89,12 @@ def _spread(box: Box) -> Floats:
     corners = random.integers(0, 2, (2 ** min(box.dimension, _ALL_CORNERS), len(free))).astype(float)
     if box.dimension <= _ALL_CORNERS:
         corners[:, free] = list(product((0, 1), repeat=box.dimension))
-    return np.vstack([corners, random.random((_SPREAD_POINTS, len(free)))])
+    if not box.is_cut:
+        return np.vstack([corners, random.random((_SPREAD_POINTS, len(free)))])
+    inside = Frame(box).spread(len(corners) + _SPREAD_POINTS)
+    shares = np.zeros((len(inside), len(free)))
+    shares[:, free] = inside
+    return shares
 
 
 def confirm_on(
@@ -101,6 +106,8 @@ def confirm_on(
     low = np.array([float(axis.low.value) for axis in box.inputs])
     high = np.array([float(axis.high.value if axis.fixed else axis.high.value.as_lower_bound()) for axis in box.inputs])
     points = np.array([list(map(float, point)) for point in worst]) if worst else low + _spread(box) * (high - low)
+    if not len(points):
+        return
     compared = {each._replace(at=()) for each in derivatives if 0 < sum(each.orders) <= COMPARED_ORDER}
     _compare(model, _in_type(points, model.dtype, low, high), sorted(compared), [axis.name for axis in box.inputs])
 

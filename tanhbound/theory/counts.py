@@ -85,3 +85,7 @@ def least_width(parameters: int, dimension: int, depth: int) -> int:
         (math.isqrt(linear**2 + 4 * square * parameters) - linear) // (2 * square) if square else parameters // linear
     )
     return first_true(lambda width: parameter_count(dimension, (width,) * depth) >= parameters, 0, None, guess)
+
+
+def along(axis: int, order: int, dimension: int) -> MultiIndex:
+    return tuple(order if each == axis else 0 for each in range(dimension))

@@ -80,7 +80,7 @@ def test_json_as_people_save_it(tmp_path, name, content):
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ('"format": 1', '"format": 2', "upgrade"),
+        ('"format": 1', '"format": 3', "upgrade"),
         ('"tanh"', '"tahn"', "'tahn' is not known"),
         ('"bias": [0]', '"bias": [0], "activation": "tanh"', "unknown key 'activation'"),
         ('"format": 1', '"input_scale": 2', "unknown key"),

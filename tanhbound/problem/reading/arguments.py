@@ -9,7 +9,7 @@ from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Box
 from tanhbound.problem.reading.names import TIME
 from tanhbound.problem.reading.numbers import Number
-from tanhbound.problem.reading.places import Place, WrittenPlace, fixed_at, input_place, within
+from tanhbound.problem.reading.places import Place, WrittenPlace, fixed_at, input_place, with_points, within
 from tanhbound.problem.reading.tokens import Source
 from tanhbound.problem.unknowns import Held
 
@@ -100,7 +100,7 @@ def _ends(place: Place) -> tuple[Node, ...]:
 
 
 def locate(
-    box: Box, written: WrittenPlace | None, applications: Sequence[Application], order: ArgumentOrder
+    box: Box, written: WrittenPlace | None, applications: Sequence[Application], order: ArgumentOrder, has_normal: bool
 ) -> Located:
     """From the WHERE before its colon, or from its arguments. If it has both, they must agree.
 
@@ -111,15 +111,18 @@ def locate(
     named = {key: own for key, own, each in zip(held, values, applications, strict=True) if own and each.of_output}
     if not named:
         assert written is not None
-        return Located(written.text, written.places(box), held)
+        return Located(written.text, written.places(box, has_normal), held)
     first, *others = named.values()
     places, source = [fixed_at(box, each) for each in named.values()], applications[0].source
     if any(each.keys() != first.keys() for each in others):
         raise source.error(0, "its places must all fix the same inputs, as in u(t, 0) = u(t, 1)")
-    if written and set(map(_ends, written.places(box))) != set(map(_ends, places)):
+    if written and set(map(_ends, written.places(box, False))) != set(map(_ends, places)):
         raise source.error(0, "its arguments name another place than stands before the colon; keep one of the two")
     spans = {axis: dict.fromkeys(each[axis].text for each in named.values()) for axis in first}
     where = " ".join(f"{box.inputs[axis].name}={','.join(texts)}" for axis, texts in spans.items())
+    places = with_points(places, where, "the domain")
     if others:
+        if len({each.box.cut for each in places}) > 1 or len(places) < len(named):
+            raise source.error(0, "--where cuts its places differently, so their points do not pair up")
         return Located(where, [places[0]._replace(normal=None)], held)
     return Located(where, places, [() if key in named else key for key in held])

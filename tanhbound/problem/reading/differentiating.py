@@ -14,11 +14,12 @@ from tanhbound.graph.primitives import NONZERO, POSITIVE
 from tanhbound.graph.rewriting import substituted
 from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Box
+from tanhbound.problem.formula import holds_on
 from tanhbound.problem.reading.formulas import Reader
 from tanhbound.problem.reading.lets import Lets
 from tanhbound.problem.reading.names import APPLIED, AT, NORMAL, TIME, named_nodes
 from tanhbound.problem.reading.tokens import Source, Token
-from tanhbound.problem.unknowns import Direction, Equation, Held, Unknown
+from tanhbound.problem.unknowns import Direction, Equation, Held, Slant, Unknown
 
 
 class _EquationReader(Reader):
@@ -29,7 +30,7 @@ class _EquationReader(Reader):
         box: Box,
         outputs: Sequence[str],
         lets: Lets,
-        normal: Direction | None,
+        normal: Direction | Slant | None,
         held: Sequence[Held],
     ) -> None:
         self.count, self.normal, self.held = len(box.inputs), normal, held
@@ -39,7 +40,13 @@ class _EquationReader(Reader):
         self.work = 0
         values = {name: self.variable(Unknown(place, (0,) * self.count)) for place, name in enumerate(outputs)}
         constants = {name: constant.node for name, constant in lets.constants.items()}
-        super().__init__(source, tokens, self.inputs | values | constants)
+        self.first_unknown = self.count
+        super().__init__(
+            source,
+            tokens,
+            self.inputs | values | constants,
+            lambda node, need: holds_on(box, substituted(node, box.input_nodes()), need),
+        )
 
     def variable(self, unknown: Unknown) -> Node:
         return self.unknowns.setdefault(unknown, tree.variable(self.count + len(self.unknowns)))
@@ -69,8 +76,24 @@ class _EquationReader(Reader):
                 raise self.source.error(place, "laplacian takes one expression, and needs an input other than t")
             return tree.combination((1, self.total_derivative(node, axis, 2, place)) for axis in space)
         for direction, order in self.steps(arguments[1:], place, depth):
-            node = tree.scaled(direction.sign**order, self.total_derivative(node, direction.axis, order, place))
+            if isinstance(direction, Slant):
+                node = self.slanted_derivative(node, direction, order, place)
+            else:
+                node = tree.scaled(direction.sign**order, self.total_derivative(node, direction.axis, order, place))
         return node
+
+    def slanted_derivative(self, node: Node, slant: Slant, order: int, place: int) -> Node:
+        if order != 1:
+            raise self.source.error(place, "on a curve, only the first derivative along n is read")
+        square = tree.combination((1, each * each) for each in slant.parts)
+        self.require(square, POSITIVE, place)
+        self.require_bounded(square, place)
+        terms = (
+            part * self.total_derivative(node, axis, 1, place)
+            for axis, part in enumerate(slant.parts)
+            if part is not tree.ZERO
+        )
+        return tree.combination((1, each) for each in terms) * tree.power(square, Fraction(-1, 2))
 
     def inputs_at(self, held: Held) -> list[Node]:
         """What each variable becomes where these inputs are held."""
@@ -79,7 +102,7 @@ class _EquationReader(Reader):
 
     def check_arguments(self, node: Node, arguments: Sequence[ast.expr], place: int) -> None:
         """In u(x, t), the brackets must list what u depends on, in the order of the inputs but for t."""
-        axes = [self.direction(argument).axis for argument in arguments]
+        axes = [each.axis for each in map(self.direction, arguments) if isinstance(each, Direction)]
         needed = node.axes if max(node.axes, default=0) < self.count else range(self.count)
         space = [axis for axis in axes if self.input_names[axis] != TIME]
         if space != sorted(set(space)) or not set(needed) <= set(axes):
@@ -93,7 +116,7 @@ class _EquationReader(Reader):
         )
         return isinstance(part, ast.Name) and token.kind == "name" and (token.text in self.inputs or is_normal)
 
-    def direction(self, part: ast.expr) -> Direction:
+    def direction(self, part: ast.expr) -> Direction | Slant:
         token = self.first(part)
         if (
             token.text == NORMAL
@@ -109,10 +132,10 @@ class _EquationReader(Reader):
             raise self.source.error(token.start, message)
         return self.normal
 
-    def steps(self, arguments: Sequence[ast.expr], place: int, depth: int) -> list[tuple[Direction, int]]:
+    def steps(self, arguments: Sequence[ast.expr], place: int, depth: int) -> list[tuple[Direction | Slant, int]]:
         """The directions and orders in diff(EXPR, x, 2, y). With one input, its name may be left out."""
         waiting = list(arguments)
-        steps: list[tuple[Direction, int]] = []
+        steps: list[tuple[Direction | Slant, int]] = []
         while waiting or not steps:
             if waiting and self.names_direction(waiting[0]):
                 direction = self.direction(waiting.pop(0))
@@ -200,7 +223,7 @@ def read_equation(
     box: Box,
     outputs: Sequence[str],
     lets: Lets,
-    normal: Direction | None,
+    normal: Direction | Slant | None,
     held: Sequence[Held],
 ) -> Equation:
     """`normal` is the outward direction of the face that the equation holds on, if there is one.

@@ -3,15 +3,20 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Mapping
 from decimal import Decimal
 from fractions import Fraction
+from itertools import pairwise
 from typing import NamedTuple
 
 from tanhbound import limits
 from tanhbound.graph import tree
+from tanhbound.graph.cancelling import cancelled
 from tanhbound.graph.primitives import NONNEGATIVE, NONZERO, POSITIVE, function, record
+from tanhbound.graph.regions import Region, above, joined_by
 from tanhbound.graph.tree import Node
+from tanhbound.problem.reading.calls import CALLS, Setting, chosen, extreme
 from tanhbound.problem.reading.slips import refuse_split_exponent
 from tanhbound.problem.reading.tokens import (
     DERIVATIVE_HINT,
@@ -28,7 +33,7 @@ CONSTANTS = {"pi": tree.PI, "e": function("exp", tree.ONE)}
 OUT_OF_RANGE = f"keep numbers between 1e-{limits.DECIMAL_EXPONENT} and 1e{limits.DECIMAL_EXPONENT} in size"
 _TWO_ARGUMENTS = ("min", "max", "pow")
 # Each token takes this many columns of the text that Python parses, so a column names its token.
-_COLUMNS = 3
+_COLUMNS = 4
 # Inside one pair of brackets stand a call and a sum or product; this also stops 2^2^2^… and −−−−x.
 _LEVELS_PER_BRACKET = 3
 
@@ -59,25 +64,75 @@ def exact_decimal(text: str) -> Fraction:
     return Fraction(value)
 
 
-class Reader:
-    """`read` gives the tokens' node, and fills `conditions`. A subclass may add to what `operator` knows."""
+# Whether a node is proved to meet a requirement on the whole domain.
+Oracle = Callable[[Node, str], bool]
+_BAR_HINT = "type |u| as abs(u)"
 
-    def __init__(self, source: Source, tokens: list[Token], names: Mapping[str, Node]) -> None:
-        self.source, self.names = source, {**CONSTANTS, **names}
+
+class Reader:
+    """`read` gives the tokens' node, and fills `conditions`. A subclass may add to what `operator` knows.
+
+    With `holds`, it knows the domain. A singularity there is then removed if it can be, and atan2 may have one.
+    """
+
+    # Variables from this one on are not inputs, so the domain says nothing of them.
+    first_unknown: float = math.inf
+
+    def __init__(
+        self, source: Source, tokens: list[Token], names: Mapping[str, Node], holds: Oracle | None = None
+    ) -> None:
+        self.source, self.names, self.holds = source, {**CONSTANTS, **names}, holds
         self.tokens: list[Token] = tokens
         self.conditions: list[Condition] = []
         self._indices: dict[str, Node] = {}
         self._summed = 0
 
     def read(self) -> Node:
+        return self.node(self.parsed(), 0)
+
+    def read_region(self) -> Region:
+        return self.region(self.parsed(), 0)
+
+    def oracle_for(self, *nodes: Node) -> Oracle | None:
+        return self.holds if all(axis < self.first_unknown for node in nodes for axis in node.axes) else None
+
+    def refuse_bar(self) -> None:
+        for token in self.tokens:
+            if self.source.text[token.start : token.start + 1] == "|":
+                raise self.source.error(token.start, _BAR_HINT)
+
+    def region(self, part: ast.expr, depth: int) -> Region:
+        if depth > _LEVELS_PER_BRACKET * limits.FORMULA_NESTING:
+            raise self.source.error(self.first(part).start, f"nesting is past the limit of {limits.FORMULA_NESTING}")
+        match part:
+            case ast.BoolOp(joint, parts):
+                return joined_by(
+                    "all" if isinstance(joint, ast.And) else "any", [self.region(each, depth + 1) for each in parts]
+                )
+            case ast.UnaryOp(ast.Not(), operand):
+                return ~self.region(operand, depth + 1)
+            case ast.Compare(first, signs, others):
+                sides = pairwise([self.node(each, depth + 1) for each in (first, *others)])
+                gaps = (
+                    above(
+                        left - right if isinstance(sign, ast.Gt | ast.GtE) else right - left,
+                        isinstance(sign, ast.Gt | ast.Lt),
+                    )
+                    for sign, (left, right) in zip(signs, sides, strict=True)
+                )
+                return joined_by("all", gaps)
+        raise self.source.error(self.first(part).start, "an inequality is needed here, as in x^2 + y^2 <= 1")
+
+    def parsed(self) -> ast.expr:
         refuse_split_exponent(self.source, self.tokens)
         words = ("n" if token.kind != "symbol" else token.text.replace("^", "**") for token in self.tokens)
         try:
             parsed = ast.parse("".join(word.ljust(_COLUMNS) for word in words), mode="eval")
         except SyntaxError as error:
+            self.refuse_bar()
             index = min(((error.offset or 0) - 1) // _COLUMNS, len(self.tokens) - 1)
             raise self.source.error(self.tokens[index].start, "a number or a name is missing here") from None
-        return self.node(parsed.body, 0)
+        return parsed.body
 
     def span(self, part: ast.expr) -> slice:
         return slice(part.col_offset // _COLUMNS, ((part.end_col_offset or 0) - 1) // _COLUMNS + 1)
@@ -93,12 +148,17 @@ class Reader:
             match part:
                 case ast.Name():
                     return self.leaf(self.first(part))
-                case ast.UnaryOp(sign, operand):
+                case ast.UnaryOp(ast.USub() | ast.UAdd() as sign, operand):
                     return tree.scaled(-1 if isinstance(sign, ast.USub) else 1, self.node(operand, depth + 1))
                 case ast.BinOp(base, ast.Pow(), exponent):
                     return self.power(self.node(base, depth + 1), self.node(exponent, depth + 1), place)
                 case ast.BinOp():
                     return self.chain(part, depth + 1)
+                case ast.Compare() | ast.BoolOp() | ast.UnaryOp():
+                    self.refuse_bar()
+                    raise self.source.error(place, "an inequality is no value; type where(x > 0, A, B), or use --where")
+                case ast.Call(ast.Name(), arguments) if self.first(part).text in CALLS:
+                    return self.named_call(self.first(part), arguments, depth + 1)
                 case ast.Call(ast.Name(), arguments) if self.first(part).text not in FUNCTIONS:
                     return self.operator(self.first(part), arguments, depth + 1)
                 case ast.Call(ast.Name(), arguments):
@@ -144,6 +204,22 @@ class Reader:
         self._indices = outer
         return tree.combination((1, term) for term in terms)
 
+    def named_call(self, token: Token, arguments: list[ast.expr], depth: int) -> Node:
+        name, place, (count, build) = token.text, token.start, CALLS[token.text]
+        if name in self.names:
+            raise self.source.error(
+                place, f"this is ambiguous: {name} is a name of yours; type {name}*(…) for a product"
+            )
+        if len(arguments) != count:
+            raise self.source.error(place, f"{name} takes {('one value', 'two values', 'three values')[count - 1]}")
+        values = [self.node(each, depth) for each in arguments[name == "where" :]]
+        if name == "where":
+            return chosen(self.region(arguments[0], depth), *values)
+        try:
+            return build(Setting(lambda node, need: self.require(node, need, place), self.oracle_for(*values)), *values)
+        except ValueError as fault:
+            raise self.source.error(place, str(fault)) from None
+
     def whole_number(self, part: ast.expr, depth: int) -> int:
         value = self.node(part, depth).value
         if value is None or value.denominator > 1:
@@ -161,13 +237,18 @@ class Reader:
                 self.refuse_ambiguity(rest)
             steps.append((rest.op, rest.right))
             rest = rest.left
-        nodes = []
-        for operator, operand in [(None, rest), *reversed(steps)]:
-            node = self.node(operand, depth)
-            if isinstance(operator, ast.Div):
-                node = self.power(node, tree.number(-1), self.first(operand).start)
-            nodes.append(tree.scaled(-1, node) if isinstance(operator, ast.Sub) else node)
-        return tree.combination((1, node) for node in nodes) if adding else tree.product(nodes)
+        parts = [
+            (operator, self.node(operand, depth), operand) for operator, operand in [(None, rest), *reversed(steps)]
+        ]
+        if adding:
+            return tree.combination((-1 if isinstance(operator, ast.Sub) else 1, node) for operator, node, _ in parts)
+        factors = [node for operator, node, _ in parts if not isinstance(operator, ast.Div)]
+        for _, divisor, operand in (each for each in parts if isinstance(each[0], ast.Div)):
+            holds = self.oracle_for(divisor)
+            if holds and (found := cancelled(tree.product(factors), divisor)) and not holds(divisor, NONZERO):
+                factors, divisor = [found[0]], found[1]
+            factors.append(self.power(divisor, tree.number(-1), self.first(operand).start))
+        return tree.product(factors)
 
     def refuse_ambiguity(self, product: ast.BinOp) -> None:
         """1/2x, e^2x and e^-9(x-1)^2 each have two readings in common use."""
@@ -234,10 +315,7 @@ class Reader:
             case "sqrt":
                 return self.power(arguments[0], tree.number(Fraction(1, 2)), place)
             case "max" | "min":
-                sign = 1 if name == "max" else -1
-                kept, other = sorted(arguments, key=lambda node: len(node.axes))
-                excess = tree.kink(tree.combination([(sign, other), (-sign, kept)]), 1, 0)
-                return tree.combination([(1, kept), (sign, excess)])
+                return extreme(1 if name == "max" else -1, *arguments)
         for node, requirement in record(name).needs(arguments[0]):
             self.require(node, requirement, place)
         return function(name, arguments[0])
@@ -247,8 +325,13 @@ def _is_product(part: ast.BinOp) -> bool:
     return isinstance(part.op, ast.Mult | ast.MatMult)
 
 
-def read_formula(source: Source, tokens: list[Token] | None = None, names: Mapping[str, Node] | None = None) -> Formula:
+def read_formula(
+    source: Source,
+    tokens: list[Token] | None = None,
+    names: Mapping[str, Node] | None = None,
+    holds: Oracle | None = None,
+) -> Formula:
     tokens = tokens or tokenize(source)
-    reader = Reader(source, tokens, names or {})
+    reader = Reader(source, tokens, names or {}, holds)
     root = reader.read()
     return Formula(source, spell(tokens), root, tuple(reader.conditions))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Collection, Sequence
+from functools import partial
 
 from tanhbound import limits
 from tanhbound.errors import InputError
@@ -171,4 +172,6 @@ class WrittenFormula:
         """The formula in the box's free inputs, with fixed inputs and `--let` values put in."""
         names = named_nodes(self.source, self.tokens, box, box.input_nodes())
         names |= {name: constant.node for name, constant in self.lets.constants.items()}
-        return read_formula(self.source, self.tokens, names)._replace(text=self.text)
+        from tanhbound.problem.formula import holds_on  # Loads Arb, which a class never needs.
+
+        return read_formula(self.source, self.tokens, names, partial(holds_on, box))._replace(text=self.text)

@@ -93,6 +93,7 @@ class Lets:
     def expanded(self, source: Source, tokens: Sequence[Token]) -> list[Token]:
         """The tokens with each formula in place of its name. An error inside one points at that name."""
         result: list[Token] = []
+        tokens = [each for token in tokens for each in self._as_own_name(token)]
         for place, token in enumerate(tokens):
             if token.kind != "name" or token.text not in self.formulas:
                 result.append(token)
@@ -107,6 +108,11 @@ class Lets:
                 raise InputError(f"{source.option}: with its --let formulas put in, it is too long; shorten it")
         check_size(source._replace(option=f"{source.option}, with its --let formulas put in"), result)
         return result
+
+    def _as_own_name(self, token: Token) -> list[Token]:
+        """A name such as gamma or k0 is the user's own before it is a function."""
+        is_own = token.kind == "function" and token.text in self.names
+        return [token._replace(kind="name"), Token("symbol", IMPLIED_PRODUCT, token.start)] if is_own else [token]
 
     def refuse_clash(self, names: Collection[str], what: str) -> None:
         if clashes := set(self.names) & set(names):

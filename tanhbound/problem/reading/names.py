@@ -8,6 +8,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from tanhbound.errors import quoted
 from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Box
+from tanhbound.problem.reading.calls import MAIN_CALLS
 from tanhbound.problem.reading.formulas import CONSTANTS
 from tanhbound.problem.reading.tokens import FUNCTIONS, Source, Token
 
@@ -75,7 +76,8 @@ def _mend(name: str, following: str, known: Collection[str]) -> str:
     if name == "x0":
         return "inputs count from x1, or from x[0]"
     if following == "(" and len(name) > 1:
-        return f"if it is a function, it is not one of those that are read, which are {', '.join(sorted(FUNCTIONS))}"
+        listed = ", ".join(sorted(FUNCTIONS | MAIN_CALLS))
+        return f"if it is a function, it is not one of those that are read, which are {listed}"
     return f"give it a value with --let {name}=VALUE, or make it an input with --domain {name}=LO:HI"
 
 

@@ -14,6 +14,7 @@ from tanhbound import limits
 from tanhbound.errors import InputError
 from tanhbound.problem.reading.arguments import Application, Argument
 from tanhbound.problem.reading.axes import is_identifier
+from tanhbound.problem.reading.calls import CALLS
 from tanhbound.problem.reading.lets import Lets
 from tanhbound.problem.reading.names import APPLIED, AT, LETTERS, NORMAL, position, readings
 from tanhbound.problem.reading.tokens import (
@@ -120,6 +121,8 @@ class Scanner:
             raise self.source.error(place, f"this is not a derivative of {', '.join(self.outputs)}; {_SPELLINGS}")
         elif (match := _WORD.match(text, place)) and (found := self.subscripted(match[0], place)):
             tokens += found
+        elif match and match[0] in self.defined and match[0] in CALLS:
+            tokens.append(Token("name", match[0], place))
         else:
             return None
         return match.end()

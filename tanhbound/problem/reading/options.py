@@ -28,6 +28,7 @@ class InputOptions(TypedDict, total=False):
     let: PairsLike | None
     d: NumberLike | None
     domain: RangesLike | None
+    where: TextsLike | None
     k: NumberLike | None
     norm: str | None
     relative: bool | None
@@ -142,7 +143,8 @@ def with_floats(problem: Problem, dtype: str | None, max_weight: NumberLike | No
     return problem._replace(dtype=read_name(dtype or "float64", "--dtype", ("float64", "float32")), max_weight=cap)
 
 
-def read_problem(**given: Unpack[ProblemOptions]) -> Problem:
+def read_problem(*, on_region: bool = False, **given: Unpack[ProblemOptions]) -> Problem:
+    """The theorems answer for the whole box. So a region is only checked and named, unless it is to be `on_region`."""
     if unknown := given.keys() - ProblemOptions.__annotations__.keys():
         raise TypeError(f"unexpected keyword argument {min(unknown)!r}")
     options: ProblemOptions = {name: value for name, value in given.items() if is_given(value)}  # type: ignore[assignment]
@@ -161,16 +163,34 @@ def read_problem(**given: Unpack[ProblemOptions]) -> Problem:
                 )
             (text,) = text
         written = WrittenFormula(text, options.get("let"), [axis.name for axis in axes if axis.name])
-    elif "let" in options and not is_in_ranges(options):
+    elif "let" in options and "where" not in options and not is_in_ranges(options):
         raise InputError("--let: it gives values to names in a formula; add --f, or drop it")
-    box = arrange(axes, dimension, written.used, written.header) if written else arrange(axes, dimension)
+    used, header = (written.used, written.header) if written else ([], [])
+    if "where" in options:
+        from tanhbound.problem.reading.written_regions import WrittenDomain  # Loads Arb.
+
+        region = WrittenDomain(
+            options["where"], options.get("let"), [*(axis.name for axis in axes if axis.name), *header]
+        )
+        box = region.on(arrange(axes, dimension, list(dict.fromkeys([*used, *region.used])), header))
+        if measure.relative and not measure.pointwise and not on_region:
+            raise InputError("--relative: the theorems know the target's norm on the box, and not on --where; drop one")
+        box = box if on_region else Box(box.inputs, where=box.where)
+    else:
+        box = arrange(axes, dimension, used, header)
     if not box.dimension:
         raise InputError("--domain: every input is fixed; give at least one a range, as in x=0:1")
     support = _on_box(read_ranges(options, "support"), box)
     if written:
         from tanhbound.problem.formula import FormulaTarget  # Loads Arb, which a class never needs.
 
-        target: Target = FormulaTarget(written.on(box), box, support)
+        try:
+            target: Target = FormulaTarget(written.on(box), box, support)
+        except InputError as error:
+            note = "\nThe theorems need it on the whole box; `fit` needs it only on --where." * bool(
+                box.where and not on_region
+            )
+            raise InputError(f"{error}{note}") from None
     else:
         target = _read_class(options)
     problem = with_floats(Problem.of(target, box, measure, support), options.get("dtype"), options.get("max_weight"))

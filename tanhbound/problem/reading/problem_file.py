@@ -28,7 +28,7 @@ _STEERING = frozenset(
 _SYNONYMS = {"file": "network", "from": "source"}
 _FLAGS = frozenset(("relative", "pointwise", "exact", "json", "csv"))
 _PATHS = frozenset(("network", "against", "plot", "output", "source"))
-_REPEATED = frozenset("f let domain support seminorm method property pde bc ic periodic".split())
+_REPEATED = frozenset("f let domain where support seminorm method property pde bc ic periodic".split())
 _RANGES = ("domain", "support")
 _CLASSES = frozenset(TARGET_OPTIONS) - {"f"}
 _RIVALS = ({*TARGET_OPTIONS, "against"}, {"bc", "ic"}, {"json", "csv"}, {"widths", "N"}, {"widths", "s"})
@@ -188,7 +188,7 @@ def overridden(saved: Mapping[str, Value], given: Mapping[str, Any]) -> dict[str
     given = {name: value for name, value in given.items() if is_given(value)}
     replaced = {name for rivals in _RIVALS if given.keys() & rivals for name in rivals}
     if given.keys() & _CLASSES:
-        replaced |= {*EQUATION_OPTIONS, "outputs", *(() if is_in_ranges(saved) else ("let",))}
+        replaced |= {*EQUATION_OPTIONS, "outputs", *(() if is_in_ranges(saved) or "where" in saved else ("let",))}
     if "pde" in given:
         replaced |= _CLASSES
     if _states_order(given.get("norm")):
@@ -196,7 +196,11 @@ def overridden(saved: Mapping[str, Value], given: Mapping[str, Any]) -> dict[str
     merged = {name: value for name, value in saved.items() if name not in replaced} | given
     if "k" in given and "norm" not in given and _states_order(saved.get("norm")):
         merged["norm"] = "L2"
-    if "f" in saved and "let" not in given and not (merged.keys() & {"f", "pde", "bc", "ic"} or is_in_ranges(merged)):
+    if (
+        "f" in saved
+        and "let" not in given
+        and not (merged.keys() & {"f", "pde", "bc", "ic", "where"} or is_in_ranges(merged))
+    ):
         merged.pop("let", None)  # Its formula is gone.
     for name in ("let", "domain"):
         old, new = _by_name(saved.get(name)), _by_name(given.get(name))

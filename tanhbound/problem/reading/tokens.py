@@ -9,6 +9,7 @@ from typing import Literal, NamedTuple
 from tanhbound import limits
 from tanhbound.errors import InputError
 from tanhbound.graph.primitives import DEFINITIONS, PRIMITIVES
+from tanhbound.problem.reading.calls import CALLS, MAIN_CALLS
 
 FUNCTIONS = frozenset([*PRIMITIVES, *DEFINITIONS, "min", "max", "pow"])
 _SYNONYMS = {
@@ -28,6 +29,8 @@ _MODULES = "np numpy torch jnp jax tf math mpmath scipy special sp sympy nn func
 LOOKALIKES = str.maketrans("−–×·⋅∗÷∆′’″”", "--****/Δ''\"\"")
 SUPERSCRIPTS = str.maketrans("⁰¹²³⁴⁵⁶⁷⁸⁹⁻", "0123456789-")
 IMPLIED_PRODUCT = "@"
+_SYMBOLS = {"**": "^", "≤": "<=", "≥": ">=", "&": "and", "&&": "and", "|": "or", "||": "or", "~": "not"}
+LOGIC = ("and", "or", "not", "<", "<=", ">", ">=")
 NAME = r"[A-Za-z_][A-Za-z0-9_]*|[Α-Ωα-ω]"
 DERIVATIVE_HINT = 'a derivative belongs in an equation, as in --pde "u_t = u_xx" or --pde "u\'\' + u = 0"'
 
@@ -37,7 +40,7 @@ _TOKEN = re.compile(
         (?P<first>[0-9]{{1,4}}|(?=:\s*1\s*\]))\s*(?:(?P<slice>:)\s*(?:(?P<stop>[0-9]{{1,4}})\s*)?)?\])
     | (?P<modules>(?:(?:{"|".join(_MODULES)})\.)*)(?P<name>{NAME})
     | (?P<superscript>⁻?[⁰¹²³⁴-⁹]+)
-    | (?P<symbol>\*\*|[-+*/^(),])
+    | (?P<symbol>\*\*|[<>]=?|&&?|\|\|?|[-+*/^(),≤≥~])
     | (?P<other>\S)""",
     re.VERBOSE,
 )
@@ -47,7 +50,6 @@ _HINTS = {
     **dict.fromkeys("\\{}$", _LATEX),
     **dict.fromkeys("∂∇", DERIVATIVE_HINT),
     **dict.fromkeys("'\"", f"a quotation mark has no meaning here, and {DERIVATIVE_HINT}"),
-    "|": "type |u| as abs(u)",
     "[": "square brackets only pick one input, counted from 0, as in x[0] or x[:, 0]; group with ( )",
     "=": "only a leading 'y =' or 'f(x) =' in --f may hold '='; an equation belongs in --pde",
     "√": "type √u as sqrt(u)",
@@ -122,10 +124,17 @@ def _picked_input(source: Source, match: re.Match[str]) -> Token:
 
 def _name(source: Source, match: re.Match[str]) -> Token:
     name, modules = canonical_name(match["name"]), match["modules"]
+    if name in LOGIC:
+        return Token("symbol", name, match.start("name"))
+    if name in CALLS and match.string[match.end() :].lstrip().startswith("("):
+        if name == "sinc" and modules == "sp.":
+            raise source.error(match.start(), "SciPy's sinc has a π in it, and SymPy's has not; type np.sinc or sinc")
+        has_pi = name == "sinc" and modules and not modules.startswith(("math", "mpmath", "sympy"))
+        return Token("function", "sinc_pi" if has_pi else name, match.start("name"))
     if name == "gelu" and modules.startswith(("jax.", "nn.")) and "functional" not in modules:
         raise source.error(match.start(), "JAX's gelu is by default its tanh form; type gelu_tanh(x), or gelu(x)")
     if modules and name not in FUNCTIONS and name.lower() not in ("pi", "e", "sum"):
-        known = ", ".join(sorted(FUNCTIONS))
+        known = ", ".join(sorted(FUNCTIONS | MAIN_CALLS))
         raise source.error(match.start("name"), f"{modules}{name} is not one of the functions that are read: {known}")
     if name.lower() == "sum" and match.string[match.end() :].lstrip().startswith("("):
         return Token("function", "sum", match.start("name"))
@@ -144,7 +153,7 @@ def _read(source: Source, match: re.Match[str]) -> list[Token]:
             return [Token("symbol", "^", start), Token("number", text.translate(SUPERSCRIPTS), start, "raised")]
         case "name":
             return [_name(source, match)]
-    return [Token(kind, "^" if text == "**" else text, start)]
+    return [Token(kind, _SYMBOLS.get(text, text), start)]
 
 
 def scan(source: Source, start: int = 0, stop: int | None = None, notation: Notation | None = None) -> list[Token]:
@@ -256,6 +265,8 @@ def tokenize(source: Source, start: int = 0) -> list[Token]:
 def _spelling(token: Token, before: Token | None, names: Mapping[str, str]) -> str:
     if token.text in "+-" and before and (before.kind != "symbol" or before.text == ")"):
         return f" {token.text} "
+    if token.text in LOGIC:
+        return "not " if token.text == "not" else f" {token.text} "
     if token.kind == "name":
         return names.get(token.text, token.text)
     return {IMPLIED_PRODUCT: "*", ",": ", "}.get(token.text, token.text)
@@ -265,3 +276,14 @@ def spell(tokens: Sequence[Token], names: Mapping[str, str] | None = None) -> st
     """The tokens as they were read, with every product written out and `names` replaced."""
     pairs = zip(tokens, [None, *tokens], strict=False)
     return "".join(_spelling(token, before, names or {}) for token, before in pairs)
+
+
+def outside_brackets(pattern: str, text: str, start: int, stop: int) -> list[tuple[int, int]]:
+    """The parts of a stretch of text, split wherever the pattern stands outside all brackets."""
+    depth, parts = 0, []
+    for match in re.compile(rf"[(\[]|[)\]]|({pattern})").finditer(text, start, stop):
+        depth += (match[0] in "([") - (match[0] in ")]")
+        if match[1] and depth <= 0:
+            parts.append((start, match.start()))
+            start = match.end()
+    return [*parts, (start, stop)]

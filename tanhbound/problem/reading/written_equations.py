@@ -14,6 +14,7 @@ from tanhbound.problem.box import Box
 from tanhbound.problem.equations import INTERIOR, Equations, Stated, piece_at, refusing
 from tanhbound.problem.reading.arguments import Application, ArgumentOrder, Located, locate
 from tanhbound.problem.reading.axes import read_identifier
+from tanhbound.problem.reading.choices import read_texts
 from tanhbound.problem.reading.differentiating import read_equation
 from tanhbound.problem.reading.lets import Lets, PairsLike, read_pairs
 from tanhbound.problem.reading.names import LETTERS, NORMAL, TIME, inputs_used, position, readings
@@ -21,19 +22,10 @@ from tanhbound.problem.reading.notation import Scanner, differentiated_names
 from tanhbound.problem.reading.options import EquationOptions as EquationOptions
 from tanhbound.problem.reading.options import TextsLike as TextsLike
 from tanhbound.problem.reading.places import Place, WrittenPlace, input_place
-from tanhbound.problem.reading.tokens import Source, Token, bracketed, canonical_name
-from tanhbound.problem.unknowns import Direction, Equation
+from tanhbound.problem.reading.tokens import Source, Token, bracketed, canonical_name, outside_brackets
+from tanhbound.problem.unknowns import Direction, Equation, Slant
 
 DEFAULT_OUTPUT = "u"
-
-
-def read_texts(given: object, option: str) -> list[str]:
-    """The items of a repeatable option."""
-    items = list(given) if isinstance(given, list | tuple) else [] if given is None else [given]
-    for item in items:
-        if not isinstance(item, str):
-            raise InputError(f"{option}: {quoted(item)} is not text; give text, or a list of texts")
-    return list(map(str, items))
 
 
 def read_output_names(given: TextsLike | None, count: int | None = None) -> list[str]:
@@ -55,16 +47,9 @@ class _Written(NamedTuple):
     place: WrittenPlace | None
     applications: list[Application]
 
-
-def _outside_brackets(pattern: str, text: str, start: int, stop: int) -> list[tuple[int, int]]:
-    """The parts of a stretch of text, split wherever the pattern stands outside all brackets."""
-    depth, parts = 0, []
-    for match in re.compile(rf"[(\[]|[)\]]|({pattern})").finditer(text, start, stop):
-        depth += (match[0] in "([") - (match[0] in ")]")
-        if match[1] and depth <= 0:
-            parts.append((start, match.start()))
-            start = match.end()
-    return [*parts, (start, stop)]
+    @property
+    def has_normal(self) -> bool:
+        return any((token.text, token.kind) == (NORMAL, "name") for token in self.tokens)
 
 
 def unknowns_named(options: EquationOptions, let: PairsLike | None, inputs: Collection[str]) -> list[str]:
@@ -111,7 +96,7 @@ class WrittenEquations:
         periodic = read_texts(options.get("periodic"), "--periodic")
         self._periodic = [canonical_name(name.strip()) for text in periodic for name in text.split(",")]
         used = [name for each in (*self._pdes, *self._conditions) for name in self._inputs_in(each.source, each.tokens)]
-        placed = [name for each in self._conditions if each.place for name in each.place.values]
+        placed = [name for each in self._conditions if each.place for name in each.place.used]
         placed += [argument.name for each in self._applications for argument in each.arguments]
         usual = [name for name in (*placed, *self._periodic) if self._may_be_input(name)]
         self.used = list(dict.fromkeys([*used, *usual]))
@@ -146,7 +131,7 @@ class WrittenEquations:
         source.check_length()
         if colon := re.match(r"[^\[]*?(:)", source.text):
             raise source.error(colon.start(1), "an equation holds on the whole box; one with a place goes in --bc")
-        sides = _outside_brackets("==?", source.text, 0, len(source.text))
+        sides = outside_brackets("==?", source.text, 0, len(source.text))
         if len(sides) > 2:
             raise source.error(sides[1][1], "give each equation a --pde of its own, with one =")
         return self._read(source, sides, None)
@@ -160,9 +145,9 @@ class WrittenEquations:
             if extra := re.compile(r"[^\[]*?(:)").match(text, start):
                 message = "a place has no ranges, as the other inputs keep theirs; type x=0,1 for both ends"
                 raise source.error(extra.start(1), message)
-            place = WrittenPlace(colon[1], self.lets)
-        for part in _outside_brackets("[,;]", text, start, len(text)):
-            *others, last = _outside_brackets("==?", text, *part)
+            place = WrittenPlace(colon[1], self.lets, self.inputs)
+        for part in outside_brackets("[,;]", text, start, len(text)):
+            *others, last = outside_brackets("==?", text, *part)
             for sides in [[each, last] for each in others] or [[last]]:
                 written = self._read(source, sides, place)
                 if not place and not any(each.has_values and each.of_output for each in written.applications):
@@ -172,8 +157,8 @@ class WrittenEquations:
 
     def _read(self, source: Source, sides: Sequence[tuple[int, int]], place: WrittenPlace | None) -> _Written:
         """From one side or two. Its tokens are those of the left side less the right."""
-        if unequal := re.compile(r"[<>≤≥≠]|!=").search(source.text, sides[0][0]):
-            raise source.error(unequal.start(), "only equations are read; type u >= 0 as min(u, 0) = 0")
+        if unequal := outside_brackets(r"[<>≤≥≠]|!=", source.text, sides[0][0], len(source.text))[:-1]:
+            raise source.error(unequal[0][1], "only equations are read; type u >= 0 as min(u, 0) = 0")
         scanner, read = Scanner(source, self.outputs, self.inputs, self.lets), []
         for start, stop in sides:
             if not source.text[start:stop].strip():
@@ -187,10 +172,10 @@ class WrittenEquations:
         return _Written(source, " ".join(text.split()), tokens, place, scanner.applications)
 
     def _stated(self, written: _Written, box: Box, located: Located) -> Stated:
-        source, has_normal = written.source, any(token.text == NORMAL for token in written.tokens)
+        source, has_normal = written.source, written.has_normal
 
         @cache
-        def equation(normal: Direction | None) -> Equation:
+        def equation(normal: Direction | Slant | None) -> Equation:
             with refusing(source, "at its place"):
                 return read_equation(source, written.tokens, box, self.outputs, self.lets, normal, located.held)
 
@@ -210,11 +195,15 @@ class WrittenEquations:
     def on(self, box: Box, periodic_outputs: Sequence[int]) -> Equations:
         periodic = tuple(dict.fromkeys(input_place(box, name, "--periodic") for name in self._periodic))
         for axis in (box.inputs[place] for place in periodic):
+            if any(box.inputs.index(axis) in each.node.axes for each in box.region.inequalities()):
+                raise InputError(f"--periodic: --where depends on {axis.name}, so the two faces may differ; drop one")
             if axis.fixed:
                 raise InputError(f"--periodic: {axis.name} is fixed; give it a range with --domain")
         order, conditions, count = ArgumentOrder(box, self._applications, TIME in self.inputs), [], 0
         for written in self._conditions:
-            located = locate(box, written.place, written.applications, order)
+            located = locate(
+                box, written.place, written.applications, order, written.has_normal and NORMAL not in self.lets.names
+            )
             count += len(located.places)
             if count > limits.FACES:
                 raise InputError(f"--bc: the conditions name more places than the limit of {limits.FACES:,}")

@@ -20,6 +20,7 @@ from tanhbound.polynomials.enclosure import Enclosure
 from tanhbound.proofs.errors.expression import Expression, Polydiscs
 from tanhbound.proofs.errors.localising import WideLayer
 from tanhbound.proofs.errors.samples import Attained
+from tanhbound.proofs.errors.straddling import mean_in_region, peak_in_region, spots_near
 from tanhbound.proofs.numbers.cover import Cover
 from tanhbound.proofs.numbers.discs import Bend
 from tanhbound.proofs.numbers.pieces import Pieces
@@ -52,7 +53,7 @@ class NormCover(Cover, ABC):
     """Its bounds are in units of 2^unit. The expression that is wanted is within `neglected` of the one at hand."""
 
     def __init__(self, expression: Expression, unit: int, start: Pieces, neglected: float = 0) -> None:
-        super().__init__(start, len(expression.components))
+        super().__init__(start, len(expression.components), expression.frame)
         self.expression, self.unit, self._neglected = expression, unit, neglected
         self._discs: Polydiscs | None = None
 
@@ -126,16 +127,26 @@ class SupremumCover(NormCover):
         self.attained, self.retired = attained, np.zeros(len(attained.sizes))
 
     def _tighten(self, places: Array, component: int, enclosure: Enclosure, parts: int) -> tuple[Floats, Floats]:
-        peak, pieces = enclosure.supremum(parts), self.pieces.take(places)
+        pieces = self.pieces.take(places)
+        peak = peak_in_region(enclosure, self.expression.frame, pieces, parts)
         self.highs[places, component] = np.minimum(self.highs[places, component], peak.high)
         self.attained.note(component, pieces, peak, pieces.half / max(1, parts))
+        if self.expression.frame.box.curve and parts and not self.unit:
+            self._sample(pieces.centre + pieces.half * peak.place, pieces.half / parts)
         return peak.low, peak.high
+
+    def _sample(self, points: Floats, scales: Floats) -> None:
+        if len((spots := spots_near(self.expression.frame, points)).half):
+            for component, enclosure in enumerate(self.expression.near(spots)):
+                peak = enclosure.widened(self._neglected).supremum(0)
+                self.attained.note(component, spots, peak, np.broadcast_to(scales.min(axis=0), spots.half.shape))
 
     def look_at(self, places: Array) -> list[Enclosure]:
         found, pieces = super().look_at(places), self.pieces.take(places)
         for component, enclosure in enumerate(found):
-            peak = enclosure.widened(self._neglected).supremum(0)
-            self.attained.note(component, Pieces.points(pieces.centre), peak, pieces.half)
+            points = Pieces.points(pieces.centre)
+            peak = peak_in_region(enclosure.widened(self._neglected), self.expression.frame, points, 0)
+            self.attained.note(component, points, peak, pieces.half)
         return found
 
     def retire(self, leaving: Array) -> None:
@@ -191,7 +202,7 @@ class IntegralCover(NormCover):
         self.highs[halves] *= math.sqrt(2) * SAFETY
 
     def _tighten(self, places: Array, component: int, enclosure: Enclosure, parts: int) -> tuple[Floats, Floats]:
-        low, high = enclosure.root_mean_square()
+        low, high = mean_in_region(enclosure, self.expression.frame, self.pieces.take(places))
         self.lows[places, component] = np.maximum(self.lows[places, component], low)
         self.highs[places, component] = np.minimum(self.highs[places, component], high)
         return low, high

@@ -10,7 +10,6 @@ import numpy as np
 
 from tanhbound.arithmetic.real import ZERO, Real
 from tanhbound.graph.derivatives import has_jumps
-from tanhbound.graph.tree import Node
 from tanhbound.models.model import Model
 from tanhbound.problem.equations import Face, Residual
 from tanhbound.problem.reading.numbers import Number
@@ -54,11 +53,17 @@ class ResidualBound:
     cut_short: bool = False
 
 
-def _place(face: Face) -> tuple[Node, ...]:
-    return tuple(end.node for axis in face.box.inputs for end in (axis.low, axis.high))
+def _place(face: Face) -> tuple[object, ...]:
+    return (
+        *(end.node for axis in face.box.inputs for end in (axis.low, axis.high)),
+        *face.box.input_nodes(),
+        face.box.cut,
+    )
 
 
 def _obstacle(face: Face, request: Request) -> str | None:
+    if face.box.curve and request.norm != "max":
+        return "of curves, only lines and circles have an L2 norm; use --norm max"
     if has_jumps(face.expression, 0):
         return "it takes more derivatives than are bounded at a kink"
     if need := first_unmet(face.conditions, face.box, request.until(share_of(request.deadline, _FACE_SHARE))):
@@ -68,7 +73,7 @@ def _obstacle(face: Face, request: Request) -> str | None:
 
 def _enclose_faces(faces: Sequence[Face], request: Request) -> dict[Face, Bound]:
     """Faces of one box share a search, and with it the work on the network. The cheapest boxes go first."""
-    boxes: dict[tuple[Node, ...], list[Face]] = {}
+    boxes: dict[tuple[object, ...], list[Face]] = {}
     for face in sorted(faces, key=lambda each: each.box.dimension):
         boxes.setdefault(_place(face), []).append(face)
     found: dict[Face, Bound] = {}

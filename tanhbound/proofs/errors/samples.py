@@ -59,6 +59,7 @@ class SampledSizes:
     def _note(self, points: Floats, sizes: Array) -> None:
         if not ((points >= 0) & (points <= 1)).all():
             raise ValueError("a point lies outside the box")
+        sizes = np.where(self.sampled.frame.inside(Pieces.points(points)), sizes, 0)
         for component, row in zip(self.components, sizes, strict=True):
             if row.max() > self.sizes[component]:
                 self.sizes[component], self.points[component] = arb(row.max()), points[row.argmax()]

@@ -7,8 +7,6 @@ from fractions import Fraction
 
 import numpy as np
 
-from tanhbound.analysis import ranges
-from tanhbound.arithmetic.balls import precision, rational
 from tanhbound.arithmetic.elementary import float_work
 from tanhbound.arithmetic.real import real
 from tanhbound.graph import tree, vectors
@@ -16,6 +14,7 @@ from tanhbound.graph.primitives import NONNEGATIVE, NONZERO
 from tanhbound.graph.rewriting import rewritten
 from tanhbound.graph.tree import Node
 from tanhbound.problem.box import Box, fraction_above
+from tanhbound.problem.formula import holds_on
 from tanhbound.proofs.errors.bounds import Bound
 from tanhbound.proofs.errors.enclosing import enclose
 from tanhbound.proofs.errors.expression import Expression, is_formula
@@ -61,9 +60,7 @@ def meets(node: Node, requirement: str, box: Box, request: Request) -> bool:
 
 def _entry_meets(node: Node, requirement: str, box: Box, request: Request) -> bool:
     if is_formula(node):  # Exact ends can show that it touches zero and goes no lower.
-        cell = tuple((rational(low), rational(high)) for low, high in (axis.outer_span() for axis in box.axes))
-        with precision(Frame(box).bits):
-            return ranges.find_doubt(node, requirement, cell, ranges.DOMAIN_BUDGET) is None
+        return holds_on(box, node, requirement)
     return is_positive(node, box, request) or (
         requirement == NONZERO and is_positive(tree.scaled(-1, node), box, request)
     )

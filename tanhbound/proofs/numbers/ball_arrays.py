@@ -11,6 +11,7 @@ from flint import arb, arb_mat, ctx
 
 from tanhbound.arithmetic.arrays import Array, array, balls, elementwise, filled, matrix
 from tanhbound.arithmetic.balls import ball, magnitude, precision
+from tanhbound.arithmetic.in_arb import in_arb
 from tanhbound.graph import tree
 from tanhbound.graph.balls import BALLS
 from tanhbound.graph.derivatives import partials
@@ -32,7 +33,7 @@ def single(value: object) -> Array:
 
 def _apply(node: Node, values: Array) -> Array:
     if node.operation in PRIMITIVES:
-        return elementwise(getattr(arb, node.operation))(values)
+        return elementwise(in_arb(node.operation))(values)
     return elementwise(partial(BALLS.apply, node))(values)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 from tanhbound.arithmetic.arrays import Array, Floats
-from tanhbound.proofs.numbers.pieces import Pieces
+from tanhbound.proofs.numbers.pieces import Frame, Pieces
 
 
 class Cover:
@@ -15,9 +15,15 @@ class Cover:
     so they stay true whatever it says.
     """
 
-    def __init__(self, start: Pieces, components: int) -> None:
-        self.pieces = start
+    def __init__(self, start: Pieces, components: int, frame: Frame | None = None) -> None:
+        """Nothing counts on a piece that lies outside the frame's region."""
+        self.pieces, self._cut_frame = start, frame if frame and frame.box.is_cut else None
         self.highs = np.full((len(start.half), components), np.inf)
+        self._clear_outside(slice(None))
+
+    def _clear_outside(self, places: slice) -> None:
+        if self._cut_frame:
+            self.highs[places][self._cut_frame.outside(self.pieces.take(places))] = 0
 
     def _keep(self, rows: Array, pieces: Pieces) -> None:
         self.pieces, self.highs = pieces, self.highs[rows]
@@ -33,7 +39,8 @@ class Cover:
             raise ValueError("floats cannot hold the halves of this piece, or it is listed twice")
         origins = np.concatenate([np.flatnonzero(kept), places, places])
         self._keep(origins, self.pieces.take(kept).joined(chosen.split(axes)))
-        self._halved(slice(len(origins) - 2 * len(places), None))
+        self._halved(halves := slice(len(origins) - 2 * len(places), None))
+        self._clear_outside(halves)
         return origins
 
     def halve_all(self, times: int) -> None:

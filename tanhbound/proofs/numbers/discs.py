@@ -161,6 +161,10 @@ class RealForms(_Walk):
             usable = usable & ~(rest + np.abs(curvature) * radius * radius / 2 > half_width) & (rest < np.inf)
             value, rest = np.where(usable, value, middle), np.where(usable, rest, half_width)
             slope, curvature = np.where(usable, slope, 0), np.where(usable, curvature, 0)
+            if node.operation == "atan":  # Its range holds even where nothing is known of its operand.
+                terms = {key: np.where(usable, each, 0) for key, each in operand.terms.items()}
+                operand = AffineForm(np.where(usable, operand.centre, 0), terms, np.where(usable, operand.rest, 0))
+                radius = np.where(usable, radius, 0)
         if QUADRATIC in operand.terms:
             square = operand.varying_product(operand)
             shift = square.centre * curvature

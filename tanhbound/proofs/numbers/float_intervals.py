@@ -18,11 +18,15 @@ from flint import arb
 from tanhbound.analysis.images import image
 from tanhbound.arithmetic import elementary
 from tanhbound.arithmetic.arrays import Array, Floats, elementwise, filled, floats, nearest_float
+from tanhbound.arithmetic.balls import precision
 from tanhbound.arithmetic.elementary import SAFETY, TINY, UNIT, float_above
 from tanhbound.graph.evaluation import Algebra
 from tanhbound.graph.primitives import NONZERO
+from tanhbound.graph.special import enclosed
 from tanhbound.graph.tree import Node
 from tanhbound.graph.vectors import picked, stacked
+
+_QUARTER_TURN = math.pi / 2 * SAFETY
 
 
 class FloatInterval:
@@ -106,10 +110,26 @@ class FloatInterval:
         )
 
     def rising(self, name: str) -> FloatInterval:
-        return _between(name, self.low, self.high)
+        found = _between(name, self.low, self.high)
+        # atan2 is 0/0 at the origin, and an angle all the same.
+        return (
+            FloatInterval(np.fmax(found.low, -_QUARTER_TURN), np.fmin(found.high, _QUARTER_TURN))
+            if name == "atan"
+            else found
+        )
 
     def falling(self, name: str) -> FloatInterval:
         return _between(name, self.high, self.low)
+
+    def anywhere(self, name: str) -> FloatInterval:
+        def ends(low: float, high: float) -> tuple[float, float]:
+            found = enclosed(name, arb(low), arb(high))
+            return (float(found.lower()), float(found.upper())) if found.is_finite() else (math.nan, math.nan)
+
+        if self.low is self.high:
+            return around(*at_points(name, self.low))
+        with precision(elementary.TABLE_BITS):
+            return outward(*np.vectorize(ends, otypes=[float, float])(self.low, self.high))
 
     def wave(self, name: str) -> FloatInterval:
         """A wave's slope is at most 1 in size."""

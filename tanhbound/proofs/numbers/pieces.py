@@ -13,11 +13,14 @@ from tanhbound.analysis.intervals import INTERVALS, Interval
 from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.arithmetic.balls import magnitude, precision, rational
 from tanhbound.arithmetic.elementary import SAFETY, TINY, UNIT, float_above
+from tanhbound.arithmetic.spread import spread_points
 from tanhbound.graph.balls import BALLS
+from tanhbound.graph.regions import Region
 from tanhbound.problem.box import Box
-from tanhbound.proofs.numbers.float_intervals import FloatInterval, around
+from tanhbound.proofs.numbers.float_intervals import FLOAT_INTERVALS, FloatInterval, around
 
 WORKING_BITS = 128
+_MOST_TRIED = 200_000
 # A half-width must stay above the last digit of its centre, and far above TINY.
 _FINEST_SHARE, _FINEST_HALF = 2.0**-50, 2.0**-200
 
@@ -108,4 +111,25 @@ class Frame:
         return found
 
     def volume(self) -> arb:
-        return math.prod(self._balls()[1].tolist(), start=arb(1))
+        return math.prod(self._balls()[1].tolist(), start=BALLS.evaluate(self.box.stretch, ()))
+
+    def surely_in(self, region: Region, pieces: Pieces) -> Array:
+        """The pieces that are proved to lie well inside a region of the free inputs."""
+        boxes = self.boxes(pieces) if region.inequalities() else []
+        with np.errstate(all="ignore"):
+            found = region.holds(lambda each: FLOAT_INTERVALS.evaluate(each.node, boxes).low[0] > 0)
+        return np.broadcast_to(found, len(pieces.half))
+
+    def inside(self, pieces: Pieces) -> Array:
+        return self.surely_in(self.box.cut, pieces)
+
+    def outside(self, pieces: Pieces) -> Array:
+        return self.surely_in(~self.box.cut, pieces)
+
+    def spread(self, count: int) -> Floats:
+        """About so many points of the unit cube, or as many as are found in its region. It may have none."""
+        for tried in (count, 4 * count, 32 * count, 1024 * count):
+            points = spread_points(min(tried, max(count, _MOST_TRIED)), self.dimension)
+            if len(points := points[self.inside(Pieces.points(points))]) >= count or self.box.curve:
+                break
+        return points[:count]

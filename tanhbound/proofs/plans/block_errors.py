@@ -9,7 +9,7 @@ from typing import NamedTuple
 from flint import arb
 
 from tanhbound.analysis.ranges import Cell
-from tanhbound.analysis.seminorms import polynomial_degree
+from tanhbound.analysis.zero_sets import polynomial_degree
 from tanhbound.arithmetic.balls import ball, exact_real, precision
 from tanhbound.arithmetic.real import Real
 from tanhbound.errors import InputError

@@ -18,8 +18,9 @@ from tanhbound.analysis.extremes import sample_places
 from tanhbound.analysis.intervals import UnboundedError
 from tanhbound.analysis.majorants import majorant
 from tanhbound.analysis.ranges import Cell, halves
-from tanhbound.analysis.seminorms import DerivativeBounds, polynomial_degree
+from tanhbound.analysis.seminorms import DerivativeBounds
 from tanhbound.analysis.series import taylor_coefficients
+from tanhbound.analysis.zero_sets import polynomial_degree
 from tanhbound.arithmetic.balls import precision, series_terms
 from tanhbound.graph.balls import BALLS
 from tanhbound.graph.tree import Node

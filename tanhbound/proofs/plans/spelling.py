@@ -92,7 +92,9 @@ def spelled(root: Node, names: Sequence[str]) -> str:
                 return kink(node.operands[0], *node.numbers)
             case "call":
                 return whole(node.operands[0])
-        return f"{node.operation}({whole(node.operands[0])[0]})", _ATOM
+        name, _, order = node.operation.partition(":")
+        shown = f"{order}, " if name.startswith("bessel") or order not in ("", "0") else ""
+        return f"{name.replace('_', '')}({shown}{whole(node.operands[0])[0]})", _ATOM
 
     def kink(inner: Node, exponent: Fraction, left: Fraction) -> _Text:
         if left >= 0:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from flint import fmpq
 
 from tanhbound.analysis.intervals import UnboundedError
-from tanhbound.analysis.seminorms import polynomial_degree
+from tanhbound.analysis.zero_sets import polynomial_degree
 from tanhbound.graph import tree
 from tanhbound.graph.rewriting import substituted
 from tanhbound.graph.tree import ONE, ZERO, Node

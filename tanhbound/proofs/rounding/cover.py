@@ -14,7 +14,7 @@ from tanhbound.proofs.rounding.running import Run
 
 class RoundingCover(Cover):
     def __init__(self, run: Run | ResidualRun) -> None:
-        super().__init__(Pieces.whole(run.frame.dimension), run.columns)
+        super().__init__(Pieces.whole(run.frame.dimension), run.columns, run.frame)
         self.run = run
 
     def tighten(self, places: Array, blocks: int) -> list[Bend]:

@@ -51,8 +51,9 @@ def running_errors(
 
 def residual_rounding(model: Model, face: Face, request: Request, effort: int) -> Real | None:
     """What running the model can add to the norm of a residual on one face. None means no bound."""
-    run = ResidualRun(model.graph, model.dtype, Frame(face.box), face.equation)
-    return in_norm(_on_the_box(run, False, request, effort), run.frame, request.norm)
+    box = face.box.band
+    run = ResidualRun(model.graph, model.dtype, Frame(box), face.on_band or face.equation)
+    return in_norm(_on_the_box(run, False, request, effort), Frame(face.box), request.norm)
 
 
 def in_norm(errors: Floats, frame: Frame, norm: Norm) -> Real | None:

@@ -79,7 +79,13 @@ class Run:
         walk = self._walk(pieces, blocks)
         walk.evaluate_all(self.outputs, walk.inputs)
         bends, rounding = list(walk.bends), RuntimeRounding(self.dtype, walk.real_range, walk.naming, blocks)
-        errors = [None] * self.frame.dimension + list(map(rounding.holding_error, self.held))
+        errors: list[Floats | None] = [None] * self.frame.dimension
+        if self.frame.box.curve:  # Its points are not numbers of the float type.
+            errors = [
+                each.largest_size() * rounding.arithmetic.unit + rounding.arithmetic.underflow
+                for each in self.frame.boxes(pieces)
+            ]
+        errors += map(rounding.holding_error, self.held)
         needed = self.nodes if self.order else self.outputs
         deviations = rounding.evaluate_all(needed, [within(ZEROS if each is None else each) for each in errors])
         gaps = {node: moved.radius() for node, moved in zip(needed, deviations, strict=True)}

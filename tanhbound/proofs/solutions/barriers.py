@@ -17,12 +17,12 @@ from tanhbound.graph.primitives import NONNEGATIVE, NONZERO
 from tanhbound.graph.tree import Node
 from tanhbound.polynomials.enclosure import Enclosure
 from tanhbound.proofs.errors.piecewise import Piecewise
+from tanhbound.proofs.numbers.chebyshev_models import ChebyshevModels, coordinates, is_positive_on, range_of
 from tanhbound.proofs.numbers.domains import Sign, known_sign
 from tanhbound.proofs.numbers.pieces import Frame, Pieces
-from tanhbound.proofs.solutions.composition import ChebyshevModels, is_positive_on, range_of
 from tanhbound.proofs.solutions.monotonicity import slope_along
 from tanhbound.proofs.solutions.rows import NormalForm, Row
-from tanhbound.proofs.solutions.slabs import Glued, Slab, cells_of, coordinates
+from tanhbound.proofs.solutions.slabs import Glued, Slab, cells_of
 from tanhbound.proofs.solutions.solution import Solution, joined_solutions
 
 

@@ -15,6 +15,7 @@ from tanhbound.problem.reading.numbers import Number
 from tanhbound.proofs.errors.assessment import Assessment, assess, least_error
 from tanhbound.proofs.errors.certificate import is_tight
 from tanhbound.proofs.requests import Request
+from tanhbound.proofs.solutions.region_barriers import RegionSolution
 from tanhbound.proofs.solutions.solution import Solution
 
 # The error against the polynomials is enclosed this many times more closely than asked, as the distance widens it.
@@ -29,7 +30,9 @@ class PartialError(NamedTuple):
     at: tuple[Number, ...]
 
 
-def against_solution(model: Model, problem: Problem, solution: Solution, request: Request, exact: bool) -> Assessment:
+def against_solution(
+    model: Model, problem: Problem, solution: Solution | RegionSolution, request: Request, exact: bool
+) -> Assessment:
     closer = request._replace(ratio=1 + (request.ratio - 1) / _CLOSER)
     found = assess(
         model, solution.reference(problem.target, problem.norm), problem, closer, exact=exact, each_part=True

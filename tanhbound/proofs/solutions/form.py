@@ -14,7 +14,7 @@ from tanhbound.graph import tree
 from tanhbound.graph.primitives import NONNEGATIVE, POSITIVE
 from tanhbound.graph.rewriting import substituted
 from tanhbound.graph.tree import Node
-from tanhbound.problem.box import Box
+from tanhbound.problem.box import Box, Chart
 from tanhbound.problem.equations import Equations, PlacedEquation
 from tanhbound.problem.reading.names import TIME
 from tanhbound.problem.targets import CLASSICAL, WITH_A_JUMP
@@ -24,14 +24,14 @@ from tanhbound.proofs.numbers.float_values import FLOAT_VALUES
 from tanhbound.proofs.requests import Request
 from tanhbound.proofs.solutions.corners import data_disagree
 from tanhbound.proofs.solutions.monotonicity import is_defined_everywhere, never_falls, slope_along
-from tanhbound.proofs.solutions.rows import Leading, NormalForm, Row, along, face_text, float_spans, given_value
+from tanhbound.proofs.solutions.rows import Leading, NormalForm, Row, face_text, float_spans, given_value
 from tanhbound.proofs.solutions.waves import as_first_order
-from tanhbound.theory.counts import MultiIndex
+from tanhbound.theory.counts import MultiIndex, along
 
 _SIGN_SAMPLES, _NEAR = 64, 1e-3
 
 
-def _row(name: str, face: Direction | None, piece: PlacedEquation, box: Box, outputs: Sequence[int]) -> Row:
+def row_of(name: str, face: Direction | None, piece: PlacedEquation, box: Box, outputs: Sequence[int]) -> Row:
     """Its own unknown is the one that it differentiates, or else the first."""
     orders = []
     for unknown in piece.local.unknowns:
@@ -54,7 +54,7 @@ def _face_of(place: Box, box: Box) -> Direction | None:
     """The outward direction, if the place is one whole face."""
     own = [narrowed for narrowed, axis in zip(place.inputs, box.inputs, strict=True) if not axis.fixed]
     fixed = [axis for axis, narrowed in enumerate(own) if narrowed.fixed]
-    if len(fixed) != 1:
+    if len(fixed) != 1 or place.is_cut or isinstance(place, Chart):
         return None
     (axis,) = fixed
     ends = {box.axes[axis].low.node: Direction(axis, -1), box.axes[axis].high.node: Direction(axis, 1)}
@@ -88,7 +88,7 @@ def _read_conditions(
             elif (face := _face_of(piece.place.box, box)) is None or any(each.at for each in piece.local.unknowns):
                 raise NoBoundError(f"it has a condition at {stated.where}, and not on one whole face of the domain")
             else:
-                row = _row(f"the condition at {face_text(face, box)}", face, piece, box, outputs)
+                row = row_of(f"the condition at {face_text(face, box)}", face, piece, box, outputs)
                 rows[face, row.root, row.unknowns, row.orders] = row
     periodic = {box.axes.index(box.inputs[place]) for place in equations.periodic}
     for axis in {axis for _, axis, _ in matches} - periodic:
@@ -107,14 +107,14 @@ def _read_conditions(
     return list(rows.values()), frozenset(periodic)
 
 
-def _check_orders(row: Row) -> None:
+def check_orders(row: Row) -> None:
     if any(sum(index) > 2 for index in row.orders):
         raise NoBoundError("its equation is of order above two, as those of dispersive waves and of plates are")
     if any(sum(index) > max(index) for index in row.orders):
         raise NoBoundError("its equation has a mixed derivative")
 
 
-def _start(pdes: Sequence[Row], conditions: Sequence[Row]) -> Direction | None:
+def start_of(pdes: Sequence[Row], conditions: Sequence[Row]) -> Direction | None:
     """Time is an input with a first derivative in each equation, no second, and conditions at just one end."""
     box, faces = pdes[0].box, {row.face for row in conditions if row.face}
     for axis in sorted(range(box.dimension), key=lambda each: box.axes[each].name != TIME):
@@ -134,9 +134,9 @@ def _outflow(equation: Row, face: Direction, start: Direction | None) -> Row | N
     place = Box(each._replace(low=end, high=end) if each is axis else each for each in box.inputs)
     inputs = [node for node, each in zip(place.input_nodes(), box.inputs, strict=True) if not each.fixed]
     inputs += map(tree.variable, range(place.dimension, place.dimension + len(equation.orders)))
-    across, gradient = along(face.axis, 1, box), tuple(filter(any, equation.own_orders))
+    across, gradient = along(face.axis, 1, box.dimension), tuple(filter(any, equation.own_orders))
     outward = tree.scaled(face.sign, equation.slope(across))
-    has_diffusion = substituted(equation.slope(along(face.axis, 2, box)), inputs) is not tree.ZERO
+    has_diffusion = substituted(equation.slope(along(face.axis, 2, box.dimension)), inputs) is not tree.ZERO
     is_plain = not any(
         equation.involves(each, gradient) for each in (outward, *(own.coefficient for own in equation.leading))
     )
@@ -183,7 +183,7 @@ def _level(conditions: Iterable[Row]) -> float:
     return mean if abs(mean) > _NEAR**2 else 0.0
 
 
-def _oriented(row: Row, leading: list[Leading], guide: Node, level: float = 0) -> Row:
+def oriented(row: Row, leading: list[Leading], guide: Node, level: float = 0) -> Row:
     """The row or its negative, whichever seems to make the guide positive."""
     sign = -1 if _seems_negative(guide, row, level) else 1
     return row._replace(
@@ -192,11 +192,11 @@ def _oriented(row: Row, leading: list[Leading], guide: Node, level: float = 0) -
     )
 
 
-def _normal_equation(row: Row, start: Direction | None, level: float) -> Row:
+def normal_equation(row: Row, start: Direction | None, level: float) -> Row:
     """m ∂u/∂t − Σ a_i ∂²u/∂x_i² + H, where t runs away from the start."""
     box, indices, leading = row.box, [], []
     if start:
-        indices.append(along(start.axis, 1, box))
+        indices.append(along(start.axis, 1, box.dimension))
         fault = f"the coefficient of the derivative along {box.axes[start.axis].name} is not proved to keep one sign"
         leading.append(Leading(tree.scaled(-start.sign, row.slope(indices[0])), fault))
     for index in (each for each in row.own_orders if sum(each) == 2):
@@ -210,13 +210,13 @@ def _normal_equation(row: Row, start: Direction | None, level: float) -> Row:
         leading.append(Leading(tree.scaled(-1, row.slope(index)), fault))
     if not row.is_affine_in(tuple(indices)):
         raise NoBoundError("the equation is not linear in its highest derivatives")
-    return _oriented(row, leading, leading[0].coefficient if leading else row.slope(along(0, 0, box)), level)
+    return oriented(row, leading, leading[0].coefficient if leading else row.slope(along(0, 0, box.dimension)), level)
 
 
 def _normal_condition(row: Row, box: Box, start: Direction | None) -> Row:
     """b ∂u/∂n + K(x, u), or c u − g."""
     assert row.face is not None
-    value, across = along(0, 0, box), along(row.face.axis, 1, box)
+    value, across = along(0, 0, box.dimension), along(row.face.axis, 1, box.dimension)
     if row.face == start and row.orders != (value,):
         raise NoBoundError(f"{row.name} is the initial one, so it must give the value of one unknown alone")
     if not set(row.own_orders) <= {value, across}:
@@ -224,12 +224,12 @@ def _normal_condition(row: Row, box: Box, start: Direction | None) -> Row:
     if across not in row.own_orders:
         if not row.is_affine:
             raise NoBoundError(f"{row.name} is not linear in the value of the solution")
-        return _oriented(row, [], row.slope(value))
+        return oriented(row, [], row.slope(value))
     if not row.is_affine_in((across,)):
         raise NoBoundError(f"{row.name} is not linear in the derivative across that face")
     outward = tree.scaled(row.face.sign, row.slope(across))
     fault = f"in {row.name}, the coefficient of the derivative is not proved to keep one sign"
-    return _oriented(row, [Leading(outward, fault)], outward)
+    return oriented(row, [Leading(outward, fault)], outward)
 
 
 def _check_inflow(equation: Row, condition: Row, request: Request) -> None:
@@ -239,9 +239,9 @@ def _check_inflow(equation: Row, condition: Row, request: Request) -> None:
     """
     face, box = condition.face, equation.box
     assert face is not None
-    if along(face.axis, 2, box) in equation.own_orders:
+    if along(face.axis, 2, box.dimension) in equation.own_orders:
         return
-    inward = tree.scaled(-face.sign, equation.slope(along(face.axis, 1, box)))
+    inward = tree.scaled(-face.sign, equation.slope(along(face.axis, 1, box.dimension)))
     place = [node for node, axis in zip(condition.box.input_nodes(), box.inputs, strict=True) if not axis.fixed]
     is_known = not equation.involves_any(inward) or len({*equation.unknowns, *condition.unknowns}) == 1
     if is_known and not condition.leading and not equation.involves(inward, tuple(filter(any, equation.orders))):
@@ -255,7 +255,7 @@ def _check_inflow(equation: Row, condition: Row, request: Request) -> None:
     )
 
 
-def _check_monotone(row: Row, value: MultiIndex) -> None:
+def check_monotone(row: Row, value: MultiIndex) -> None:
     """What an equilibrium that is not linear needs of the equation and of each condition with a derivative."""
     if not is_defined_everywhere(row.equation, row.box):
         raise NoBoundError(f"{row.name} is not proved to be defined for all real values of the solution")
@@ -276,7 +276,7 @@ def _rows_of(
     if twice := [row for row in conditions if faces.count(row.face) > 1]:
         raise NoBoundError(f"{twice[0].name} is one of two there, and the theorem takes one")
     on_faces = [_normal_condition(row, box, start) for row in conditions]
-    equation = _normal_equation(equation, start, _level([row for row in on_faces if row.face == start] or on_faces))
+    equation = normal_equation(equation, start, _level([row for row in on_faces if row.face == start] or on_faces))
     for row in (each for each in on_faces if each.face != start):
         _check_inflow(equation, row, request)
     last_time = start and Direction(start.axis, -start.sign)
@@ -297,15 +297,15 @@ def normal_form(equations: Equations, request: Request) -> NormalForm:
         )
     outputs = tuple(sorted({unknown.output for piece in pieces for unknown in piece.local.unknowns}))
     name = "the equation" if len(pieces) == 1 else "an equation"
-    pdes = sorted((_row(name, None, piece, box, outputs) for piece in pieces), key=lambda row: row.own)
+    pdes = sorted((row_of(name, None, piece, box, outputs) for piece in pieces), key=lambda row: row.own)
     if [row.own for row in pdes] != list(range(len(outputs))):
         raise NoBoundError("this system does not have one equation in the derivatives of each unknown")
     for row in pdes:
-        _check_orders(row)
+        check_orders(row)
     conditions, periodic = _read_conditions(equations, pdes, outputs)
     if wave := as_first_order(pdes, conditions, periodic, request):
         pdes, conditions = wave
-    start = _start(pdes, conditions)
+    start = start_of(pdes, conditions)
     if start is None and (len(pdes) > 1 or periodic):
         raise NoBoundError(f"it is a {'periodic problem' if periodic else 'system'} with no time")
     groups = [
@@ -319,7 +319,7 @@ def normal_form(equations: Equations, request: Request) -> NormalForm:
     if start is None and not all(row.is_affine for row in rows):
         for row in rows:
             if row.face is None or row.leading:
-                _check_monotone(row, along(0, 0, box))
+                check_monotone(row, along(0, 0, box.dimension))
     return NormalForm(
         box, outputs, rows, start, periodic, WITH_A_JUMP if not wave and data_disagree(box, rows) else CLASSICAL
     )

@@ -19,9 +19,9 @@ from tanhbound.graph.tree import Node
 from tanhbound.polynomials.enclosure import Enclosure
 from tanhbound.problem.targets import CLASSICAL
 from tanhbound.proofs.errors.piecewise import Piecewise
+from tanhbound.proofs.numbers.chebyshev_models import ChebyshevModels, range_of
 from tanhbound.proofs.numbers.pieces import Frame
 from tanhbound.proofs.solutions.barriers import inputs_on, on_place
-from tanhbound.proofs.solutions.composition import ChebyshevModels, range_of
 from tanhbound.proofs.solutions.rows import NormalForm, Row
 from tanhbound.proofs.solutions.slabs import Glued, cells_of
 from tanhbound.proofs.solutions.solution import Solution

@@ -18,8 +18,8 @@ from tanhbound.polynomials.operations import sizes_of, trimmed
 from tanhbound.polynomials.series import ChebyshevSeries, SeriesAxis
 from tanhbound.problem.box import Box
 from tanhbound.proofs.errors.piecewise import Piecewise
+from tanhbound.proofs.numbers.chebyshev_models import range_of
 from tanhbound.proofs.numbers.pieces import Frame, Pieces
-from tanhbound.proofs.solutions.composition import range_of
 from tanhbound.proofs.solutions.slabs import Glued
 from tanhbound.proofs.solutions.solution import Solution
 from tanhbound.theory.counts import multi_indices_up_to

@@ -23,6 +23,7 @@ from tanhbound.graph.tree import Node
 from tanhbound.polynomials.enclosure import Enclosure
 from tanhbound.polynomials.operations import sizes_of, trimmed
 from tanhbound.polynomials.transforms import ball_nodes, row_coefficients
+from tanhbound.problem.box import Chart
 from tanhbound.problem.equations import Equations, PlacedEquation
 from tanhbound.problem.targets import UNIQUE
 from tanhbound.problem.unknowns import Equation, Unknown
@@ -108,12 +109,18 @@ class OrdinaryProblem:
             ]
         if any(node.operation in ("kink", "jump") and node.axes for node in tree.in_order(*slopes)):
             raise NoBoundError("its equation has a kink")
+        if any(":" in node.operation and node.axes for node in tree.in_order(*slopes)):
+            raise NoBoundError("its equation has a special function")
         return Field(tuple(slopes), tuple(each for each in needs if each[0].axes))
 
     def _condition(self, piece: PlacedEquation) -> _LinearCondition:
         equation, here = piece.local, piece.place.box.inputs[self._place]
         keys = [(unknown.output, self._order(unknown)) for unknown in equation.unknowns]
-        parts = _affine_parts(equation, 0, range(len(keys))) if here.fixed else None
+        parts = (
+            _affine_parts(equation, 0, range(len(keys)))
+            if here.fixed and not isinstance(piece.place.box, Chart)
+            else None
+        )
         if not parts or not set(keys) <= set(self._entries):
             raise NoBoundError("a condition is not linear in the derivatives below the highest")
         places = [dict(unknown.at).get(self._place, here.low.node) for unknown in equation.unknowns]

@@ -94,10 +94,6 @@ class NormalForm(NamedTuple):
         return [row for row in self.rows if row.face is None]
 
 
-def along(axis: int, order: int, box: Box) -> MultiIndex:
-    return tuple(order if each == axis else 0 for each in range(box.dimension))
-
-
 def float_spans(box: Box) -> list[tuple[float, float]]:
     return [(float(low), float(high)) for low, high in (axis.outer_span() for axis in box.axes)]
 

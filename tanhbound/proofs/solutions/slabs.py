@@ -77,12 +77,3 @@ class Glued:
         series, rounding = differentiated(self.series, self._errors, np.zeros(1), index)
         stretch = 1 / np.repeat(self._half_widths, index, axis=1).prod(axis=1)
         return Enclosure.of(series, rounding).scaled(stretch, 4 * sum(index) * UNIT * stretch)
-
-
-def coordinates(frame: Frame, cells: Pieces) -> list[Enclosure]:
-    """Each free input on the cells."""
-    found = []
-    for axis, own in enumerate(np.eye(frame.dimension, dtype=int)):
-        line = np.column_stack([frame.points(cells.centre)[:, axis], cells.half[:, axis] * frame.sides[axis]])
-        found.append(Enclosure.of(line.reshape(-1, *(own + 1)), frame.point_error(cells)[:, axis]))
-    return found

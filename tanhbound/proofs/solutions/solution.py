@@ -40,6 +40,10 @@ class Solution(NamedTuple):
         return real(Fraction(self.margins.max()))
 
     @property
+    def is_whole(self) -> bool:
+        return self.polynomials.is_whole
+
+    @property
     def covered(self) -> float:
         """The share of the box."""
         return float(self.polynomials.cells.volumes().sum())

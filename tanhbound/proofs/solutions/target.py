@@ -19,6 +19,7 @@ from tanhbound.proofs.numbers.pieces import Frame
 from tanhbound.proofs.requests import share_of
 from tanhbound.proofs.solutions.one_series import SolutionSeries
 from tanhbound.proofs.solutions.pinning import SolutionFinder
+from tanhbound.proofs.solutions.region_barriers import RegionSolution
 from tanhbound.proofs.solutions.solution import Solution
 
 # The search takes this share of the time, and leaves these seconds, so that what it has found can still be sized.
@@ -69,7 +70,7 @@ class SolutionTarget(ListedTarget):
         return self._search
 
     @property
-    def closest(self) -> Solution | None:
+    def closest(self) -> Solution | RegionSolution | None:
         """So far. If there is none on the whole box, it is the one on the most of it."""
         pinning = self._search and self._search.pinning
         return (pinning.found[-1] if pinning.found else pinning.partial) if pinning else None
@@ -77,7 +78,7 @@ class SolutionTarget(ListedTarget):
     @property
     def pinned(self) -> Pinned | None:
         solution = self.closest
-        return Pinned(solution.within, solution.holds_for) if solution and solution.polynomials.is_whole else None
+        return Pinned(solution.within, solution.holds_for) if solution and solution.is_whole else None
 
     @property
     def cut_short(self) -> bool:
@@ -85,6 +86,8 @@ class SolutionTarget(ListedTarget):
 
     def _solutions(self, order: int) -> Iterator[Solution]:
         """Ever closer ones. `NoBoundError` says why there is none."""
+        if self.equations.box.is_cut:
+            raise NoBoundError("the solution is not defined on the whole box, which the theorems need; use `fit`")
         for place in count():
             deadline = current_deadline() - _KEPT_SECONDS
             search = self.search(order, deadline)
@@ -94,7 +97,9 @@ class SolutionTarget(ListedTarget):
                 raise OutOfTimeError if search.cut_short else NoBoundError(search.obstacle)
             if place == len(search.pinning.found):
                 return
-            yield search.pinning.found[place]
+            solution = search.pinning.found[place]
+            assert isinstance(solution, Solution)
+            yield solution
 
     def _series_of(self, solution: Solution, order: int) -> ChebyshevSeries:
         first, *others = (SolutionSeries(solution, place, self.equations.box, order) for place in range(self.outputs))

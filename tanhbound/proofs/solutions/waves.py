@@ -19,7 +19,8 @@ from tanhbound.proofs.errors.signs import meets
 from tanhbound.proofs.requests import Request
 from tanhbound.proofs.solutions.corners import surely_differ, values_differ
 from tanhbound.proofs.solutions.monotonicity import slope_along
-from tanhbound.proofs.solutions.rows import Row, along, given_value
+from tanhbound.proofs.solutions.rows import Row, given_value
+from tanhbound.theory.counts import along
 
 _VALUE, _LEFTWARD, _RIGHTWARD = 0, 1, 2
 
@@ -28,7 +29,7 @@ class _Wave:
     def __init__(self, equation: Row, start: Direction, request: Request) -> None:
         self.box, self._equation, self.time, self.space = equation.box, equation, start.axis, 1 - start.axis
         self._forward = -start.sign
-        highest = tuple(along(axis, 2, self.box) for axis in (self.time, self.space))
+        highest = tuple(along(axis, 2, self.box.dimension) for axis in (self.time, self.space))
         self.inertia, stiffness = map(equation.slope, highest)
         squared = tree.scaled(-1, stiffness) * tree.power(self.inertia, -1)
         is_smooth = not kinks(squared) and not equation.involves_any(self.inertia) and squared.axes <= {self.space}
@@ -46,9 +47,10 @@ class _Wave:
         first, speed = row.box.dimension, substituted(self.speed, self._inputs(row))
         value, leftward, rightward = map(tree.variable, range(first, first + 3))
         known = {
-            along(0, 0, self.box): value,
-            along(self.time, 1, self.box): tree.scaled(Fraction(1, 2), leftward + rightward),
-            along(self.space, 1, self.box): tree.scaled(Fraction(1, 2), leftward - rightward) * tree.power(speed, -1),
+            along(0, 0, self.box.dimension): value,
+            along(self.time, 1, self.box.dimension): tree.scaled(Fraction(1, 2), leftward + rightward),
+            along(self.space, 1, self.box.dimension): tree.scaled(Fraction(1, 2), leftward - rightward)
+            * tree.power(speed, -1),
         }
         return substituted(
             node, [*map(tree.variable, range(first)), *(known.get(index, tree.ZERO) for index in row.orders)]
@@ -56,8 +58,13 @@ class _Wave:
 
     def _row(self, like: Row, own: int, root: Node, derivatives: Sequence[int] = ()) -> Row:
         """The root is in the inputs, then u, α and β, and then the derivatives of its own unknown along these axes."""
-        first, value = like.box.dimension, along(0, 0, self.box)
-        every = [(0, value), (1, value), (2, value), *((own, along(axis, 1, self.box)) for axis in derivatives)]
+        first, value = like.box.dimension, along(0, 0, self.box.dimension)
+        every = [
+            (0, value),
+            (1, value),
+            (2, value),
+            *((own, along(axis, 1, self.box.dimension)) for axis in derivatives),
+        ]
         needs = [each._replace(node=self._in_new_unknowns(like, each.node)) for each in like.equation.conditions]
         used = [
             place
@@ -120,7 +127,7 @@ def as_first_order(
 ) -> tuple[list[Row], list[Row]] | None:
     """Its equations and conditions, if it is one equation in two inputs, with u and its velocity given on one face."""
     box, (equation, *others) = pdes[0].box, pdes
-    if others or box.dimension != 2 or not {along(axis, 2, box) for axis in (0, 1)} <= set(equation.orders):
+    if others or box.dimension != 2 or not {along(axis, 2, box.dimension) for axis in (0, 1)} <= set(equation.orders):
         return None
     for position, velocity in permutations(conditions, 2):
         start = position.face
@@ -128,7 +135,7 @@ def as_first_order(
         kinds = position.orders, velocity.orders
         if (
             velocity.face == start
-            and kinds == ((along(0, 0, box),), (along(start.axis, 1, box),))
+            and kinds == ((along(0, 0, box.dimension),), (along(start.axis, 1, box.dimension),))
             and position.is_affine
             and velocity.is_affine
         ):

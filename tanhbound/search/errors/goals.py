@@ -12,6 +12,7 @@ from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.deadlines import check_time
 from tanhbound.polynomials.chebyshev import Chebyshev
 from tanhbound.proofs.errors.cover import Enclosed, IntegralCover, NormCover, SupremumCover
+from tanhbound.proofs.errors.straddling import MOST_CELLS
 
 # Leaves room for moving the worst point to a short decimal, and for rounding the printed figures.
 _RATIO_SHARE = 0.8
@@ -102,7 +103,8 @@ class LargestGoal(Goal):
         count, dimension = polynomial.series.shape[1], self.cover.expression.dimension
         parts, hopeful = _FIRST_GRID.get(dimension, _COARSEST_GRID), np.isfinite(high)
         threshold = self._thresholds()[component]
-        while (parts + 1) ** dimension * (count if dimension == 1 else 1) <= _MOST_GRID:
+        most = MOST_CELLS.get(dimension, 0) if self.cover.expression.frame.box.is_cut else _MOST_GRID
+        while (parts + 1) ** dimension * (count if dimension == 1 else 1) <= _MOST_GRID and parts <= most:
             still_open = np.flatnonzero(hopeful & (self.cover.highs[enclosed.places, component] > threshold))
             if not still_open.size:
                 return

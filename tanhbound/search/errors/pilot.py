@@ -7,7 +7,6 @@ from itertools import product
 import numpy as np
 
 from tanhbound.arithmetic.arrays import Floats
-from tanhbound.arithmetic.spread import spread_points
 from tanhbound.graph import tree
 from tanhbound.proofs.errors.expression import ORDINARY_EXPONENT, Expression
 from tanhbound.proofs.errors.samples import SampledSizes
@@ -39,11 +38,13 @@ class Pilot:
 
     def sample(self) -> None:
         """In floats where they resolve the expression, else in Arb."""
-        points = spread_points(min(self._most_points, _POINTS_FOR_AN_INPUT * min(4, self.dimension)), self.dimension)
+        points = self._whole.frame.spread(min(self._most_points, _POINTS_FOR_AN_INPUT * min(4, self.dimension)))
+        if not len(points):
+            return
         lows, highs = self._samples.in_floats(points)
         if not highs.max() < 1.5 * lows.max() < 2.0**ORDINARY_EXPONENT:
             self.formulas_in_balls = not self._floats_follow_formulas(points)
-            lows = self._samples.in_balls(spread_points(_POINTS_IN_BALLS, self.dimension))
+            lows = self._samples.in_balls(self._whole.frame.spread(_POINTS_IN_BALLS))
         elif self.dimension >= _CLIMBED_DIMENSION:
             self._climb()
         for component, row in zip(self._samples.components, lows, strict=True):

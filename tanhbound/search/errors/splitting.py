@@ -26,8 +26,8 @@ _TURNS = 4
 
 
 def _is_entire(bend: Bend) -> bool:
-    primitive = PRIMITIVES.get(bend.node.operation)
-    return primitive.reach is None if primitive else not bend.expansion.share.any()
+    name = bend.node.operation
+    return PRIMITIVES[name].reach is None if name in PRIMITIVES else not bend.expansion.share.any()
 
 
 def _is_wild(bend: Bend) -> Array:

@@ -11,7 +11,6 @@ from tanhbound.arithmetic.arrays import Floats
 from tanhbound.arithmetic.elementary import float_work
 from tanhbound.arithmetic.printing import round_up
 from tanhbound.arithmetic.real import Real
-from tanhbound.arithmetic.spread import spread_points
 from tanhbound.errors import NoBoundError
 from tanhbound.graph.derivatives import partials
 from tanhbound.models.model import Model
@@ -24,6 +23,7 @@ from tanhbound.proofs.errors.references import Reference
 from tanhbound.proofs.numbers.float_values import FLOAT_VALUES
 from tanhbound.proofs.numbers.pieces import Frame
 from tanhbound.proofs.requests import Request, share_of
+from tanhbound.proofs.solutions.region_barriers import RegionSolution
 from tanhbound.proofs.solutions.solution import Solution
 from tanhbound.proofs.solutions.target import SolutionTarget
 from tanhbound.search.solutions.finder import USUAL_GAIN
@@ -46,13 +46,17 @@ class _NormGuesser:
     """Guesses norms from samples, as the size of a constant that would have that norm."""
 
     def __init__(self, problem: Problem) -> None:
-        frame, self._units = Frame(problem.box), spread_points(_SAMPLES, problem.d)
+        frame = Frame(problem.box)
+        self._units = frame.spread(_SAMPLES)
         self._problem, self._inputs = problem, [row[None] for row in frame.points(self._units).T]
         self._weights = np.sqrt(self._units * (1 - self._units)).prod(axis=1)  # They crowd toward the faces.
         self._measure = float(measure_of(frame, problem.norm)[1])
 
-    def of_solution(self, solution: Solution) -> Floats:
+    def of_solution(self, solution: Solution | RegionSolution) -> Floats:
         """By component and point."""
+        if isinstance(solution, RegionSolution):
+            with float_work():
+                return FLOAT_VALUES.evaluate(solution.node, self._inputs)
         return solution.polynomials.values(self._units)
 
     def of_model(self, model: Model, outputs: Sequence[int]) -> Floats:
@@ -62,7 +66,7 @@ class _NormGuesser:
         )
         with float_work():
             found = [partials(FLOAT_VALUES, nodes[output], self._inputs, indices) for output in outputs]
-        return np.array([np.broadcast_to(part[0], _SAMPLES) for each in found for part in each.values()])
+        return np.array([np.broadcast_to(part[0], len(self._units)) for each in found for part in each.values()])
 
     def size(self, values: Floats) -> float:
         if self._problem.norm == "max":
@@ -77,14 +81,18 @@ class _NormGuesser:
         return float(tolerance) * (self.divisor(solution) if self._problem.relative else 1 / self._measure)
 
 
-def _is_at_a_jump(solution: Solution) -> bool:
+def _is_at_a_jump(solution: Solution | RegionSolution) -> bool:
     """Whether the largest distance is that of data which disagree widely, so that no mesh can lessen it."""
     return (
-        solution.holds_for == WITH_A_JUMP and float(solution.within) > _JUMP_SHARE * solution.polynomials.norm("max")[0]
+        isinstance(solution, Solution)
+        and solution.holds_for == WITH_A_JUMP
+        and float(solution.within) > _JUMP_SHARE * solution.polynomials.norm("max")[0]
     )
 
 
-def _pinned(problem: Problem, aim: Callable[[Solution], float], deadline: float) -> Solution:
+def _pinned(
+    problem: Problem, aim: Callable[[Solution | RegionSolution], float], deadline: float
+) -> Solution | RegionSolution:
     """As close as `aim` asks, or as close as it gets. `NoBoundError` says why there is none."""
     assert isinstance(problem.target, SolutionTarget)
     search, gain = problem.target.search(problem.k, deadline), USUAL_GAIN
@@ -100,13 +108,13 @@ def _pinned(problem: Problem, aim: Callable[[Solution], float], deadline: float)
     return search.pinning.found[-1]
 
 
-def pinned_for_error(model: Model, problem: Problem, request: Request) -> Solution:
+def pinned_for_error(model: Model, problem: Problem, request: Request) -> Solution | RegionSolution:
     """Closely enough to enclose the model's error as requested, if that is in reach."""
     if request.progress:
         request.progress(None, "seeking the solution")
     sampler = _NormGuesser(problem)
 
-    def aim(solution: Solution) -> float:
+    def aim(solution: Solution | RegionSolution) -> float:
         values = sampler.of_solution(solution)
         errors = values - sampler.of_model(model, solution.outputs)
         error = sampler.size(errors)
@@ -126,7 +134,7 @@ def pinned_for_fit(problem: Problem, tolerance: Real, deadline: float) -> Refere
     """Within about a tenth of a tolerance in the problem's norm. `NoBoundError` says why, if not within half of it."""
     sampler = _NormGuesser(problem)
 
-    def allowed(solution: Solution) -> float:
+    def allowed(solution: Solution | RegionSolution) -> float:
         return sampler.allowed(tolerance, sampler.of_solution(solution))
 
     solution = _pinned(problem, lambda each: allowed(each) * _FITTING_SHARE, deadline)

@@ -7,25 +7,31 @@ import time
 from collections.abc import Iterator
 
 from tanhbound.arithmetic.elementary import float_work
-from tanhbound.deadlines import OUT_OF_TIME, OutOfTimeError, current_deadline, time_limit
+from tanhbound.deadlines import OUT_OF_TIME, OutOfTimeError, check_time, current_deadline, time_limit
 from tanhbound.errors import NoBoundError
 from tanhbound.problem.equations import Equations
+from tanhbound.proofs.numbers.float_values import FLOAT_VALUES
 from tanhbound.proofs.solutions.helmholtz import helmholtz_of
 from tanhbound.proofs.solutions.pinning import Pinning
 from tanhbound.proofs.solutions.rows import NormalForm, float_spans
+from tanhbound.proofs.solutions.solution import Solution
 from tanhbound.proofs.solutions.taylor import BlowUpError, StoppedError
 from tanhbound.search.requests import searching
 from tanhbound.search.solutions.barriers import NOT_POSITIVE
 from tanhbound.search.solutions.marching import MeshPass
 from tanhbound.search.solutions.meshes import Mesh
 from tanhbound.search.solutions.refinement import Refiner, first_mesh
+from tanhbound.search.solutions.region_fitting import DEGREES, RegionFit
+from tanhbound.search.solutions.region_samples import RegionSampler
 
-ORDINARY_BITS = (96, 192, 400)
+ORDINARY_BITS = (112, 192, 400)
 # By dimension, the share of the solution's size that the first pass lets a tail have.
 _FIRST_ACCURACY = {1: 1e-7, 2: 1e-5, 3: 1e-4}
 # With no diffusion a kink lasts, and is costly to follow.
 _FIRST_ACCURACY_OF_TRANSPORT = 1e-3
 FINEST_ACCURACY = 1e-14
+# On a region, the first fit that is proved is within this share of its size, if any is.
+_FIRST_ON_A_REGION = 2e-4
 # Each pass is between these many times as accurate as the last.
 _LEAST_GAIN, USUAL_GAIN, _MOST_GAIN = 5, 300, 1e4
 # A pass gains something if it leaves this share of the distance, or gets this many times as far.
@@ -54,6 +60,7 @@ class SolutionSearch:
             else:
                 yield
                 solution = self.pinning.found[-1]
+                assert isinstance(solution, Solution)
                 if float(solution.within) < FINEST_ACCURACY * solution.polynomials.norm("max")[1]:
                     return
 
@@ -102,13 +109,44 @@ class SolutionSearch:
             gain = min(self._gain if has_gained else _MOST_GAIN, _MOST_GAIN, affordable)
             accuracy = max(FINEST_ACCURACY, accuracy / max(gain, _LEAST_GAIN))
 
+    def _on_region(self) -> Iterator[None]:
+        """A proof costs far more than a fit, so only a fit that gains what is asked, or the best, is proved."""
+        form, best, idle = self.pinning.region_form, None, 0
+        sampler, levels = RegionSampler(form), len(DEGREES[form.box.dimension])
+        self.obstacle = "no barrier was found on the region"
+        for level in range(levels):
+            with float_work():
+                fit = RegionFit(form, sampler, level)
+                size = abs(
+                    FLOAT_VALUES.evaluate(
+                        fit.centre.polynomial(form.box) + fit.centre.harmonic(), list(sampler.inside(64).T[:, None])
+                    )
+                ).max()
+            idle = 0 if best is None or fit.distance < _CLOSER * best.distance else idle + 1
+            best = fit if best is None or fit.distance < best.distance else best
+            known = self._progress()[1]
+            is_last = idle == _IDLE_PASSES or level == levels - 1
+            if best.margin is not None and best.distance < (
+                _CLOSER * known if is_last else min(known / self._gain, _FIRST_ON_A_REGION * size)
+            ):
+                for room in (1, 3):
+                    try:
+                        if self.pinning.on_region(best.centre, room * best.margin):
+                            yield
+                        break
+                    except NoBoundError as obstacle:
+                        check_time()
+                        self.obstacle = str(obstacle)
+            if is_last:
+                return
+
     def _all_steps(self) -> Iterator[None]:
         """It yields at each closer solution."""
         equations, ordinary_obstacle = self.pinning.equations, None
         if not equations.pdes:
             self.obstacle = "there are conditions but no --pde, so there is no solution to compare with"
             return
-        if equations.box.dimension == 1:
+        if equations.box.dimension == 1 and not equations.box.is_cut:
             try:
                 yield from self._by_steps()
                 return
@@ -118,7 +156,7 @@ class SolutionSearch:
                 self.obstacle = str(ordinary_obstacle)
                 return
         try:
-            yield from self._by_meshes()
+            yield from self._on_region() if equations.box.is_cut else self._by_meshes()
         except NoBoundError as obstacle:
             is_simple = len(equations.pdes) == 1 and all(sum(each.orders) <= 2 for each in equations.unknowns())
             reason = obstacle if is_simple or not ordinary_obstacle else ordinary_obstacle

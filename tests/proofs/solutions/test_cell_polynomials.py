@@ -11,9 +11,9 @@ from tanhbound.arithmetic.elementary import float_work
 from tanhbound.polynomials.enclosure import Enclosure
 from tanhbound.problem.reading.options import read_problem
 from tanhbound.proofs.errors.piecewise import Piecewise
+from tanhbound.proofs.numbers.chebyshev_models import ChebyshevModels, coordinates, is_positive_on, range_of
 from tanhbound.proofs.numbers.pieces import Frame, Pieces
-from tanhbound.proofs.solutions.composition import ChebyshevModels, is_positive_on, range_of
-from tanhbound.proofs.solutions.slabs import cells_of, coordinates
+from tanhbound.proofs.solutions.slabs import cells_of
 
 POINT = (0.3, -0.875, 0.61)
 

@@ -27,6 +27,7 @@ from tanhbound.polynomials.operations import trimmed
 from tanhbound.problem.formula import problem_of
 from tanhbound.proofs.numbers.domains import needs
 from tanhbound.proofs.numbers.float_intervals import FLOAT_INTERVALS, FloatInterval, doubles, outward
+from tanhbound.proofs.numbers.pieces import Frame, Pieces
 
 _MOST_COEFFICIENTS, _MOST_TERMS, _MULTIPLIED_POWER, _MOST_GROUPINGS = 300_000, 250, 16, 4
 # A function's operand has its range rounded out to a grid of this share of its width, so that near ones share a series.
@@ -188,3 +189,12 @@ def is_positive_on(evaluate: Callable[[Sequence[Enclosure]], Enclosure], inputs:
             for each in inputs
         ]
     return False
+
+
+def coordinates(frame: Frame, cells: Pieces) -> list[Enclosure]:
+    """Each free input on the cells."""
+    found = []
+    for axis, own in enumerate(np.eye(frame.dimension, dtype=int)):
+        line = np.column_stack([frame.points(cells.centre)[:, axis], cells.half[:, axis] * frame.sides[axis]])
+        found.append(Enclosure.of(line.reshape(-1, *(own + 1)), frame.point_error(cells)[:, axis]))
+    return found
