@@ -57,6 +57,7 @@ PINNS = {
     "heat": Pinn([2, 32, 32, 32, 1], _STRIP, ["u_t = 0.1*u_xx"], ["t=0: u = 16*x**2*(1-x)**2", "x=0,1: u = 0"]),
 }
 _RATIO = 1.1
+_OUT_OF_REACH = ("kdv", "schroedinger")
 _WITH_NO_THEOREM = ("cavity", "disk_polar", "kdv", "schroedinger")
 
 
@@ -76,10 +77,19 @@ def pinned(name):
     return timed(work)
 
 
+def by_residuals(path):
+    if path.stem in _OUT_OF_REACH:
+        return Row(path.stem, None, None, "no width: it needs more coefficients than are tried")
+    cost = command("size", "--problem", path, "--max-residual", "1e-2", "--norm", "L2", "--timeout", 300)
+    best = json.loads(cost.output)["best"]
+    note = f"{best['method']} {', '.join(map(str, best['widths']))}, for an L2 residual of 1e-2"
+    return within(path.stem, cost, 300, MEGABYTES, note)
+
+
 def usual_problems():
     for path in sorted(PROBLEMS.glob("*.toml")):
         if path.stem in _WITH_NO_THEOREM:
-            yield Row(path.stem, None, None, "no theorem; residuals only")
+            yield by_residuals(path)
             continue
         if path.stem in _ON_REGIONS:
             cost = command("fit", "--problem", path, "--eps", "1e-2")

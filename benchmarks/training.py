@@ -1,6 +1,7 @@
 """Trains PINNs with PyTorch, as papers do: Adam, then L-BFGS. They are kept in `build/pinns`, as that takes minutes."""
 
 import math
+import time
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -125,7 +126,8 @@ def _samples(torch, pinn):
     return found
 
 
-def train_pinn(pinn, path):
+def train_pinn(pinn, path, seconds=None):
+    """For its own steps, or else for these seconds, of which Adam has a third."""
     import torch
 
     import tanhbound
@@ -148,11 +150,18 @@ def train_pinn(pinn, path):
         return total
 
     adam = torch.optim.Adam(model.parameters(), 3e-3)
-    for _ in range(min(_ADAM_STEPS, pinn.steps)):
-        adam.step(loss)
-    torch.optim.LBFGS(model.parameters(), max_iter=pinn.steps, history_size=30, line_search_fn="strong_wolfe").step(
-        loss
-    )
+    settings = {"history_size": 30, "line_search_fn": "strong_wolfe"}
+    if seconds:
+        started, quasi_newton = (
+            time.perf_counter(),
+            torch.optim.LBFGS(model.parameters(), tolerance_change=0, **settings),
+        )
+        while (spent := time.perf_counter() - started) < seconds:
+            (adam if spent < seconds / 3 else quasi_newton).step(loss)
+    else:
+        for _ in range(min(_ADAM_STEPS, pinn.steps)):
+            adam.step(loss)
+        torch.optim.LBFGS(model.parameters(), max_iter=pinn.steps, **settings).step(loss)
     weights = [(layer.weight.detach().numpy(), layer.bias.detach().numpy()) for layer in layers]
     tanhbound.save_network(tanhbound.Network.dense(weights), path)
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from typing import Unpack
 
 from tanhbound import limits
+from tanhbound.api.problems import read_max_residual
 from tanhbound.arithmetic.printing import round_down, round_up
 from tanhbound.arithmetic.real import Real, power_of_ten, real
 from tanhbound.deadlines import OutOfTimeError, Progress, time_limit
@@ -237,7 +238,7 @@ def certify(
     """
     deadline = time.monotonic() + read_seconds(timeout, limits.CERTIFY_SECONDS)
     tolerance = None if eps is None else read_tolerance(eps)
-    gate = None if max_residual is None else read_positive(max_residual, "--max-residual", "1e-2")
+    gate = None if max_residual is None else read_max_residual(max_residual)
     exact = read_flag(exact, "--exact")
     request = searching(deadline)._replace(ratio=_read_ratio(ratio), progress=progress)
     if plot is not None:

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import Any, Unpack
 
 from tanhbound import limits
-from tanhbound.api.problems import read_any_problem
+from tanhbound.api.problems import read_any_problem, read_residual_problem
 from tanhbound.errors import InputError
 from tanhbound.problem.reading.choices import NamesLike, read_names
 from tanhbound.problem.reading.numbers import NumberLike
@@ -20,17 +21,23 @@ from tanhbound.sizing.sweeps import GridOptions, Sweep, SweepGrid, SweepOptions
 
 
 def sweep(
-    eps: ValuesLike,
+    eps: ValuesLike | None = None,
     *,
+    max_residual: ValuesLike | None = None,
     max_width: NumberLike | None = None,
     timeout: NumberLike | None = None,
     **options: Unpack[SweepOptions],
 ) -> Sweep:
     """`size` over lists and ranges of `eps`, `d`, `k`, `a` and `depth`. Rows are found as they are asked for.
 
-    Each has its own `timeout`.
+    Each has its own `timeout`. `max_residual` may take the place of `eps`.
     """
-    return Sweep(SweepGrid(eps, options, read_any_problem), max_width, read_sizing_seconds(timeout))
+    if (values := eps if max_residual is None else max_residual) is None or (
+        eps is not None and max_residual is not None
+    ):
+        raise InputError("--eps: give a range such as 1e-1..1e-12, or else one of --max-residual, or use --from")
+    read = read_any_problem if max_residual is None else partial(read_residual_problem, None, None)
+    return Sweep(SweepGrid(values, options, read), max_width, read_sizing_seconds(timeout))
 
 
 def sweep_from(

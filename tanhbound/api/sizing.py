@@ -8,11 +8,12 @@ from collections.abc import Sequence
 from typing import Unpack
 
 from tanhbound import limits
-from tanhbound.api.problems import read_any_problem
+from tanhbound.api.problems import read_any_problem, read_question, read_residual_problem
 from tanhbound.arithmetic.printing import count_text
 from tanhbound.errors import InputError, quoted
+from tanhbound.problem.norms import read_flag
 from tanhbound.problem.reading.choices import NamesLike
-from tanhbound.problem.reading.numbers import Number, NumberLike, read_integer, read_tolerance
+from tanhbound.problem.reading.numbers import Number, NumberLike, read_integer
 from tanhbound.problem.reading.options import SizedOptions
 from tanhbound.proofs.theorems.method import DEFAULT_DEPTH
 from tanhbound.sizing.comparison import (
@@ -28,8 +29,9 @@ from tanhbound.sizing.comparison import (
 
 
 def size(
-    eps: NumberLike,
+    eps: NumberLike | None = None,
     *,
+    max_residual: NumberLike | None = None,
     method: NamesLike = None,
     delta: NumberLike | None = None,
     depth: NumberLike | None = None,
@@ -37,10 +39,11 @@ def size(
     timeout: NumberLike | None = None,
     **target: Unpack[SizedOptions],
 ) -> Comparison:
-    """The narrowest network that each method proves to meet the tolerance."""
-    tolerance, budget = read_tolerance(eps), read_max_width(max_width)
+    """The narrowest network that each method proves to meet the tolerance, the gate on residuals, or both."""
+    budget = read_max_width(max_width)
     with within_seconds(read_sizing_seconds(timeout)):
-        return compare_widths(choose_methods(read_any_problem(**target), method, delta, depth), tolerance, budget)
+        problem, tolerance = read_question(eps, max_residual, **target)
+        return compare_widths(choose_methods(problem, method, delta, depth), tolerance, budget)
 
 
 # One list of widths, repeated as Python would: [20]*3, or 3*[20].
@@ -100,20 +103,25 @@ def bound(
     N: NumberLike | None = None,
     s: NumberLike | None = None,
     widths: NumberLike | Sequence[NumberLike] | None = None,
+    residual: bool | None = None,
     method: NamesLike = None,
     delta: NumberLike | None = None,
     depth: NumberLike | None = None,
     timeout: NumberLike | None = None,
     **target: Unpack[SizedOptions],
 ) -> Comparison:
-    """The error that each method guarantees at the given N and s, or at best within the given hidden widths."""
+    """The error, or the `residual`, that each method guarantees at this N and s, or within these hidden widths."""
     if (widths is None) == (N is None and s is None):
         raise InputError("give either --N and --s, as in --N 4 --s 15, or --widths, as in --widths 64,64")
     cells = None if N is None else read_integer(N, "--N", 1)
     order = None if s is None else read_integer(s, "--s", 1, limits.SEARCHED_ORDER)
     layers = None if widths is None else _read_widths(widths)
     with within_seconds(read_sizing_seconds(timeout)):
-        problem = read_any_problem(**target)
+        problem = (
+            read_residual_problem(None, None, **target)
+            if read_flag(residual, "--residual")
+            else read_any_problem(**target)
+        )
         if layers and len(layers) > 1 and (depth is None or read_depth(depth) != min(len(layers), limits.DEPTH)):
             _refuse_ends(layers, len(problem.box.inputs), bool(re.search(r"\+\s*\[\s*\d+\s*\]\s*$", str(widths))))
         if layers and depth is None:

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+from typing import TYPE_CHECKING
+
 from tanhbound.api.certifying import Certification
 from tanhbound.arithmetic.printing import round_down, round_up
 from tanhbound.arithmetic.real import largest
 from tanhbound.cli import enclosures
 from tanhbound.cli.documents import Document, down, problem_document, unrounded
 from tanhbound.cli.solutions import solution_document, solution_facts
+from tanhbound.problem.reading.numbers import Number
 from tanhbound.proofs.deciding import Figure
 from tanhbound.proofs.errors.residuals import ResidualBound
+
+if TYPE_CHECKING:
+    from tanhbound.api.fitting import Fit
 
 _PLACE_DIGITS = 4
 
 
-def _residual_document(row: ResidualBound, digits: int) -> Document:
+def residual_document(row: ResidualBound, digits: int) -> Document:
     document: Document = {
         "equation": row.equation,
         "where": row.where,
@@ -57,7 +63,7 @@ def document(result: Certification, digits: int) -> Document:
     else:
         found |= {"dtype": network.dtype, "solution": {"reason": result.missing} | _partial_document(result, digits)}
     if result.residuals:
-        found["residuals"] = [_residual_document(row, digits) for row in result.residuals]
+        found["residuals"] = [residual_document(row, digits) for row in result.residuals]
     outcome = {"verdict": result.verdict, "reason": result.reason}
     found |= {"exact": not result.counts_rounding, "tight": result.tight}
     return found | {key: value for key, value in outcome.items() if value}
@@ -75,14 +81,14 @@ def _verdict_text(result: Certification) -> str:
     )
 
 
-def _short_place(row: ResidualBound, result: Certification) -> str:
+def _short_place(row: ResidualBound, result: Certification | Fit) -> str:
     """To a few digits: the JSON has the exact point."""
     inputs = result.problem.box.inputs
     pairs = [(axis.name, float(each.value)) for axis, each in zip(inputs, row.at, strict=False) if not axis.fixed]
     return " ".join(f"{name}={place:.{_PLACE_DIGITS}g}" for name, place in pairs)
 
 
-def _show_residuals(result: Certification, digits: int) -> None:
+def show_residuals(result: Certification | Fit, gate: Number | None, digits: int) -> None:
     from tanhbound.cli.tables import say, table
 
     has_points = result.problem.norm == "max"
@@ -96,8 +102,8 @@ def _show_residuals(result: Certification, digits: int) -> None:
         ]
         for row in result.residuals
     ]
-    gate = f", each to be at most {result.max_residual.text}" if result.max_residual else ""
-    say("", f"{'Largest' if has_points else 'L2'} residuals (certified, in exact arithmetic){gate}:")
+    limit = f", each to be at most {gate.text}" if gate else ""
+    say("", f"{'Largest' if has_points else 'L2'} residuals (certified, in exact arithmetic){limit}:")
     say(table(["equation", "where", ">at least", ">at most", *(["worst near"] if has_points else [])], rows))
     for row in result.residuals:
         if row.upper is None:
@@ -154,7 +160,7 @@ def show_before_solution(result: Certification, digits: int) -> None:
     from tanhbound.cli.tables import facts, say
 
     say(facts(_setting_facts(result)))
-    _show_residuals(result, digits)
+    show_residuals(result, result.max_residual, digits)
 
 
 def show(result: Certification, digits: int) -> None:
@@ -166,7 +172,7 @@ def show(result: Certification, digits: int) -> None:
         say("", facts(error + verdict))
     elif result.residuals:
         say(facts(_setting_facts(result) + error))
-        _show_residuals(result, digits)
+        show_residuals(result, result.max_residual, digits)
         if verdict:
             say("", facts(verdict))
     else:

@@ -58,11 +58,20 @@ def _problem(problem: Problem) -> Document:
     return document | ({"support": list(map(_range, problem.support))} if problem.support else {})
 
 
+def gates_of(problem: Problem, tolerance: Number | None) -> dict[str, Number]:
+    """By their options' names, from the tolerance that the problem was sized for."""
+    gate = getattr(problem.target, "gate", None)
+    named = {"max_residual": tolerance, "eps": gate and gate.eps} if problem.is_about_residuals else {"eps": tolerance}
+    return {name: each for name, each in named.items() if each}
+
+
 def problem_document(problem: Problem, digits: int, eps: Number | None = None) -> Document:
-    return _problem(problem) | ({"eps": unrounded(eps.value, digits).json()} if eps else {})
+    return _problem(problem) | {
+        name: unrounded(each.value, digits).json() for name, each in gates_of(problem, eps).items()
+    }
 
 
-def row_document(row: Guarantee, digits: int) -> Document:
+def row_document(row: Guarantee, figure: str, digits: int) -> Document:
     return {
         "method": row.method,
         "source": row.source,
@@ -72,7 +81,7 @@ def row_document(row: Guarantee, digits: int) -> Document:
         "widths": [count_json(width, digits) for width in row.widths],
         "width": count_json(row.width, digits),
         "parameters": count_json(row.parameters, digits),
-        "error_bound": up(row.error_bound, digits),
+        f"{figure}_bound": up(row.error_bound, digits),
         "evidence": row.evidence,
         **({} if row.max_weight is None else {"dtype": row.dtype, "max_weight": up(row.max_weight, digits)}),
         **({} if row.steps is None else {"steps": [count_json(step, digits) for step in row.steps]}),
@@ -84,7 +93,7 @@ def comparison_document(comparison: Comparison, digits: int) -> Document:
     problem = problem_document(comparison.problem, digits, comparison.eps) | {"depth": comparison.depth}
     if comparison.widths:
         problem["widths"] = [count_json(width, digits) for width in comparison.widths]
-    rows = {row.method: row_document(row, digits) for row in comparison.results}
+    rows = {row.method: row_document(row, comparison.problem.figure, digits) for row in comparison.results}
     document: Document = {
         "problem": problem,
         # Not null, and not absent: jq would hold `.best.error_bound < 1e-6` to be true of either.

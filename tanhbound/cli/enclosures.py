@@ -93,12 +93,12 @@ def rounding_fact(bound: Real | None, dtype: str, digits: int) -> tuple[str, str
     return "Rounding", f"{dtype} adds at most {round_up(bound, min(3, digits))}, in a standard runtime"
 
 
-def network_document(network: Network, certificate: Certificate, digits: int) -> Document:
+def network_document(network: Network, certificate: Certificate | None, digits: int) -> Document:
     return {
         "widths": list(network.widths),
         "width": max(network.widths, default=0),
         "parameters": parameter_count(network.inputs, network.widths),
-        "certificate": certificate_document(certificate, digits),
+        **({"certificate": certificate_document(certificate, digits)} if certificate else {}),
         "max_weight": up(network.max_weight, digits),
     }
 

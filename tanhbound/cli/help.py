@@ -18,7 +18,7 @@ _COMMON = {
 _GROUPS = {
     "The target and its box": "--f --domain --where --d --let --support --problem",
     "A class of functions as the target": "--a --analytic --lipschitz --seminorm",
-    "Equations": "--pde --bc --periodic --max-residual",
+    "Equations": "--pde --bc --periodic --max-residual --residual",
     "Another network as the target": "--against --against-activation",
     "The error": "--eps --k --norm --relative --pointwise --exact",
     "The network": "--depth --max-width --dtype --max-weight --activation --layers --outputs --output",

@@ -98,6 +98,10 @@ target_options = together(
     formula_options,
     support_option,
 )
+tolerance_options = together(
+    option("--eps", "E", "The tolerance, such as 1e-6."),
+    option("--max-residual", "R", "Every residual of --pde and its conditions is to be at most R."),
+)
 eps_option = option("--eps", "E", "The tolerance, such as 1e-6.", required=True)
 delta_option = option("--delta", "D", "The slack in the factor 1+delta, between 0 and 5/6. Default: chosen for you.")
 _METHOD_HELP = f"One of {', '.join(METHODS)}. Repeatable. Default: those that suit the target."

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterable, Sequence
 import click
 
 from tanhbound.arithmetic.printing import count_json, count_text
-from tanhbound.cli.documents import comparison_document, row_document, unrounded
+from tanhbound.cli.documents import comparison_document, gates_of, row_document, unrounded
 from tanhbound.cli.output import write_json
 from tanhbound.cli.skipped import skipped_sentences
 from tanhbound.sizing.batches import BadLine
@@ -20,7 +20,7 @@ from tanhbound.sizing.methods import METHODS
 Writer = Callable[[Comparison | BadLine], None]
 _CSV_COLUMNS = (
     "eps d k target method N s delta widths width parameters error_bound evidence best note depth norm relative "
-    "pointwise dtype max_weight floor_parameters floor_width"
+    "pointwise dtype max_weight floor_parameters floor_width max_residual residual_bound"
 ).split()
 _LINE, _EPS_COLUMN, _ROOMY_COLUMN, _TIGHT_COLUMN, _MOST_DIGITS = 80, 12, 10, 7, 4
 
@@ -41,7 +41,7 @@ def csv_writer(digits: int) -> Writer:
             assert row.eps
             problem = row.problem
             common = {
-                "eps": unrounded(row.eps.value, digits),
+                **{name: unrounded(each.value, digits) for name, each in gates_of(problem, row.eps).items()},
                 "d": problem.d,
                 "k": problem.k,
                 "target": problem.target.label,
@@ -56,7 +56,7 @@ def csv_writer(digits: int) -> Writer:
                 }
             best = row.results and row.best
             for each in row.results:
-                cells = row_document(each, digits)
+                cells = row_document(each, problem.figure, digits)
                 cells["widths"] = " ".join(map(str, cells["widths"]))  # type: ignore[call-overload]
                 sheet.writerow(common | cells | {"best": str(each is best).lower()})
             sheet.writerows(common | {"method": method, "note": reason} for method, reason in row.skipped)
@@ -93,7 +93,7 @@ def table_writer(digits: int) -> Writer:
         asked = {*widths, *(each.method for each in row.skipped)}
         names = [name for name in METHODS if name in asked]
         columns = _column_widths(names)
-        heading = f"\n{row.setting}\n{line('eps', names, columns)}"
+        heading = f"\n{row.setting}\n{line('residual' if row.problem.is_about_residuals else 'eps', names, columns)}"
         if not last_heading:
             print("The least width at which each theorem says that a network exists.")
         if heading != last_heading:

@@ -9,7 +9,7 @@ from rich.console import Console
 from rich.table import Table
 
 from tanhbound.arithmetic.printing import count_text, round_up
-from tanhbound.cli.documents import unrounded
+from tanhbound.cli.documents import gates_of, unrounded
 from tanhbound.cli.skipped import skipped_sentences
 from tanhbound.cli.solutions import solution_facts
 from tanhbound.problem.box import Axis
@@ -75,6 +75,18 @@ def _norm_text(problem: Problem) -> str:
     return f"{text}, relative to the target's norm" if problem.relative else text
 
 
+def _asked(problem: Problem, eps: Number | None) -> Iterator[tuple[str, str]]:
+    gates, measured = gates_of(problem, eps), getattr(problem.target, "solved", problem)
+    if problem.is_about_residuals:
+        most = f", each at most {gates['max_residual'].text}" if eps else ""
+        yield (
+            "Residuals",
+            f"{'largest' if problem.norm == 'max' else 'L2'}{most}. A small residual is not a small error.",
+        )
+    if "eps" in gates or not problem.is_about_residuals:
+        yield "Norm", f"{_norm_text(measured)} (k = {measured.k})" + (f", tolerance {gates['eps'].text}" if eps else "")
+
+
 def problem_facts(problem: Problem, eps: Number | None = None) -> list[tuple[str, str]]:
     cap = f", with weights up to {problem.max_weight.text}" if problem.max_weight else ""
     whole = "" if problem.box.is_cut else " (the figures hold on the whole box, and so there too)"
@@ -83,7 +95,7 @@ def problem_facts(problem: Problem, eps: Number | None = None) -> list[tuple[str
         ("Domain", f"{_ranges(problem.box.inputs)} (d = {problem.d})"),
         *([("Where", "; ".join(problem.box.where) + whole)] if problem.box.where else []),
         *([("Support", _ranges(problem.support))] if problem.support else []),
-        ("Norm", f"{_norm_text(problem)} (k = {problem.k})" + (f", tolerance {eps.text}" if eps else "")),
+        *_asked(problem, eps),
         *([("Runs in", problem.dtype + cap)] if problem.dtype else []),
     ]
 
@@ -109,11 +121,12 @@ def _fits(headings: Sequence[str], cells: Sequence[Sequence[str]]) -> bool:
     return sum(max(map(len, column)) + _GAP for column in columns) - _GAP <= _LINE
 
 
-def _show_rows(rows: Sequence[Guarantee], best: Guarantee, digits: int) -> None:
+def _show_rows(rows: Sequence[Guarantee], best: Guarantee, figure: str, digits: int) -> None:
     """As a table, with the theorems' names below it if it is too wide for them, or else a paragraph for each."""
     named = [_row(row, digits) for row in rows]
     headings = [heading for heading in _HEADINGS if any(heading in each for each in named)]
     cells = [[each.get(heading, "-") for heading in headings] for each in named]
+    headings[-1] = f">{figure} <="
     brief_headings, *brief = ([line[0], *line[2:]] for line in (headings, *cells))
     if _fits(headings, cells):
         say(table(headings, cells, rows.index(best)), "")
@@ -140,9 +153,9 @@ def _floor_lines(comparison: Comparison, digits: int) -> list[str]:
     return [f"Floor: {size}, for any continuous method."]
 
 
-def _evidence_lines(rows: Sequence[Guarantee], outputs: int) -> Iterator[str]:
+def _evidence_lines(rows: Sequence[Guarantee], problem: Problem) -> Iterator[str]:
     if any(row.dtype is None for row in rows):
-        way = "`fit`" if outputs > 1 else "--dtype float64"
+        way = "`fit`" if problem.target.outputs > 1 or problem.is_about_residuals else "--dtype float64"
         yield f"These networks can need more than float64; {way} gives one that runs."
         yield _SYMBOLS
     else:
@@ -157,7 +170,7 @@ def show_comparison(comparison: Comparison, digits: int) -> None:
     say(facts(problem_facts(comparison.problem, comparison.eps) + given), "")
     if rows := comparison.results:
         best = comparison.best
-        _show_rows(rows, best, digits)
+        _show_rows(rows, best, comparison.problem.figure, digits)
     for row in rows:
         if row.plan:
             say(f"The plan of {row.method}:", facts(plan_facts(row)), "")
@@ -177,7 +190,8 @@ def show_comparison(comparison: Comparison, digits: int) -> None:
     if any(0 in row.widths for row in rows):
         say("A width of 0 means that no cell is active: the zero network meets that bound.")
     size = f"width {count_text(best.width, digits)}, {count_text(best.parameters, digits)} parameters"
-    say(f"{'Narrowest' if comparison.eps else 'Least error'}: {best.method}, {size}.", style="bold")
+    chosen = "Narrowest" if comparison.eps else f"Least {comparison.problem.figure}"
+    say(f"{chosen}: {best.method}, {size}.", style="bold")
     if comparison.max_width is not None:
         say(f"That is {'within' if comparison.ok else 'over'} --max-width {count_text(comparison.max_width)}.")
-    say(*_floor_lines(comparison, digits), *_evidence_lines(rows, comparison.problem.target.outputs))
+    say(*_floor_lines(comparison, digits), *_evidence_lines(rows, comparison.problem))

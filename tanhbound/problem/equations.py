@@ -163,15 +163,21 @@ class Equations:
                 rows.append(self._periodic_row(place, partial))
         return rows
 
-    def _periodic_row(self, place: int, partial: Callable[[Unknown], Node]) -> Residual:
-        """Each face is the lower one, and its expression is the value on the upper one less that on the lower."""
+    def periodic_faces(self, place: int) -> list[tuple[Box, Equation]]:
+        """Each is the lower face, and its equation is the value on the upper one less that on the lower."""
         axis = self.box.inputs[place]
         lower = fixed_at(self.box, {place: axis.low}).box
         difference = tree.variable(lower.dimension + 1) - tree.variable(lower.dimension)
-        faces = []
-        for here in self._periodic_unknowns(place):
-            there = here._replace(at=((place, axis.high.node),))
-            faces.append(_face(lower, Equation(difference, (here, there), ()), partial))
+        pairs = ((here, here._replace(at=((place, axis.high.node),))) for here in self._periodic_unknowns(place))
+        return [(lower, Equation(difference, pair, ())) for pair in pairs]
+
+    def rows(self) -> list[list[tuple[Box, Equation]]]:
+        """For each residual, each place with the equation in its free inputs."""
+        stated = [[(piece.place.box, piece.local) for piece in each.pieces] for each in (*self.pdes, *self.conditions)]
+        return stated + list(map(self.periodic_faces, self.periodic))
+
+    def _periodic_row(self, place: int, partial: Callable[[Unknown], Node]) -> Residual:
+        axis, faces = self.box.inputs[place], (_face(*each, partial) for each in self.periodic_faces(place))
         return Residual(f"periodic in {axis.name}", f"{axis.name}={axis.low.text},{axis.high.text}", tuple(faces))
 
 

@@ -41,6 +41,14 @@ class Problem(NamedTuple):
         return self.target.least_norm(self.norm, self.k) if self.relative else ONE
 
     @property
+    def is_about_residuals(self) -> bool:
+        return self.target.fields["class"] == "residual"
+
+    @property
+    def figure(self) -> str:
+        return "residual" if self.is_about_residuals else "error"
+
+    @property
     def d(self) -> int:
         return self.box.dimension
 

@@ -32,6 +32,7 @@ class Skipped(NamedTuple):
 class Comparison(NamedTuple):
     """Each method's guarantee, or its reason for giving none. `eps` is the tolerance, if one was asked for.
 
+    Where the problem is about residuals, `eps` and each `error_bound` are about those.
     If it is `out_of_time`, its rows are true, but more time may give others or better ones.
     """
 
@@ -81,7 +82,7 @@ class Comparison(NamedTuple):
 
     def __repr__(self) -> str:
         rows = [
-            f"{row.method} {count_text(row.width)} wide, error <= {round_up(row.error_bound, 3)}"
+            f"{row.method} {count_text(row.width)} wide, {self.problem.figure} <= {round_up(row.error_bound, 3)}"
             for row in self.results
         ]
         skipped = [f"skipped {', '.join(each.method for each in self.skipped)}"] if self.skipped else []
@@ -110,6 +111,10 @@ def choose_methods(
 ) -> list[Method]:
     chosen = [METHODS[name] for name in read_names(names, "--method", list(METHODS))]
     slack, layers = read_delta(delta), read_depth(depth)
+    if problem.is_about_residuals:
+        from tanhbound.sizing.residuals import methods_for_residuals  # Loads NumPy.
+
+        return methods_for_residuals(problem, [each.name for each in chosen], slack, layers)
     norm_factor(problem)  # Refuses a relative error that has no meaning, before any answer.
     kinds = chosen or [kind for kind in METHODS.values() if kind.shown_by_default(problem)]
     return [(FloatSpline if problem.dtype and kind is Spline else kind)(problem, slack, layers) for kind in kinds]

@@ -16,6 +16,7 @@ from tanhbound.errors import NoBoundError
 @shared.option("--widths", "W1,W2,...", "The hidden widths of your network, in place of --N and --s.")
 @shared.target_options
 @shared.equation_options
+@click.option("--residual", is_flag=True, default=None, help="Bound the residuals of --pde, and not the error.")
 @shared.norm_options
 @shared.method_options
 @shared.depth_option

@@ -23,7 +23,7 @@ def _document(result: Construction, saved: str | None, digits: int) -> Document:
 
     document: Document = {"problem": problem_document(result.problem, digits, result.eps), "method": result.method}
     if result.guarantee:
-        document |= row_document(result.guarantee, digits)
+        document |= row_document(result.guarantee, "error", digits)
         document["promised_widths"] = document["widths"]
     if witness := result.witness:
         document |= enclosures.network_document(witness.network, witness.certificate, digits)

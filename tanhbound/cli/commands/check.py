@@ -45,7 +45,7 @@ def _document(result: Property, digits: int) -> Document:
         }
         for side, case in (("before", found.before), ("after", found.after)):
             problem = problem_document(case.problem, digits, case.eps)
-            counterexample[side] = {"problem": problem, **row_document(case.guarantee, digits)}
+            counterexample[side] = {"problem": problem, **row_document(case.guarantee, "error", digits)}
         if found.falls_from is not None:
             counterexample["falls_from"] = count_json(found.falls_from, digits)
     return result._asdict() | {"ok": result.ok, "counterexample": counterexample or False}

@@ -10,7 +10,7 @@ from tanhbound.errors import NoBoundError
 
 
 @click.command()
-@shared.eps_option
+@shared.tolerance_options
 @shared.output_option
 @shared.named_formula_options
 @shared.norm_options

@@ -11,7 +11,7 @@ from tanhbound.errors import NoBoundError
 
 
 @click.command()
-@shared.eps_option
+@shared.tolerance_options
 @shared.target_options
 @shared.equation_options
 @shared.norm_options

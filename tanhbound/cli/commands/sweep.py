@@ -47,6 +47,7 @@ def _write_all(
 @click.command()
 @shared.grid_options
 @shared.equation_options
+@shared.option("--max-residual", "R", "Gates on the residuals of --pde, as a list or a range, in place of --eps.")
 @shared.depth_option
 @shared.norm_options
 @click.option("--from", "source", metavar="FILE|-", type=click.Path(), help="Read JSON Lines requests instead.")
@@ -76,13 +77,13 @@ def sweep(source: str | None, csv: bool, plot: str | None, **options: Any) -> in
         if source is not None:
             if options.pop("points") is not None:
                 raise InputError("--points: it divides a range, and --from takes none; drop it")
+            if options.pop("max_residual") is not None:
+                raise InputError("--max-residual: --from takes tolerances on the error alone; drop one of the two")
             try:
                 lines = stack.enter_context(click.open_file(source, encoding="utf-8-sig", errors="replace"))
             except OSError as error:
                 raise InputError(f"--from: cannot read {quoted(source)}: {error.strerror}") from None
             rows, total = tanhbound.sweep_from(lines, **options), None
-        elif options["eps"] is None:
-            raise InputError("--eps: it is missing; give a range such as 1e-1..1e-12, or use --from")
         else:
             rows = grid = tanhbound.sweep(**options)
             total = len(grid)

@@ -23,10 +23,10 @@ from tanhbound.problem.reading.tokens import canonical_name
 # over either would be about other networks than were asked for.
 _STEERING = frozenset(
     "network activation layers exact eps ratio max_residual max_width method delta depth seed timeout plot "
-    "output json csv digits points property widths N s against_activation".split()
+    "residual output json csv digits points property widths N s against_activation".split()
 )
 _SYNONYMS = {"file": "network", "from": "source"}
-_FLAGS = frozenset(("relative", "pointwise", "exact", "json", "csv"))
+_FLAGS = frozenset(("relative", "residual", "pointwise", "exact", "json", "csv"))
 _PATHS = frozenset(("network", "against", "plot", "output", "source"))
 _REPEATED = frozenset("f let domain where support seminorm method property pde bc ic periodic".split())
 _RANGES = ("domain", "support")

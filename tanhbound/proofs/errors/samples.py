@@ -11,6 +11,7 @@ from tanhbound.arithmetic.arrays import Array, Floats
 from tanhbound.arithmetic.balls import precision
 from tanhbound.polynomials.chebyshev import Peak
 from tanhbound.proofs.errors.expression import Expression
+from tanhbound.proofs.errors.straddling import spots_near
 from tanhbound.proofs.numbers.pieces import Pieces
 from tanhbound.proofs.numbers.points import resolved, smallest_sizes
 
@@ -59,7 +60,14 @@ class SampledSizes:
     def _note(self, points: Floats, sizes: Array) -> None:
         if not ((points >= 0) & (points <= 1)).all():
             raise ValueError("a point lies outside the box")
-        sizes = np.where(self.sampled.frame.inside(Pieces.points(points)), sizes, 0)
+        self._keep(points, np.where(self.sampled.frame.inside(Pieces.points(points)), sizes, 0))
+
+    def on_curve(self, points: Floats) -> None:
+        """At points of the curve that are found from these."""
+        if len((spots := spots_near(self.sampled.frame, points)).half):
+            self._keep(spots.centre, np.array([each.supremum(0).low for each in self.sampled.near(spots)]))
+
+    def _keep(self, points: Floats, sizes: Array) -> None:
         for component, row in zip(self.components, sizes, strict=True):
             if row.max() > self.sizes[component]:
                 self.sizes[component], self.points[component] = arb(row.max()), points[row.argmax()]

@@ -48,9 +48,10 @@ class Expanded(NamedTuple):
     poles: Floats
     weights: Floats
 
-    def polynomial(self, box: Box) -> Node:
+    def polynomial(self, box: Box, in_all_inputs: bool = False) -> Node:
+        places = list(map(box.inputs.index, box.axes)) if in_all_inputs else range(box.dimension)
         positions = [
-            tree.combination([(2 / (high - low), tree.variable(axis)), ((low + high) / (low - high), tree.ONE)])
+            tree.combination([(2 / (high - low), tree.variable(places[axis])), ((low + high) / (low - high), tree.ONE)])
             for axis, (low, high) in enumerate(each.outer_span() for each in box.axes)
         ]
         return _polynomial(self.series, positions)

@@ -16,7 +16,7 @@ from tanhbound.theory.counts import monomial_count
 def norm_factor(problem: Problem) -> Real:
     """An error in the problem's norm is at most this times the W^{k,∞} error."""
     factor = ONE
-    if problem.norm == "L2":
+    if problem.norm == "L2" and not problem.is_about_residuals:  # Those are proved in their own norm.
         square = math.prod(problem.box.sides, start=ONE) * (
             monomial_count(problem.k, problem.d + 1) * problem.target.outputs
         )

@@ -22,7 +22,9 @@ class Stacked(PolynomialMethod):
         return self._widths_of(best_steps(self.problem.d, smoothness - 1), smoothness)
 
     def _widths_of(self, steps: Steps, smoothness: int) -> tuple[int, ...]:
-        return tuple(width * self.problem.target.outputs for width in stacked_widths(steps, smoothness - 1))
+        """The first layer does not depend on the polynomial, so the outputs share it."""
+        first, second = stacked_widths(steps, smoothness - 1)
+        return first, second * self.problem.target.outputs
 
     def _guarantee(self, cells: int, smoothness: int, tolerance: Real | None = None) -> Guarantee:
         guarantee = super()._guarantee(cells, smoothness, tolerance)
@@ -36,7 +38,7 @@ class Stacked(PolynomialMethod):
     def _rooms(self, widths: Sequence[int]) -> list[tuple[int, ...]]:
         """For each output."""
         rooms, outputs = _rooms(tuple(widths), self.problem.d, self.hidden_layers), self.problem.target.outputs
-        return rooms if outputs == 1 else [(first // outputs, second // outputs) for first, second in rooms]
+        return rooms if outputs == 1 else [(first, second // outputs) for first, second in rooms]
 
     def _last_order_within(self, widths: Sequence[int]) -> int:
         top = 0
@@ -50,7 +52,7 @@ class Stacked(PolynomialMethod):
     def within(self, widths: Sequence[int]) -> Guarantee:
         """The narrowest steps need not fit in layers of unequal widths."""
         guarantee = super().within(widths)
-        own = [width // self.problem.target.outputs for width in guarantee.widths]
+        own = guarantee.widths[0], guarantee.widths[1] // self.problem.target.outputs
         if any(all(map(int.__le__, own, room)) for room in self._rooms(widths)):
             return guarantee
         steps = self._steps_in(widths, guarantee.s)[0]

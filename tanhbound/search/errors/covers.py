@@ -36,7 +36,8 @@ class CoverSearch:
         self.goal, self.cover, self.ways = goal, goal.cover, WayChooser(goal, formulas_in_balls)
         expression = goal.cover.expression
         self.dimension, self.batch_size = expression.dimension, _batch_size(expression)
-        self.used = np.array([any(axis in root.axes for root in expression.roots) for axis in range(self.dimension)])
+        nodes = [*expression.roots, *(each.node for each in expression.frame.box.cut.inequalities())]
+        self.used = np.array([any(axis in node.axes for node in nodes) for axis in range(self.dimension)])
         in_floats = Stage.ROUGH if self.dimension > 1 else Stage.FINE
         first = in_floats if suits_floats(self.cover, formulas_in_balls) else Stage.PRECISE
         self.stages: Array = np.full(len(self.cover.highs), first)

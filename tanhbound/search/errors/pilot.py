@@ -7,6 +7,7 @@ from itertools import product
 import numpy as np
 
 from tanhbound.arithmetic.arrays import Floats
+from tanhbound.arithmetic.spread import spread_points
 from tanhbound.graph import tree
 from tanhbound.proofs.errors.expression import ORDINARY_EXPONENT, Expression
 from tanhbound.proofs.errors.samples import SampledSizes
@@ -40,6 +41,7 @@ class Pilot:
         """In floats where they resolve the expression, else in Arb."""
         points = self._whole.frame.spread(min(self._most_points, _POINTS_FOR_AN_INPUT * min(4, self.dimension)))
         if not len(points):
+            self._samples.on_curve(spread_points(_POINTS_FOR_AN_INPUT, self.dimension))
             return
         lows, highs = self._samples.in_floats(points)
         if not highs.max() < 1.5 * lows.max() < 2.0**ORDINARY_EXPONENT:

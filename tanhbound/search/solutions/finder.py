@@ -129,7 +129,9 @@ class SolutionSearch:
             if best.margin is not None and best.distance < (
                 _CLOSER * known if is_last else min(known / self._gain, _FIRST_ON_A_REGION * size)
             ):
-                for room in (1, 3):
+                # A barrier far below what is asked would only make the proof slow.
+                least = max(1, min(known / self._gain, _FIRST_ON_A_REGION * size) / _LEAST_GAIN**2 / best.distance)
+                for room in (least, 3 * least):
                     try:
                         if self.pinning.on_region(best.centre, room * best.margin):
                             yield

@@ -174,7 +174,7 @@ def test_a_system_is_sized_for_its_worst_unknown():
     options = {"pde": ["u' = 0*u", "v'' = -25*v"], "bc": ["t=0: u = 1", "t=0: v = 0", "t=0: v' = 5"], "outputs": "u,v"}
     for method in ("narrow", "stacked"):
         both, alone = (tanhbound.size("1e-6", method=method, **each).best for each in (options, {"f": "sin(5*x)"}))
-        assert both.widths == tuple(2 * each for each in alone.widths)
+        assert both.widths == (*alone.widths[:-1], 2 * alone.widths[-1])
         assert tanhbound.bound(widths=both.widths, method=method, **options).best.widths == both.widths
     largest, mean = (tanhbound.bound(widths=10, norm=norm, **options).best.error_bound for norm in ("max", "L2"))
     assert float(mean / largest) == pytest.approx(math.sqrt(2))
