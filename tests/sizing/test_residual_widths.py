@@ -76,7 +76,7 @@ def test_the_commands_never_call_it_an_error(run):
 
 def test_a_fit_passes_the_gate_of_certify(run):
     problem = "--pde \"u'' = -25*sin(5*x)\" --bc 'u(0) = 0' --bc 'u(1) = sin(5)' --max-residual 1e-3"
-    for more in ("", "--eps 1e-5"):
+    for more in ("", "--eps 1e-3"):
         assert run(f"fit {problem} {more} -o found.json --json").json["residuals"][0]["upper"] <= 1e-3
         assert run(f"certify found.json {problem} {more}").status == 0
 

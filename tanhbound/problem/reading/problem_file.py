@@ -146,6 +146,8 @@ def _read_options(path: PathLike, options: Collection[str]) -> dict[str, Value]:
     _refuse_strays(document, options)
     if not seen:
         raise InputError('it holds no options; write one a line, as in f = "sin(pi*x)"')
+    if "network" not in options and ("f" in found or "pde" not in found):
+        found.pop("max_residual", None)  # Beside another target, it is the gate of `certify` alone.
     if isinstance(found.get("f"), list) and len(found["f"]) == 1:
         (found["f"],) = found["f"]
     return {name: value for name, value in found.items() if name in options and is_given(value)}
