@@ -18,6 +18,7 @@ GROUPS = {
     "residuals": "equations",
     "build": "certifying",
     "solving": "solving",
+    "pinning": "solving",
     "low_residuals": "low_residuals",
     "fit": "fitting",
     "fit_evenly": "fitting",

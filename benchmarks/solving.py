@@ -94,7 +94,7 @@ def usual_problems():
         if path.stem in _ON_REGIONS:
             cost = command("fit", "--problem", path, "--eps", "1e-2")
             answer = json.loads(cost.output)
-            note = f"fit {answer['width']}; pinned within {answer['solution']['within']:.1e}"
+            note = f"fit {answer['width']}"
             yield within(path.stem, cost, 62, MEGABYTES, note, answer["verdict"] == "proved")
             continue
         cost = command("size", "--problem", path, "--eps", "1e-2")
@@ -118,13 +118,16 @@ def small_plate():
     return path
 
 
-def solving():
-    yield from usual_problems()
+def pinning():
     for name, (_, distance, seconds) in PINNED.items():
         cost, found = call(pinned, name)
         reached = found[0] if found else float("inf")
         note = f"within {reached:.1e}, for {distance:g}"
         yield within(name, cost, seconds, MEGABYTES, note, reached <= distance)
+
+
+def solving():
+    yield from usual_problems()
     for norm in ("max", "L2"):
         options = "certify", small_plate(), "--f=sin(pi*x)*sin(pi*y)", "--pde=u_x + u*u_y = u_yy", f"--norm={norm}"
         on_box, on_disk = (command(*options, *more, repeats=3) for more in ((), ["--where=(x-.5)^2 + (y-.5)^2 <= .25"]))

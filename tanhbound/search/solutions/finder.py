@@ -24,14 +24,14 @@ from tanhbound.search.solutions.refinement import Refiner, first_mesh
 from tanhbound.search.solutions.region_fitting import DEGREES, RegionFit
 from tanhbound.search.solutions.region_samples import RegionSampler
 
-ORDINARY_BITS = (112, 192, 400)
+ORDINARY_BITS = (96, 112, 192, 400)
 # By dimension, the share of the solution's size that the first pass lets a tail have.
 _FIRST_ACCURACY = {1: 1e-7, 2: 1e-5, 3: 1e-4}
 # With no diffusion a kink lasts, and is costly to follow.
 _FIRST_ACCURACY_OF_TRANSPORT = 1e-3
 FINEST_ACCURACY = 1e-14
 # On a region, the first fit that is proved is within this share of its size, if any is.
-_FIRST_ON_A_REGION = 2e-4
+_FIRST_ON_A_REGION = 8e-5
 # Each pass is between these many times as accurate as the last.
 _LEAST_GAIN, USUAL_GAIN, _MOST_GAIN = 5, 300, 1e4
 # A pass gains something if it leaves this share of the distance, or gets this many times as far.
@@ -53,7 +53,8 @@ class SolutionSearch:
     def _by_steps(self) -> Iterator[None]:
         for bits in ORDINARY_BITS:
             try:
-                self.pinning.by_steps(bits)
+                if not self.pinning.by_steps(bits):
+                    continue
             except StoppedError as stop:
                 if bits == ORDINARY_BITS[-1] or not stop.lost_accuracy:
                     raise
