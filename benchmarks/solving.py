@@ -79,7 +79,7 @@ def pinned(name):
 
 def by_residuals(path):
     if path.stem in _OUT_OF_REACH:
-        return Row(path.stem, None, None, "no width: it needs more coefficients than are tried")
+        return Row(path.stem, None, None, "no width; not run")
     cost = command("size", "--problem", path, "--max-residual", "1e-2", "--norm", "L2", "--timeout", 300)
     best = json.loads(cost.output)["best"]
     note = f"{best['method']} {', '.join(map(str, best['widths']))}, for an L2 residual of 1e-2"
