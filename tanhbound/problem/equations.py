@@ -21,6 +21,7 @@ from tanhbound.problem.reading.formulas import OUT_OF_RANGE, Formula
 from tanhbound.problem.reading.places import Place, fixed_at
 from tanhbound.problem.reading.tokens import Source
 from tanhbound.problem.unknowns import Equation, Unknown
+from tanhbound.theory.counts import along
 
 INTERIOR = "interior"
 
@@ -129,7 +130,7 @@ class Equations:
 
     def _periodic_unknowns(self, place: int) -> list[Unknown]:
         """Each output, and its slope along a periodic input."""
-        indices = [tuple(order if axis == place else 0 for axis in range(len(self.box.inputs))) for order in (0, 1)]
+        indices = [along(place, order, len(self.box.inputs)) for order in (0, 1)]
         return [Unknown(output, index) for output in self.periodic_outputs for index in indices]
 
     def unknowns(self) -> list[Unknown]:

@@ -25,6 +25,7 @@ from tanhbound.proofs.solutions.barriers import inputs_on, on_place
 from tanhbound.proofs.solutions.rows import NormalForm, Row
 from tanhbound.proofs.solutions.slabs import Glued, cells_of
 from tanhbound.proofs.solutions.solution import Solution
+from tanhbound.theory.counts import along
 
 _LEAST_MODES, _MOST_MODES = 24, 4 * 10**6
 
@@ -45,7 +46,7 @@ def helmholtz_of(form: NormalForm) -> Helmholtz | None:
     """None for any other problem. `NoBoundError` says that κ is not proved to be off the eigenvalues."""
     equation, *faces = form.rows
     dimension, value = form.box.dimension, (0,) * form.box.dimension
-    seconds = [tuple(2 * each) for each in np.eye(dimension, dtype=int)]
+    seconds = [along(axis, 2, dimension) for axis in range(dimension)]
     is_plain = (
         form.start is None and not form.periodic and equation.is_affine and set(equation.orders) == {value, *seconds}
     )

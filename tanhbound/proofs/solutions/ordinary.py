@@ -12,7 +12,7 @@ from flint import arb, arb_poly
 
 from tanhbound.analysis.ranges import resolve_kinks
 from tanhbound.arithmetic.arrays import Array, array, balls, elementwise, matrix
-from tanhbound.arithmetic.balls import ball, precision, rational
+from tanhbound.arithmetic.balls import ball, precision
 from tanhbound.arithmetic.elementary import SAFETY, UNIT, float_above
 from tanhbound.errors import NoBoundError
 from tanhbound.graph import tree
@@ -25,6 +25,7 @@ from tanhbound.polynomials.operations import sizes_of, trimmed
 from tanhbound.polynomials.transforms import ball_nodes, row_coefficients
 from tanhbound.problem.box import Chart
 from tanhbound.problem.equations import Equations, PlacedEquation
+from tanhbound.problem.formula import cell_of
 from tanhbound.problem.targets import UNIQUE
 from tanhbound.problem.unknowns import Equation, Unknown
 from tanhbound.proofs.errors.interpolation import as_floats
@@ -101,11 +102,10 @@ class OrdinaryProblem:
             ]
             waiting.remove(equation)
         slopes = [known[output, order + 1] for output, order in self._entries]
-        low, high = map(rational, self._axis.outer_span())
+        cell = cell_of(self._box.axes)
         with precision(Frame(self._box).bits):
             slopes = [
-                rewritten(each, lambda node: resolve_kinks(node, ((low, high),)) if node.axes == {0} else node)
-                for each in slopes
+                rewritten(each, lambda node: resolve_kinks(node, cell) if node.axes == {0} else node) for each in slopes
             ]
         if any(node.operation in ("kink", "jump") and node.axes for node in tree.in_order(*slopes)):
             raise NoBoundError("its equation has a kink")

@@ -127,11 +127,10 @@ class SolutionSearch:
             best = fit if best is None or fit.distance < best.distance else best
             known = self._progress()[1]
             is_last = idle == _IDLE_PASSES or level == levels - 1
-            if best.margin is not None and best.distance < (
-                _CLOSER * known if is_last else min(known / self._gain, _FIRST_ON_A_REGION * size)
-            ):
+            asked = min(known / self._gain, _FIRST_ON_A_REGION * size)
+            if best.margin is not None and best.distance < (_CLOSER * known if is_last else asked):
                 # A barrier far below what is asked would only make the proof slow.
-                least = max(1, min(known / self._gain, _FIRST_ON_A_REGION * size) / _LEAST_GAIN**2 / best.distance)
+                least = max(1, asked / _LEAST_GAIN**2 / best.distance)
                 for room in (least, 3 * least):
                     try:
                         if self.pinning.on_region(best.centre, room * best.margin):
